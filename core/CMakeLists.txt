@@ -1,0 +1,36 @@
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+
+# Debian 12 ships no CMake package for these.
+function(find_plain_library name header)
+    find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+    find_library(${name}_LIBRARY ${name} REQUIRED)
+    add_library(deps::${name} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(deps::${name} PROPERTIES
+        IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()
+find_plain_library(deflate libdeflate.h)
+find_plain_library(re2 re2/re2.h)
+# Not find_package(Torch): that wants Protobuf and links all of LibTorch, where ATen is enough.
+find_plain_library(c10 c10/util/Half.h)
+find_plain_library(torch_cpu ATen/core/Tensor.h)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+list(FILTER sources EXCLUDE REGEX "/aten_module\\.cpp$")
+add_library(ckptscope_core STATIC ${sources})
+target_include_directories(ckptscope_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(ckptscope_core SYSTEM PRIVATE ${c10_INCLUDE_DIR})
+target_compile_definitions(ckptscope_core PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ckptscope_core
+    PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+    PRIVATE Threads::Threads ZLIB::ZLIB deps::deflate deps::re2 ${CMAKE_DL_LIBS})
+set_source_files_properties(kernels/casts.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+# Loaded on first use, because linking LibTorch would slow every start.
+add_library(ckptscope_aten MODULE kernels/aten_module.cpp)
+target_include_directories(ckptscope_aten PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(ckptscope_aten PRIVATE deps::torch_cpu deps::c10)
+set_target_properties(ckptscope_aten PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ckptscope)
+add_dependencies(programs ckptscope_aten)

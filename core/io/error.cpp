@@ -1,0 +1,68 @@
+#include "core/io/error.h"
+
+#include <cerrno>
+#include <system_error>
+
+namespace ckptscope {
+namespace {
+
+std::string compose(const std::string& file, const std::string& cause, const std::string& wayOut)
+{
+    return (file.empty() ? "" : file + ": ") + cause + "." + (wayOut.empty() ? "" : " " + wayOut + ".");
+}
+
+std::string wayOutOf(int errorNumber)
+{
+    switch (errorNumber) {
+    case ENOENT:
+    case ENOTDIR: return "Check the path";
+    case EACCES:
+    case EPERM:
+    case EROFS: return "Check the permissions, or choose another place";
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG: return "Free some space, or choose another disk";
+    default: return "Check the disk or the network mount, and try again";
+    }
+}
+
+} // namespace
+
+Error::Error(ErrorKind kind, std::string file, std::string cause, std::string wayOut)
+    : std::runtime_error(compose(file, cause, wayOut)),
+      m_kind(kind),
+      m_file(std::move(file)),
+      m_cause(std::move(cause)),
+      m_wayOut(std::move(wayOut))
+{
+}
+
+Error Error::in(const std::string& file) const
+{
+    return {m_kind, m_file.empty() ? file : m_file, m_cause, m_wayOut};
+}
+
+Error truncated(const std::string& file, const std::string& detail)
+{
+    return {ErrorKind::Truncated, file, "the file is truncated: " + detail,
+            "The download, copy or save was cut off; fetch the file again"};
+}
+
+Error damaged(const std::string& file, const std::string& detail)
+{
+    return {ErrorKind::Damaged, file, "the file is damaged: " + detail, "Fetch or save it again"};
+}
+
+Error overLimit(const std::string& file, const std::string& detail)
+{
+    return {ErrorKind::LimitExceeded, file, "past a safety limit: " + detail,
+            "If the file is sound, save its state dict alone and open that"};
+}
+
+Error systemError(const std::string& file, const std::string& action, int errorNumber)
+{
+    return {errorNumber == ENOENT ? ErrorKind::NotFound : ErrorKind::Io, file,
+            "cannot " + action + ": " + std::generic_category().message(errorNumber), wayOutOf(errorNumber)};
+}
+
+} // namespace ckptscope

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace ckptscope {
+
+enum class ErrorKind {
+    NotFound,
+    Io,
+    Empty,
+    Truncated,
+    NotACheckpoint,
+    Damaged,
+    Unsupported,
+    LimitExceeded,
+    BadArgument,
+    BadRules,
+    Refused,
+};
+
+/// A failure that a user can act on: the file at fault, the cause and the way out.
+class Error : public std::runtime_error {
+public:
+    Error(ErrorKind kind, std::string file, std::string cause, std::string wayOut = {});
+
+    ErrorKind kind() const { return m_kind; }
+    const std::string& file() const { return m_file; }
+    const std::string& cause() const { return m_cause; }
+    const std::string& wayOut() const { return m_wayOut; }
+
+    /// The same error with `file` filled in, if the code that threw it did not know the file.
+    Error in(const std::string& file) const;
+
+private:
+    ErrorKind m_kind;
+    std::string m_file;
+    std::string m_cause;
+    std::string m_wayOut;
+};
+
+/// Not an Error: the user asked for it, so there is nothing to report.
+class Cancelled : public std::exception {
+public:
+    const char* what() const noexcept override { return "cancelled"; }
+};
+
+Error truncated(const std::string& file, const std::string& detail);
+Error damaged(const std::string& file, const std::string& detail);
+Error overLimit(const std::string& file, const std::string& detail);
+Error systemError(const std::string& file, const std::string& action, int errorNumber);
+
+} // namespace ckptscope

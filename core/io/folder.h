@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/io/byte_source.h"
+
+#include <filesystem>
+#include <map>
+#include <string_view>
+#include <vector>
+
+namespace ckptscope {
+
+class Folder;
+using FolderPtr = std::shared_ptr<const Folder>;
+
+enum class EntryKind { Absent, File, Folder };
+
+/// With ByteSource, all that a reader knows of where files live. Names may be relative paths.
+class Folder {
+public:
+    virtual ~Folder() = default;
+
+    /// The path to show to the user, of an entry or (for an empty name) of the folder.
+    virtual std::string pathOf(std::string_view name) const = 0;
+    /// The folder's own name, even where its path is ".".
+    virtual std::string name() const = 0;
+    /// Sorted.
+    virtual std::vector<std::string> list() const = 0;
+    /// Follows links: a dangling one is absent.
+    virtual EntryKind kindOf(std::string_view name) const = 0;
+    virtual SourcePtr open(std::string_view name) const = 0;
+    virtual FolderPtr child(std::string_view name) const = 0;
+    /// Null at the top.
+    virtual FolderPtr parent() const = 0;
+
+    std::string path() const { return pathOf({}); }
+    bool hasFile(std::string_view name) const { return kindOf(name) == EntryKind::File; }
+    bool hasFolder(std::string_view name) const { return kindOf(name) == EntryKind::Folder; }
+};
+
+/// A file in a folder, or the folder itself if `file` is empty.
+struct Location {
+    FolderPtr folder;
+    std::string file;
+
+    std::string path() const { return folder->pathOf(file); }
+};
+
+/// Does not resolve links: in the Hub's cache, a shard's siblings lie beside the link and not beside its target.
+Location locate(const std::filesystem::path& path);
+
+FolderPtr memoryFolder(std::string path, std::map<std::string, std::string> files);
+
+/// Whether a name that was read from a file can be opened without leaving the folder.
+bool staysInside(std::string_view name);
+
+} // namespace ckptscope

@@ -1,0 +1,50 @@
+#include "core/io/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace ckptscope {
+
+unsigned defaultThreadCount()
+{
+    // More would not make a disk faster, and each thread holds a few slabs of memory.
+    return std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+}
+
+void parallelFor(size_t count, unsigned threads, const std::function<void(size_t, unsigned)>& work)
+{
+    std::atomic<size_t> next = 0;
+    std::mutex mutex;
+    size_t failedIndex = count;
+    std::exception_ptr failure;
+
+    const auto loop = [&](unsigned thread) {
+        for (size_t index = next++; index < count; index = next++) {
+            try {
+                work(index, thread);
+            } catch (...) {
+                next = count;
+                const std::scoped_lock lock(mutex);
+                if (index < failedIndex) {
+                    failedIndex = index;
+                    failure = std::current_exception();
+                }
+            }
+        }
+    };
+    {
+        std::vector<std::jthread> helpers;
+        for (unsigned thread = 1; thread < std::min<size_t>(threads, count); ++thread) {
+            helpers.emplace_back(loop, thread);
+        }
+        loop(0);
+    }
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
+}
+
+} // namespace ckptscope

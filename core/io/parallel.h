@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace ckptscope {
+
+unsigned defaultThreadCount();
+
+/// Calls `work(index, thread)` for each index below `count`, starting them in order. `thread` is below
+/// `threads`, for buffers that are reused. After a failure nothing more starts, and the exception of the
+/// lowest index is thrown, so that the message does not depend on timing.
+void parallelFor(size_t count, unsigned threads, const std::function<void(size_t, unsigned)>& work);
+
+} // namespace ckptscope

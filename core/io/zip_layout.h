@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ckptscope {
+
+/// Bytes and where in a file they go.
+struct Blob {
+    int64_t offset = 0;
+    std::string bytes;
+};
+
+uint32_t crc32Of(std::span<const std::byte> bytes);
+/// The CRC-32 of two ranges one after the other.
+uint32_t combineCrc32(uint32_t first, uint32_t second, int64_t secondLength);
+
+/// Places the members of an uncompressed zip before any is written, each at a multiple of 64 bytes
+/// so that it can be mapped.
+class ZipLayout {
+public:
+    /// Returns where the member's bytes go.
+    int64_t add(std::string name, int64_t size);
+    int64_t fileSize() const;
+    /// Everything but the members' bytes, given their CRCs in the order they were added.
+    std::vector<Blob> framing(std::span<const uint32_t> crcs) const;
+
+private:
+    struct Member {
+        std::string name;
+        int64_t size = 0;
+        int64_t headerOffset = 0;
+    };
+
+    static std::string localHeader(const Member& member, uint32_t crc);
+    static std::string centralRecord(const Member& member, uint32_t crc);
+    std::string directory(std::span<const uint32_t> crcs) const;
+
+    std::vector<Member> m_members;
+    int64_t m_end = 0;
+};
+
+} // namespace ckptscope

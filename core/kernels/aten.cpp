@@ -1,0 +1,74 @@
+#include "core/kernels/aten.h"
+
+#include "core/io/error.h"
+
+#include <mutex>
+
+#include <dlfcn.h>
+
+namespace ckptscope::kernels {
+namespace {
+
+struct Module {
+    std::mutex mutex;
+    std::filesystem::path path;
+    const AtenInterface* interface = nullptr;
+};
+
+Module& module()
+{
+    static Module instance;
+    return instance;
+}
+
+const AtenInterface& aten()
+{
+    auto& [mutex, path, interface] = module();
+    const std::scoped_lock lock(mutex);
+    if (interface) {
+        return *interface;
+    }
+    if (path.empty()) {
+        const auto programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+        path = programs.parent_path() / "lib/ckptscope/libckptscope_aten.so";
+    }
+    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    void* entry = library ? dlsym(library, "ckptscope_aten_interface") : nullptr;
+    const AtenInterface* found = entry ? reinterpret_cast<decltype(&ckptscope_aten_interface)>(entry)() : nullptr;
+    if (!found || found->version != atenInterfaceVersion) {
+        throw Error(ErrorKind::Unsupported, path,
+                    std::string("this work needs LibTorch, which did not load: ") +
+                        (found ? "the module is from another release" : dlerror()),
+                    "Build or install ckptscope again, and keep its lib folder beside its bin folder");
+    }
+    interface = found;
+    return *interface;
+}
+
+void check(const char* failure)
+{
+    if (failure) {
+        throw Error(ErrorKind::Unsupported, {}, std::string("LibTorch failed: ") + failure,
+                    "Convert the tensor to an ordinary one in PyTorch, or drop it with a rule");
+    }
+}
+
+} // namespace
+
+void setAtenModulePath(std::filesystem::path path)
+{
+    const std::scoped_lock lock(module().mutex);
+    module().path = std::move(path);
+}
+
+void run(const Dequantize& job)
+{
+    check(aten().dequantize(job));
+}
+
+void run(const AddRows& job)
+{
+    check(aten().addRows(job));
+}
+
+} // namespace ckptscope::kernels

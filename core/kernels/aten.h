@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/kernels/aten_interface.h"
+
+#include <filesystem>
+
+/// Arithmetic that needs LibTorch, which is loaded by the first call.
+namespace ckptscope::kernels {
+
+/// For programs that do not keep the module in ../lib/ckptscope, seen from their executable.
+void setAtenModulePath(std::filesystem::path path);
+
+void run(const Dequantize& job);
+void run(const AddRows& job);
+
+} // namespace ckptscope::kernels

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+/// What core and the separately loaded ATen module share: plain data only. Element types go by PyTorch's names.
+namespace ckptscope::kernels {
+
+/// Turns codes of shape [outer, channels, inner] into fp32: (code - zero) * scale.
+struct Dequantize {
+    /// PyTorch rounds at different points for each scheme, and the results differ.
+    enum class Scheme { PerTensor, PerChannel, PerChannelFloat };
+
+    Scheme scheme;
+    const char* codeType;
+    const void* codes;
+    int64_t outer;
+    int64_t channels;
+    int64_t inner;
+    const double* scales;
+    const double* zeros;
+    void* out;
+};
+
+/// Adds row `from[i]` of `rows` to row `to[i]` of `out`, for each i in turn.
+struct AddRows {
+    const char* type;
+    int64_t rowLength;
+    const void* rows;
+    int64_t rowCount;
+    void* out;
+    int64_t outRowCount;
+    const int64_t* from;
+    const int64_t* to;
+    int64_t count;
+};
+
+/// Each function returns null, or a message that lasts until the thread's next call.
+struct AtenInterface {
+    int version;
+    const char* (*dequantize)(const Dequantize&);
+    const char* (*addRows)(const AddRows&);
+};
+
+constexpr int atenInterfaceVersion = 1;
+
+} // namespace ckptscope::kernels
+
+extern "C" const ckptscope::kernels::AtenInterface* ckptscope_aten_interface();

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "core/io/byte_source.h"
+#include "core/io/error.h"
+#include "core/io/little_endian.h"
+
+#include <algorithm>
+
+namespace ckptscope::pickle {
+
+/// Reads a source front to back through a buffer. A view that it returns lasts until the next call.
+class Input {
+public:
+    explicit Input(const ByteSource& source) : m_source(source) {}
+
+    const std::string& name() const { return m_source.name(); }
+    int64_t position() const { return m_bufferStart + static_cast<int64_t>(m_next); }
+
+    std::string_view take(int64_t count)
+    {
+        if (count < 0 || static_cast<size_t>(count) > m_buffer.size() - m_next) {
+            refill(count);
+        }
+        m_next += count;
+        return std::string_view(m_buffer).substr(m_next - count, count);
+    }
+
+    template <typename Number>
+    Number number()
+    {
+        return loadLittle<Number>(take(sizeof(Number)).data());
+    }
+
+    std::string line()
+    {
+        std::string text;
+        for (char next = number<char>(); next != '\n'; next = number<char>()) {
+            text += next;
+        }
+        return text;
+    }
+
+    void skip(int64_t count)
+    {
+        requireRemaining(count);
+        m_bufferStart = position() + count;
+        m_buffer.clear();
+        m_next = 0;
+    }
+
+private:
+    void requireRemaining(int64_t count) const
+    {
+        if (count < 0 || count > m_source.size() - position()) {
+            throw truncated(name(), "it ends in the middle of its pickle");
+        }
+    }
+
+    void refill(int64_t count)
+    {
+        constexpr int64_t readAhead = int64_t{1} << 16;
+        skip(0);
+        requireRemaining(count);
+        m_buffer = m_source.readString(position(), std::clamp(readAhead, count, m_source.size() - position()));
+    }
+
+    const ByteSource& m_source;
+    std::string m_buffer;
+    int64_t m_bufferStart = 0;
+    size_t m_next = 0;
+};
+
+} // namespace ckptscope::pickle

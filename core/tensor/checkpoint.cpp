@@ -1,0 +1,100 @@
+#include "core/tensor/checkpoint.h"
+
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptscope {
+
+Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::optional<std::string>& root)
+    : m_contents(std::move(contents)),
+      m_rootCandidates(findRootCandidates(m_contents->tree)),
+      m_warnings(m_contents->warnings)
+{
+    const Place place = resolveRoot(root);
+    m_root = place.path;
+    if (place.node->is(Node::Kind::Tensor)) {
+        m_weights.push_back({"tensor", place.node->tensor});
+    }
+    collect(*place.node, {});
+    if (root && m_weights.empty() && !m_root.empty()) {
+        throw Error(ErrorKind::BadArgument, path(), fmt::format("there are no tensors under '{}'", m_root),
+                    "`ckptscope ls --all` shows where they are");
+    }
+
+    std::unordered_set<const Recipe*> seen;
+    for (const NamedTensor& weight : m_weights) {
+        m_parameters += seen.insert(weight.tensor.get()).second ? weight.tensor->count() : 0;
+    }
+    if (const auto leftOut = tensorsLeftOut(m_contents->tree, *place.node); !leftOut.empty()) {
+        m_warnings.push_back(fmt::format(
+            "{} not among the weights, being outside the root or inside an object: {}",
+            counted(std::ssize(leftOut), "tensor") + (leftOut.size() == 1 ? " is" : " are"), listSome(leftOut, 3)));
+    }
+}
+
+Place Checkpoint::resolveRoot(const std::optional<std::string>& root) const
+{
+    if (!root) {
+        return findWeightsRoot(m_contents->tree);
+    }
+    const std::string wanted = *root == "." ? "" : *root;
+    if (const Node* node = findNode(m_contents->tree, wanted)) {
+        return {node, wanted};
+    }
+    std::vector<std::string> names;
+    std::ranges::transform(m_rootCandidates, std::back_inserter(names),
+                           [](const RootCandidate& candidate) { return "'" + rootName(candidate.path) + "'"; });
+    throw Error(ErrorKind::BadArgument, path(), fmt::format("it has no entry '{}' to take as the root", wanted),
+                fmt::format("The roots on offer are {}; a prefix inside the keys is removed by a map rule instead",
+                            listSome(names, 10)));
+}
+
+void Checkpoint::collect(const Node& node, const std::string& path)
+{
+    for (const Node& child : node.children) {
+        std::string key = joinPath(path, child.name);
+        if (isExtraState(key)) {
+            m_extraState.push_back({std::move(key), child.tensor, m_weights.size()});
+        } else if (child.is(Node::Kind::Tensor)) {
+            m_weights.push_back({std::move(key), child.tensor});
+        } else if (child.isContainer()) {
+            collect(child, key);
+        }
+    }
+}
+
+CheckpointPtr Checkpoint::withRoot(const std::string& root) const
+{
+    return std::make_shared<Checkpoint>(m_contents, root);
+}
+
+std::vector<std::vector<std::string>> Checkpoint::ties() const
+{
+    std::vector<std::vector<std::string>> groups;
+    std::unordered_map<const Recipe*, size_t> groupOf;
+    for (const NamedTensor& weight : m_weights) {
+        const auto [entry, isNew] = groupOf.emplace(weight.tensor.get(), groups.size());
+        (isNew ? groups.emplace_back() : groups[entry->second]).push_back(weight.key);
+    }
+    std::erase_if(groups, [](const auto& group) { return group.size() < 2; });
+    return groups;
+}
+
+bool Checkpoint::hasValues() const
+{
+    return std::ranges::any_of(m_weights,
+                               [](const NamedTensor& weight) { return weight.tensor->presence() == Presence::Stored; });
+}
+
+std::string rootName(const std::string& path)
+{
+    return path.empty() ? "." : path;
+}
+
+} // namespace ckptscope

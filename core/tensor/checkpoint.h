@@ -1,0 +1,83 @@
+#pragma once
+
+#include "core/io/folder.h"
+#include "core/tensor/roots.h"
+
+#include <optional>
+
+namespace ckptscope {
+
+/// All that a reader found, before a weights root is chosen.
+struct Contents {
+    /// What was opened, as shown to the user.
+    std::string path{};
+    /// "torch.save (zip)", "safetensors, 4 shards".
+    std::string format{};
+    Node tree{};
+    /// Every file that belongs to the checkpoint.
+    std::vector<SourcePtr> files{};
+    /// Where its config and tokenizer files would be.
+    FolderPtr folder{};
+    std::vector<std::string> warnings{};
+};
+
+struct NamedTensor {
+    std::string key;
+    Tensor tensor;
+};
+
+/// An `_extra_state` entry, which is no weight but which `load_state_dict` expects.
+struct ExtraState {
+    std::string key;
+    /// Null where the state is not a tensor.
+    Tensor tensor;
+    /// How many weights come before it.
+    size_t position = 0;
+};
+
+/// An opened checkpoint or model, seen from one weights root. Immutable.
+class Checkpoint {
+public:
+    /// Without a `root`, it is found by findWeightsRoot. "" and "." are the top.
+    Checkpoint(std::shared_ptr<const Contents> contents, const std::optional<std::string>& root);
+
+    const Contents& contents() const { return *m_contents; }
+    const std::string& path() const { return m_contents->path; }
+
+    const std::string& root() const { return m_root; }
+    const std::vector<RootCandidate>& rootCandidates() const { return m_rootCandidates; }
+    /// The same files from another root, without reading them again.
+    std::shared_ptr<const Checkpoint> withRoot(const std::string& root) const;
+
+    /// In the file's order. A key occurs twice if two paths spell it, as `{"a.b": x, "a": {"b": y}}` does.
+    const std::vector<NamedTensor>& weights() const { return m_weights; }
+    const std::vector<ExtraState>& extraState() const { return m_extraState; }
+    /// Elements in all weights, counting tied ones once.
+    int64_t parameters() const { return m_parameters; }
+    /// Groups of keys that are one tensor.
+    std::vector<std::vector<std::string>> ties() const;
+    /// False for a model spec.
+    bool hasValues() const;
+
+    /// The reader's warnings, and what this root leaves out.
+    const std::vector<std::string>& warnings() const { return m_warnings; }
+
+private:
+    Place resolveRoot(const std::optional<std::string>& root) const;
+    void collect(const Node& node, const std::string& path);
+
+    std::shared_ptr<const Contents> m_contents;
+    std::vector<RootCandidate> m_rootCandidates;
+    std::string m_root;
+    std::vector<NamedTensor> m_weights;
+    std::vector<ExtraState> m_extraState;
+    int64_t m_parameters = 0;
+    std::vector<std::string> m_warnings;
+};
+
+using CheckpointPtr = std::shared_ptr<const Checkpoint>;
+
+/// A root as `--root` takes it: the top is ".".
+std::string rootName(const std::string& path);
+
+} // namespace ckptscope

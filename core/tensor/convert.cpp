@@ -1,0 +1,87 @@
+#include "core/tensor/convert.h"
+
+#include "core/io/error.h"
+
+namespace ckptscope {
+namespace {
+
+std::byte* room(std::vector<std::byte>& buffer, int64_t count, DType dtype)
+{
+    // Never shrinks, since growing again would clear the memory.
+    buffer.resize(std::max<size_t>(buffer.size(), count * sizeOf(dtype)));
+    return buffer.data();
+}
+
+bool canOverflow(DType from, DType to)
+{
+    return from != to && (from == DType::F64 || to == DType::F16 || (from == DType::F32 && to == DType::BF16));
+}
+
+template <typename Stored, typename Result>
+std::vector<Result> readAs(const Recipe& tensor, int64_t first, int64_t count)
+{
+    std::vector<Stored> values(count);
+    readSlab(tensor, first, count, reinterpret_cast<std::byte*>(values.data()));
+    return {values.begin(), values.end()};
+}
+
+} // namespace
+
+SlabConverter::Slab SlabConverter::read(const Recipe& tensor, int64_t first, int64_t count, DType dtype,
+                                        bool throughBf16)
+{
+    const DType from = tensor.dtype();
+    const auto resultBytes = static_cast<size_t>(count * sizeOf(dtype));
+    std::byte* stored = room(m_stored, count, from);
+    readSlab(tensor, first, count, stored);
+
+    throughBf16 = throughBf16 && dtype == DType::F32;
+    if (from == dtype && !throughBf16) {
+        return {{stored, resultBytes}};
+    }
+
+    // Everything passes through fp32, as in PyTorch.
+    std::byte* result = stored;
+    if (from != DType::F32) {
+        result = room(m_wide, count, DType::F32);
+        kernels::toFloat32(infoOf(from).floatType.value(), stored, result, count);
+    }
+    const DType narrowest = throughBf16 ? DType::BF16 : dtype;
+    if (narrowest != DType::F32) {
+        kernels::fromFloat32(infoOf(narrowest).floatType.value(), result, room(m_narrow, count, narrowest), count);
+        result = m_narrow.data();
+    }
+    if (throughBf16) {
+        result = room(m_wide, count, DType::F32);
+        kernels::toFloat32(kernels::FloatType::BF16, m_narrow.data(), result, count);
+    }
+
+    size_t overflows = canOverflow(from, narrowest) ? countInfinities(*infoOf(dtype).floatType, result, count) : 0;
+    if (overflows > 0) {
+        overflows -= countInfinities(*infoOf(from).floatType, stored, count);
+    }
+    return {{result, resultBytes}, static_cast<int64_t>(overflows)};
+}
+
+std::vector<int64_t> readIntegers(const Recipe& tensor, int64_t first, int64_t count)
+{
+    switch (tensor.dtype()) {
+    case DType::I64: return readAs<int64_t, int64_t>(tensor, first, count);
+    case DType::I32: return readAs<int32_t, int64_t>(tensor, first, count);
+    default: throw damaged({}, "indices or scales have the type " + shortName(tensor.dtype()));
+    }
+}
+
+std::vector<double> readReals(const Recipe& tensor, int64_t first, int64_t count)
+{
+    switch (tensor.dtype()) {
+    case DType::F64: return readAs<double, double>(tensor, first, count);
+    case DType::F32: return readAs<float, double>(tensor, first, count);
+    default: {
+        const std::vector<int64_t> integers = readIntegers(tensor, first, count);
+        return {integers.begin(), integers.end()};
+    }
+    }
+}
+
+} // namespace ckptscope

@@ -1,0 +1,49 @@
+#include "core/tensor/node.h"
+
+#include <algorithm>
+
+namespace ckptscope {
+
+const Node* Node::child(std::string_view childName) const
+{
+    const auto found = std::ranges::find(children, childName, &Node::name);
+    return found == children.end() ? nullptr : &*found;
+}
+
+Node dictNode(std::string name)
+{
+    return {.name = std::move(name), .kind = Node::Kind::Dict};
+}
+
+Node tensorNode(std::string name, Tensor tensor)
+{
+    return {.name = std::move(name), .kind = Node::Kind::Tensor, .tensor = std::move(tensor)};
+}
+
+const Node* findNode(const Node& top, std::string_view path)
+{
+    if (path.empty()) {
+        return &top;
+    }
+    for (const Node& child : top.children) {
+        if (child.name.empty() || !isWithin(path, child.name)) {
+            continue;
+        }
+        if (const Node* found = findNode(child, path.substr(std::min(child.name.size() + 1, path.size())))) {
+            return found;
+        }
+    }
+    return nullptr;
+}
+
+std::string joinPath(std::string_view scope, std::string_view name)
+{
+    return std::string(scope).append(scope.empty() ? "" : ".").append(name);
+}
+
+bool isWithin(std::string_view key, std::string_view scope)
+{
+    return scope.empty() || (key.starts_with(scope) && (key.size() == scope.size() || key[scope.size()] == '.'));
+}
+
+} // namespace ckptscope

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/tensor/recipe.h"
+
+namespace ckptscope {
+
+/// One value of a checkpoint, with all below it.
+struct Node {
+    enum class Kind : uint8_t {
+        Dict,
+        List,
+        Module, ///< a pickled or TorchScript module, with its state dict as children
+        Object, ///< of a class that we do not know, with its attributes as children
+        Tensor,
+        None,
+        Bool,
+        Int,
+        Float,
+        String,
+        Other, ///< bytes, a class, a reference to an enclosing value
+    };
+
+    /// The key in its parent, which may itself hold dots.
+    std::string name{};
+    Kind kind = Kind::None;
+    /// A leaf's value as text, or the class of an Object or Module.
+    std::string text{};
+    Tensor tensor{};
+    std::vector<Node> children{};
+
+    bool is(Kind other) const { return kind == other; }
+    /// Whether tensors directly inside it count as weights.
+    bool isContainer() const { return is(Kind::Dict) || is(Kind::List) || is(Kind::Module); }
+    const Node* child(std::string_view childName) const;
+};
+
+Node dictNode(std::string name = {});
+Node tensorNode(std::string name, Tensor tensor);
+
+/// Follows a dotted path, in which names may hold dots. The empty path is `top` itself.
+const Node* findNode(const Node& top, std::string_view path);
+std::string joinPath(std::string_view scope, std::string_view name);
+/// Whether `key` is `scope` or lies below it.
+bool isWithin(std::string_view key, std::string_view scope);
+
+} // namespace ckptscope

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "core/tensor/dtype.h"
+#include "core/tensor/shape.h"
+
+#include <memory>
+#include <set>
+
+namespace ckptscope {
+
+class Recipe;
+/// Names that share one Recipe object are tied: they are one tensor.
+using Tensor = std::shared_ptr<const Recipe>;
+
+/// Whether a tensor's values can be had. Ordered from best to worst.
+enum class Presence : uint8_t {
+    Stored,
+    NamesOnly, ///< from a model spec
+    NotSaved,  ///< the framework wrote the name but no values
+    Unreadable,
+};
+
+/// Where a tensor's values come from.
+struct Provenance {
+    std::set<std::string> files;
+    /// What is done to the stored bytes, such as "dequantized".
+    std::set<std::string> notes;
+    int64_t pieces = 0;
+};
+
+/// A dtype, a shape, and a way to get the elements. Immutable, and safe to read from many threads.
+class Recipe {
+public:
+    virtual ~Recipe() = default;
+
+    DType dtype() const { return m_dtype; }
+    const Shape& shape() const { return m_shape; }
+    int64_t count() const { return m_count; }
+    int64_t byteSize() const { return m_count * sizeOf(m_dtype); }
+
+    Presence presence() const { return m_presence; }
+    /// Why there are no values.
+    const std::string& reason() const { return m_reason; }
+
+    /// Writes the elements of a non-empty box to `out`, row-major and dense.
+    virtual void readBox(const Box& box, std::byte* out) const = 0;
+    virtual void trace(Provenance& provenance) const;
+
+protected:
+    /// A recipe has values only if all its inputs have.
+    Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs = {});
+    Recipe(DType dtype, Shape shape, Presence presence, std::string reason);
+
+    const Recipe& input(size_t index = 0) const { return *m_inputs[index]; }
+
+private:
+    DType m_dtype;
+    Presence m_presence = Presence::Stored;
+    Shape m_shape;
+    int64_t m_count;
+    std::vector<Tensor> m_inputs;
+    std::string m_reason;
+};
+
+/// Reads `count` elements of the flattened tensor, from `first` on. Everything that needs values goes through here.
+void readSlab(const Recipe& tensor, int64_t first, int64_t count, std::byte* out);
+
+Provenance provenanceOf(const Recipe& tensor);
+
+/// A tensor without values.
+Tensor absentTensor(DType dtype, Shape shape, Presence presence, std::string reason);
+
+} // namespace ckptscope

@@ -1,0 +1,178 @@
+#include "core/tensor/stored.h"
+
+#include "core/io/checked.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ckptscope {
+namespace {
+
+constexpr int64_t maxScratchBytes = int64_t{1} << 20;
+/// Reading over a gap of this size costs about as much as another read call.
+constexpr int64_t maxGapBytes = 4096;
+
+/// One dimension of a copy, with steps in bytes.
+struct Axis {
+    int64_t size;
+    int64_t inStep;
+    int64_t outStep;
+};
+
+/// Copies strided elements out of a source, with few read calls and little scratch memory.
+class Gather {
+public:
+    Gather(const ByteSource& source, const StoredView& view, const Box& box)
+        : m_source(source), m_elementSize(sizeOf(view.dtype)), m_offset(view.byteOffset), m_runBytes(m_elementSize)
+    {
+        int64_t outStep = m_elementSize;
+        for (size_t dim = box.size.size(); dim-- > 0; outStep *= box.size[dim]) {
+            if (view.shape[dim] == 1) {
+                continue; // its stride may be anything
+            }
+            const int64_t inStep = view.strides[dim] * m_elementSize;
+            m_offset += box.start[dim] * inStep;
+            if (m_axes.empty() && inStep == m_runBytes) {
+                m_runBytes *= box.size[dim];
+            } else if (box.size[dim] > 1) {
+                m_axes.push_back({box.size[dim], inStep, outStep});
+            }
+        }
+        std::ranges::sort(m_axes, std::greater(), &Axis::inStep);
+    }
+
+    void into(std::byte* out) { read(m_axes, m_offset, out); }
+
+private:
+    void read(std::span<Axis> axes, int64_t offset, std::byte* out)
+    {
+        if (axes.empty()) {
+            m_source.read(offset, {out, static_cast<size_t>(m_runBytes)});
+            return;
+        }
+        int64_t span = m_runBytes;
+        bool dense = true;
+        for (size_t i = axes.size(); i-- > 0;) {
+            dense = dense && axes[i].inStep - span <= maxGapBytes;
+            span += (axes[i].size - 1) * axes[i].inStep;
+        }
+        Axis& outer = axes.front();
+        const int64_t size = outer.size;
+        if (size == 1) {
+            read(axes.subspan(1), offset, out);
+        } else if (dense && span <= maxScratchBytes) {
+            m_scratch.resize(span);
+            m_source.read(offset, m_scratch);
+            scatter(axes, m_scratch.data(), out);
+        } else {
+            const int64_t half = size / 2;
+            outer.size = half;
+            read(axes, offset, out);
+            outer.size = size - half;
+            read(axes, offset + half * outer.inStep, out + half * outer.outStep);
+            outer.size = size;
+        }
+    }
+
+    void scatter(std::span<const Axis> axes, const std::byte* in, std::byte* out) const
+    {
+        const Axis& axis = axes.front();
+        const auto copyRuns = [&](auto runBytes) {
+            for (int64_t i = 0; i < axis.size; ++i) {
+                std::memcpy(out + i * axis.outStep, in + i * axis.inStep, runBytes);
+            }
+        };
+        if (axes.size() > 1) {
+            for (int64_t i = 0; i < axis.size; ++i) {
+                scatter(axes.subspan(1), in + i * axis.inStep, out + i * axis.outStep);
+            }
+        } else if (m_runBytes == 2) { // a constant size turns memcpy into one move
+            copyRuns(std::integral_constant<size_t, 2>());
+        } else if (m_runBytes == 4) {
+            copyRuns(std::integral_constant<size_t, 4>());
+        } else {
+            copyRuns(m_runBytes);
+        }
+    }
+
+    const ByteSource& m_source;
+    int64_t m_elementSize;
+    int64_t m_offset;
+    /// The length of the runs that are contiguous on both sides.
+    int64_t m_runBytes;
+    std::vector<Axis> m_axes;
+    std::vector<std::byte> m_scratch;
+};
+
+class StoredTensor : public Recipe {
+public:
+    StoredTensor(SourcePtr source, StoredView view)
+        : Recipe(view.dtype, view.shape), m_source(std::move(source)), m_view(std::move(view))
+    {
+        if (m_view.strides.empty()) {
+            m_view.strides = contiguousStrides(shape());
+        }
+        if (m_view.strides.size() != shape().size() || m_view.byteOffset < 0 ||
+            std::ranges::any_of(m_view.strides, [](int64_t stride) { return stride < 0; })) {
+            throw damaged(m_source->name(), "a tensor has an impossible offset or strides");
+        }
+        if (count() > 0 && endOffset() > m_source->size()) {
+            throw damaged(m_source->name(), "a tensor reaches past the end of its storage");
+        }
+        if (m_view.negated && !isComplex(dtype()) && (!isFloat(dtype()) || isFloat8(dtype()))) {
+            throw Error(ErrorKind::Unsupported, m_source->name(), "a lazily negated " + shortName(dtype()) + " tensor");
+        }
+    }
+
+    void readBox(const Box& box, std::byte* out) const override
+    {
+        Gather(*m_source, m_view, box).into(out);
+        if (m_view.bigEndian || m_view.negated || m_view.conjugated) {
+            decode(out, elementCount(box.size));
+        }
+    }
+
+    void trace(Provenance& provenance) const override
+    {
+        provenance.files.insert(m_source->name());
+        ++provenance.pieces;
+    }
+
+private:
+    int64_t endOffset() const
+    {
+        int64_t last = 0;
+        for (size_t dim = 0; dim < shape().size(); ++dim) {
+            last = checkedAdd(last, checkedMultiply(shape()[dim] - 1, m_view.strides[dim]));
+        }
+        return checkedAdd(m_view.byteOffset, checkedMultiply(checkedAdd(last, 1), sizeOf(dtype())));
+    }
+
+    void decode(std::byte* values, int64_t elements) const
+    {
+        const int64_t parts = isComplex(dtype()) ? 2 : 1;
+        const int64_t partSize = sizeOf(dtype()) / parts;
+        for (int64_t i = 0; i < elements * parts; ++i) {
+            std::byte* part = values + i * partSize;
+            if (m_view.bigEndian) {
+                std::reverse(part, part + partSize);
+            }
+            const bool imaginary = i % parts == 1;
+            if (m_view.negated != (m_view.conjugated && imaginary)) {
+                part[partSize - 1] ^= std::byte{0x80};
+            }
+        }
+    }
+
+    SourcePtr m_source;
+    StoredView m_view;
+};
+
+} // namespace
+
+Tensor storedTensor(SourcePtr source, StoredView view)
+{
+    return std::make_shared<StoredTensor>(std::move(source), std::move(view));
+}
+
+} // namespace ckptscope

@@ -1,0 +1,32 @@
+# Everything needed to build, test and lint. ./dev creates it in .deps/conda.
+name: ckptscope
+channels:
+  - conda-forge
+dependencies:
+  # Build
+  - cxx-compiler
+  - cmake >=3.25
+  - ninja
+  - ccache
+  - pkg-config
+  # Libraries
+  - qt6-main >=6.4,<7
+  - libgl-devel
+  - libtorch >=2.10,<3 cpu_generic*
+  - nlohmann_json >=3.11,<4
+  - cli11 >=2.1,<3
+  - fmt >=9
+  - libdeflate
+  - zlib
+  - zstd
+  - re2
+  # The frameworks that the tests take their truth from
+  - python >=3.11,<3.14
+  - pytorch >=2.10,<3 cpu_generic*
+  - safetensors >=0.4
+  - transformers >=4.40,<6
+  - numpy
+  # Linters. Major versions of clang-format disagree, so packaging/debian-packages.txt names the same one.
+  - clang-tools 22.*
+  - ruff
+  - mypy
