@@ -1,0 +1,207 @@
+#include "core/formats/shards.h"
+
+#include "core/formats/detect.h"
+#include "core/formats/safetensors.h"
+#include "core/formats/torch_file.h"
+#include "core/io/error.h"
+#include "core/io/parallel.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <unordered_map>
+
+namespace ckptscope {
+namespace {
+
+/// A variant or a prefix goes before the last extension: model.safetensors.index.fp16.json.
+bool isIndexName(std::string_view name)
+{
+    return contains(name, ".index") && name.ends_with(".json");
+}
+
+bool isSideFile(const std::string& name)
+{
+    static const RE2 pattern(
+        R"((optimizer|pytorch_optim|scheduler|lr_scheduler|scaler|rng_state|random_states|sampler|)"
+        R"(training_args|\.).*)");
+    return RE2::FullMatch(name, pattern);
+}
+
+bool isTensorFileName(const std::string& name)
+{
+    static const RE2 pattern(R"(.*\.(safetensors|bin|pt|pth|ckpt|th|pth\.tar))");
+    return RE2::FullMatch(name, pattern);
+}
+
+struct Shard {
+    std::string name;
+    Contents contents{};
+    std::unordered_map<std::string_view, const Node*> byKey{};
+};
+
+void requireShardsPresent(const Folder& folder, const std::vector<Shard>& shards, const std::string& indexPath)
+{
+    std::vector<std::string> absent;
+    for (const Shard& shard : shards) {
+        if (!staysInside(shard.name)) {
+            throw damaged(indexPath, fmt::format("it names the shard '{}', which is outside its folder", shard.name));
+        }
+        if (shard.name.starts_with("dtensor/")) {
+            throw Error(ErrorKind::Unsupported, indexPath, fmt::format("'{}' is a distributed tensor", shard.name),
+                        "Save the model again with gather_dtensor=True");
+        }
+        if (!folder.hasFile(shard.name)) {
+            absent.push_back(shard.name);
+        }
+    }
+    if (!absent.empty()) {
+        throw Error(ErrorKind::NotFound, indexPath,
+                    fmt::format("{} of its {} {} absent: {}", absent.size(), counted(std::ssize(shards), "shard"),
+                                absent.size() == 1 ? "is" : "are", listSome(absent)),
+                    "Download or copy the whole folder again");
+    }
+}
+
+} // namespace
+
+Contents readTensorFile(const SourcePtr& source)
+{
+    try {
+        switch (detectFormat(*source)) {
+        case FileFormat::Safetensors: return readSafetensors(source);
+        case FileFormat::Torch: return readTorch(source);
+        case FileFormat::Json: break;
+        }
+    } catch (const Error& error) {
+        throw error.in(source->name());
+    }
+    throw Error(ErrorKind::NotACheckpoint, source->name(), "it holds JSON where tensors should be",
+                "The download probably met an error message; fetch the file again");
+}
+
+bool looksLikeShardIndex(const Json& json)
+{
+    return member(json, "weight_map").is_object();
+}
+
+Contents readShards(const FolderPtr& folder, const SourcePtr& indexFile, const Json& index)
+{
+    const Json& weightMap = member(index, "weight_map");
+    std::vector<Shard> shards;
+    std::unordered_map<std::string, size_t> shardNumbers;
+    for (const auto& [key, file] : weightMap.items()) {
+        if (!file.is_string()) {
+            throw damaged(indexFile->name(), fmt::format("it gives no file name for '{}'", key));
+        }
+        if (shardNumbers.emplace(file.get<std::string>(), shards.size()).second) {
+            shards.push_back({file.get<std::string>()});
+        }
+    }
+    requireShardsPresent(*folder, shards, indexFile->name());
+    parallelFor(shards.size(), defaultThreadCount(), [&](size_t number, unsigned /*thread*/) {
+        Shard& shard = shards[number];
+        shard.contents = readTensorFile(folder->open(shard.name));
+        for (const Node& node : shard.contents.tree.children) {
+            shard.byKey.emplace(node.name, &node);
+        }
+    });
+
+    Contents contents{.tree = dictNode(), .files = {indexFile}};
+    contents.format = fmt::format("{}, {}", shards.empty() ? "index" : shards.front().contents.format,
+                                  counted(std::ssize(shards), "shard"));
+    // The index decides: a shard may hold more, such as another stage's copy of a buffer.
+    for (const auto& [key, file] : weightMap.items()) {
+        const Shard& shard = shards[shardNumbers[file.get<std::string>()]];
+        const auto found = shard.byKey.find(key);
+        if (found == shard.byKey.end()) {
+            throw Error(ErrorKind::Damaged, folder->pathOf(shard.name),
+                        fmt::format("it lacks '{}', which the index says it holds", key),
+                        "The shards and the index come from different saves; copy the whole folder again");
+        }
+        contents.tree.children.push_back(*found->second);
+    }
+    for (const Shard& shard : shards) {
+        contents.files.push_back(shard.contents.files.front());
+    }
+    if (folder->hasFolder("tmp_index_files")) {
+        contents.warnings.emplace_back("tmp_index_files is still there, so ColossalAI's last save did not finish");
+    }
+    return contents;
+}
+
+std::optional<std::string> findIndexOfShard(const Folder& folder, const std::string& file)
+{
+    std::vector<std::string> names;
+    try {
+        names = folder.list();
+    } catch (const Error&) {
+        return std::nullopt; // a file can be readable in a folder that cannot be listed
+    }
+    for (const std::string& name : names) {
+        if (!isIndexName(name) || name == file || !folder.hasFile(name)) {
+            continue;
+        }
+        try {
+            const Json index = readJson(*folder.open(name));
+            const Json& weightMap = member(index, "weight_map");
+            if (std::ranges::find(weightMap, Json(file)) != weightMap.end()) {
+                return name;
+            }
+        } catch (const Error&) {
+            // A broken index matters only to a file that looks like one of its shards.
+            if (loneShardWarning(file)) {
+                throw;
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> loneShardWarning(const std::string& file)
+{
+    static const RE2 pattern(R"(.*-(?:\d{5}-of-(\d{5,6})|\d{5})\.(?:\w+\.)?(?:bin|safetensors))");
+    std::string total;
+    if (!RE2::FullMatch(file, pattern, &total) || parseNatural(total) == 1) {
+        return std::nullopt;
+    }
+    return "By its name this is one shard of several, but no index beside it names it: this is not the whole model";
+}
+
+std::optional<std::string> findWeightsFile(const Folder& folder)
+{
+    const std::vector<std::string> names = folder.list();
+    // Listed names and not hasFile, so that a dangling link is reported instead of skipped.
+    for (const char* name :
+         {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json",
+          "adapter_model.safetensors", "adapter_model.bin", "diffusion_pytorch_model.safetensors",
+          "diffusion_pytorch_model.safetensors.index.json", "diffusion_pytorch_model.bin"}) {
+        if (std::ranges::binary_search(names, name)) {
+            return name;
+        }
+    }
+    for (const bool wantIndex : {true, false}) {
+        std::vector<std::string> found;
+        std::ranges::copy_if(names, std::back_inserter(found), [&](const std::string& name) {
+            return (wantIndex ? isIndexName(name) : isTensorFileName(name)) && !isSideFile(name) &&
+                   folder.hasFile(name);
+        });
+        if (found.size() == 1) {
+            return found.front();
+        }
+        if (!found.empty() &&
+            std::ranges::all_of(found, [](const auto& name) { return loneShardWarning(name).has_value(); })) {
+            throw Error(ErrorKind::NotFound, folder.path(),
+                        fmt::format("it holds shards ({}), but their index is absent", listSome(found, 2)),
+                        "Download or copy the .index.json file too");
+        }
+        if (!found.empty()) {
+            throw Error(ErrorKind::BadArgument, folder.path(), "it holds several checkpoints: " + listSome(found, 8),
+                        "Open the one that you mean");
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace ckptscope

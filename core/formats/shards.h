@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/io/json.h"
+#include "core/tensor/checkpoint.h"
+
+/// Folders as transformers, PEFT, diffusers and ColossalAI write them: whole tensors, spread over files by an index.
+namespace ckptscope {
+
+bool looksLikeShardIndex(const Json& json);
+/// Refuses, naming the shard, if one is absent or lacks a key that the index maps to it.
+Contents readShards(const FolderPtr& folder, const SourcePtr& indexFile, const Json& index);
+
+/// The index in the same folder that names `file` as a shard.
+std::optional<std::string> findIndexOfShard(const Folder& folder, const std::string& file);
+/// A warning if the name, such as "model-00002-of-00004.bin", shows that the file is one of several.
+std::optional<std::string> loneShardWarning(const std::string& file);
+
+/// The index or single file that holds a folder's weights, in the order that transformers tries.
+/// Refuses to choose between equals.
+std::optional<std::string> findWeightsFile(const Folder& folder);
+
+/// One safetensors or torch.save file.
+Contents readTensorFile(const SourcePtr& source);
+
+} // namespace ckptscope

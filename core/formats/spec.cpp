@@ -1,0 +1,129 @@
+#include "core/formats/spec.h"
+
+#include "core/formats/safetensors.h"
+#include "core/io/error.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptscope {
+namespace {
+
+constexpr std::string_view metadataKey = "__metadata__";
+
+Error badSpec(const std::string& file, std::string cause)
+{
+    return {ErrorKind::Damaged, file, std::move(cause),
+            R"(A model spec looks like {"head.weight": {"dtype": "F32", "shape": [3, 4]}})"};
+}
+
+/// "ties" lists groups of keys. Each key of a group gets the first one's tensor.
+void applyTies(const Json& ties, Node& tree, const std::string& file)
+{
+    std::unordered_map<std::string_view, Node*> byKey;
+    for (Node& node : tree.children) {
+        byKey.emplace(node.name, &node);
+    }
+    for (const Json& group : ties) {
+        Tensor shared;
+        for (const Json& key : group) {
+            const auto found = key.is_string() ? byKey.find(key.get_ref<const std::string&>()) : byKey.end();
+            if (found == byKey.end()) {
+                continue;
+            }
+            Tensor& tensor = found->second->tensor;
+            if (shared && shared->shape() != tensor->shape()) {
+                throw badSpec(file, fmt::format("'{}' is tied to a key of another shape", found->first));
+            }
+            shared = tensor = shared ? shared : tensor;
+        }
+    }
+}
+
+} // namespace
+
+bool looksLikeSpec(const Json& json)
+{
+    return json.is_object() && std::ranges::any_of(json, [](const Json& entry) { return entry.contains("shape"); });
+}
+
+Contents readSpec(const SourcePtr& source, const Json& json)
+{
+    Contents contents{.format = "model spec", .tree = dictNode(), .files = {source}};
+    for (const auto& [key, entry] : json.items()) {
+        if (key == metadataKey) {
+            continue;
+        }
+        auto description = parseTensorDescription(entry);
+        if (!description) {
+            throw badSpec(source->name(), fmt::format("'{}' lacks a dtype, or a shape of whole numbers", key));
+        }
+        if (description->dtype == DType::Unknown && entry["dtype"] != infoOf(DType::Unknown).name.data()) {
+            throw badSpec(source->name(),
+                          fmt::format("'{}' has the unknown dtype {}", key, inlineJson(entry["dtype"])));
+        }
+        contents.tree.children.push_back(
+            tensorNode(key, absentTensor(description->dtype, std::move(description->shape), Presence::NamesOnly,
+                                         "a model spec has only names and shapes")));
+    }
+    if (const Json& metadata = member(json, metadataKey); !metadata.is_null()) {
+        applyTies(member(metadata, "ties"), contents.tree, source->name());
+        contents.tree.children.push_back(jsonNode(std::string(metadataKey), metadata));
+    }
+    return contents;
+}
+
+std::string specText(const Checkpoint& checkpoint)
+{
+    Json spec = Json::object();
+    spec.get_ref<Json::object_t&>().reserve(checkpoint.weights().size() + checkpoint.extraState().size() + 1);
+    if (const auto ties = checkpoint.ties(); !ties.empty()) {
+        appendMember(spec, std::string(metadataKey), {{"ties", ties}});
+    }
+    std::unordered_set<std::string_view> written{metadataKey};
+    const auto add = [&](const std::string& key, const Tensor& tensor) {
+        if (tensor && !written.insert(key).second) {
+            throw Error(ErrorKind::Refused, checkpoint.path(), fmt::format("two entries have the key '{}'", key),
+                        "Choose a narrower root with --root");
+        }
+        if (tensor) {
+            appendMember(spec, key, describeTensor(tensor->dtype(), tensor->shape()));
+        }
+    };
+    auto extra = checkpoint.extraState().begin();
+    for (size_t position = 0; position <= checkpoint.weights().size(); ++position) {
+        for (; extra != checkpoint.extraState().end() && extra->position == position; ++extra) {
+            add(extra->key, extra->tensor);
+        }
+        if (position < checkpoint.weights().size()) {
+            add(checkpoint.weights()[position].key, checkpoint.weights()[position].tensor);
+        }
+    }
+    return formatJson(spec, 1);
+}
+
+Node jsonNode(std::string name, const Json& json)
+{
+    using Kind = Node::Kind;
+    Node node{.name = std::move(name)};
+    if (json.is_structured()) {
+        node.kind = json.is_object() ? Kind::Dict : Kind::List;
+        for (const auto& [key, value] : json.items()) {
+            node.children.push_back(jsonNode(key, value));
+        }
+    } else if (json.is_string()) {
+        node.kind = Kind::String;
+        node.text = json.get<std::string>();
+    } else if (json.is_number()) {
+        node.kind = json.is_number_float() ? Kind::Float : Kind::Int;
+        node.text = inlineJson(json);
+    } else {
+        node.kind = json.is_null() ? Kind::None : Kind::Bool;
+        node.text = json.is_null() ? "None" : json.get<bool>() ? "True" : "False";
+    }
+    return node;
+}
+
+} // namespace ckptscope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/io/json.h"
+#include "core/tensor/checkpoint.h"
+
+namespace ckptscope {
+
+// A model spec: the names, dtypes and shapes of a state dict, without values.
+
+bool looksLikeSpec(const Json& json);
+Contents readSpec(const SourcePtr& source, const Json& json);
+std::string specText(const Checkpoint& checkpoint);
+
+/// Plain JSON data as a tree.
+Node jsonNode(std::string name, const Json& json);
+
+} // namespace ckptscope

@@ -1,0 +1,219 @@
+#include "core/formats/torch_tree.h"
+
+#include "core/formats/pickle_text.h"
+#include "core/io/error.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace ckptscope {
+namespace {
+
+using pickle::Entry;
+using pickle::Kind;
+using pickle::Object;
+
+constexpr int maxDepth = 200;
+constexpr int64_t maxTreeBytes = int64_t{1} << 30;
+/// Longer lists of plain values, such as a loss history, are cut short.
+constexpr size_t maxPlainItems = 10'000;
+
+bool isPlain(const Object* object)
+{
+    return object->kind <= Kind::Bytes;
+}
+
+bool isPickledModule(const Object& object)
+{
+    return object.attribute("_parameters").is(Kind::Dict) && object.attribute("_modules").is(Kind::Dict);
+}
+
+bool hasTensors(const Node& node)
+{
+    return node.is(Node::Kind::Tensor) || std::ranges::any_of(node.children, hasTensors);
+}
+
+Node::Kind leafKind(Kind kind)
+{
+    switch (kind) {
+    case Kind::None: return Node::Kind::None;
+    case Kind::Bool: return Node::Kind::Bool;
+    case Kind::Int: return Node::Kind::Int;
+    case Kind::Float: return Node::Kind::Float;
+    case Kind::String: return Node::Kind::String;
+    default: return Node::Kind::Other;
+    }
+}
+
+class Unfolder {
+public:
+    explicit Unfolder(TorchFile& file) : m_file(file) {}
+
+    Node unfold(std::string name, const Object& object)
+    {
+        Node node{.name = std::move(name)};
+        if (Tensor tensor = m_file.tensors.tensorOf(object)) {
+            node.kind = Node::Kind::Tensor;
+            node.tensor = std::move(tensor);
+        } else if (const auto simple = simplifyNumpy(object)) {
+            makeLeaf(node, *simple);
+        } else if (isPlain(&object) || object.is(Kind::Global) || object.is(Kind::Persistent)) {
+            makeLeaf(node, object);
+        } else if (m_open.contains(&object)) {
+            node.kind = Node::Kind::Other;
+            node.text = "a reference to a value that contains it";
+        } else if (m_withoutTensors.contains(&object) && object.is(Kind::Call) && object.state) {
+            // Configs link every node to its parent, so unfolding each reference again would explode.
+            node.kind = Node::Kind::Other;
+            node.text = fmt::format("{}, shown earlier", object.fullName());
+        } else {
+            expand(node, object);
+        }
+        m_bytes += static_cast<int64_t>(sizeof node + node.name.size() + node.text.size());
+        if (m_bytes > maxTreeBytes) {
+            throw overLimit(m_file.source->name(), "its shared references unfold to more than 1 GiB");
+        }
+        return node;
+    }
+
+private:
+    static void makeLeaf(Node& node, const Object& object)
+    {
+        node.kind = leafKind(object.kind);
+        node.text = pickleText(object);
+    }
+
+    void expand(Node& node, const Object& object)
+    {
+        if (m_open.size() >= maxDepth) {
+            throw overLimit(m_file.source->name(), fmt::format("its values are nested more than {} deep", maxDepth));
+        }
+        m_open.insert(&object);
+        if (object.is(Kind::Call)) {
+            expandInstance(node, object);
+        } else if (object.is(Kind::Dict)) {
+            node.kind = Node::Kind::Dict;
+            addEntries(node, object.entries);
+        } else {
+            node.kind = Node::Kind::List;
+            addItems(node, object.items);
+        }
+        m_open.erase(&object);
+        if (object.is(Kind::Call) && !hasTensors(node)) {
+            m_withoutTensors.insert(&object);
+        }
+    }
+
+    void expandInstance(Node& node, const Object& object)
+    {
+        node.text = object.fullName();
+        if (node.text.starts_with("torch.jit._pickle.")) { // type tags around a list or dict
+            node = unfold(node.name, object.arg(0));
+        } else if (const auto* names = m_file.scriptClasses ? m_file.scriptClasses->stateNames(node.text) : nullptr) {
+            expandScriptModule(node, object, *names);
+        } else if (isPickledModule(object)) {
+            expandModule(node, object);
+        } else if (!object.entries.empty()) { // a subclass of dict
+            node.kind = Node::Kind::Dict;
+            addEntries(node, object.entries);
+        } else if (!object.items.empty() || (object.isNew && !object.state && !object.args->items.empty())) {
+            node.kind = Node::Kind::List; // a subclass of list, or a named tuple
+            addItems(node, object.items.empty() ? object.args->items : object.items);
+        } else if (!object.state && (std::ranges::all_of(object.args->items, isPlain) || object.integers())) {
+            makeLeaf(node, object); // an enum, a path, a device
+        } else {
+            node.kind = Node::Kind::Object;
+            addItems(node, object.args->items);
+            const std::vector<Entry> attributes = object.attributes();
+            addEntries(node, attributes);
+            if (attributes.empty() && object.state) {
+                node.children.push_back(unfold("state", *object.state));
+            }
+        }
+    }
+
+    /// What `state_dict()` would give: parameters, persistent buffers, children.
+    void expandModule(Node& node, const Object& module)
+    {
+        node.kind = Node::Kind::Module;
+        const auto& transient = module.attribute("_non_persistent_buffers_set").items;
+        for (const std::string_view group : {"_parameters", "_buffers"}) {
+            for (const auto& [key, value] : module.attribute(group).entries) {
+                const std::string& name = key->text;
+                if (std::ranges::none_of(transient, [&name](const Object* each) { return each->text == name; })) {
+                    addMember(node, name, *value);
+                }
+            }
+        }
+        if (const Object& packed = module.attribute("_packed_params"); !packed.is(Kind::None)) {
+            addMember(node, "_packed_params", packed);
+        }
+        for (const auto& [key, value] : module.attribute("_modules").entries) {
+            addMember(node, key->text, *value);
+        }
+    }
+
+    void expandScriptModule(Node& node, const Object& module, const std::vector<std::string>& stateNames)
+    {
+        node.kind = Node::Kind::Module;
+        if (module.state && !module.state->is(Kind::Dict)) {
+            addMember(node, "state", *module.state);
+        }
+        for (const std::string& name : stateNames) {
+            addMember(node, name, module.attribute(name));
+        }
+        for (const auto& [key, value] : module.attributes()) {
+            const std::string_view type = value->is(Kind::Call) ? value->fullName() : "";
+            if (type.starts_with("__torch__.torch.classes.") || m_file.scriptClasses->stateNames(type)) {
+                addMember(node, key->text, *value);
+            }
+        }
+    }
+
+    /// Quantized modules keep their weights in a form of their own, which must not go missing silently.
+    void addMember(Node& module, std::string name, const Object& value)
+    {
+        Node member = unfold(std::move(name), value);
+        if (member.is(Node::Kind::Tensor) || member.is(Node::Kind::Module)) {
+            module.children.push_back(std::move(member));
+        } else if (hasTensors(member)) {
+            const std::string reason = "this module packs its weights itself; save the model's state_dict() instead";
+            module.children.push_back(
+                tensorNode(member.name, absentTensor(DType::Unknown, {}, Presence::Unreadable, reason)));
+        }
+    }
+
+    void addEntries(Node& node, const std::vector<Entry>& entries)
+    {
+        for (const auto& [key, value] : entries) {
+            node.children.push_back(unfold(pickleText(*key), *value));
+        }
+    }
+
+    void addItems(Node& node, const std::vector<const Object*>& items)
+    {
+        const bool cut = items.size() > maxPlainItems && std::ranges::all_of(items, isPlain);
+        for (size_t i = 0; i < (cut ? maxPlainItems : items.size()); ++i) {
+            node.children.push_back(unfold(std::to_string(i), *items[i]));
+        }
+        if (cut) {
+            node.children.push_back({"...", Node::Kind::Other, fmt::format("{} more", items.size() - maxPlainItems)});
+        }
+    }
+
+    TorchFile& m_file;
+    std::unordered_set<const Object*> m_open;
+    std::unordered_set<const Object*> m_withoutTensors;
+    int64_t m_bytes = 0;
+};
+
+} // namespace
+
+Node treeOf(TorchFile& file, const pickle::Object& object)
+{
+    return Unfolder(file).unfold({}, object);
+}
+
+} // namespace ckptscope
