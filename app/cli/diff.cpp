@@ -1,0 +1,149 @@
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "core/io/text.h"
+#include "core/remap/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace ckptscope::cli {
+namespace {
+
+std::vector<std::string> sourceKeys(const Plan& plan, const Target& target)
+{
+    std::vector<std::string> keys;
+    std::ranges::transform(target.sources, std::back_inserter(keys), [&](size_t i) { return plan.sourceKey(i); });
+    return keys;
+}
+
+Json targetJson(const Plan& plan, const Target& target)
+{
+    Json json{{"key", target.key},
+              {"status", namesOf(target.status).id},
+              {"sources", sourceKeys(plan, target)},
+              {"shape", target.expected->shape()},
+              {"dtype", infoOf(target.expected->dtype()).name}};
+    if (target.tensor) {
+        json["source_shape"] = target.tensor->shape();
+        json["source_dtype"] = infoOf(target.tensor->dtype()).name;
+    }
+    for (const size_t rule : target.rules) {
+        json["rules"].push_back(rule + 1);
+    }
+    if (!target.reason.empty()) {
+        json["reason"] = target.reason;
+    }
+    return json;
+}
+
+Json diffJson(const Plan& plan)
+{
+    Json counts;
+    for (const Status status : allStatuses) {
+        counts[std::string(namesOf(status).id)] = plan.keys[status];
+    }
+    Json rules = Json::array();
+    for (size_t i = 0; i < plan.rules.size(); ++i) {
+        rules.push_back(
+            {{"rule", kindName(plan.rules[i])}, {"text", describe(plan.rules[i])}, {"hits", plan.outcomes[i].hits}});
+    }
+    Json keys = Json::array();
+    for (const Target& target : plan.targets) {
+        keys.push_back(targetJson(plan, target));
+    }
+    Json unexpected = Json::array();
+    Json dropped = Json::array();
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        if (plan.sources[source].targets.empty()) {
+            (plan.sources[source].dropped ? dropped : unexpected).push_back(plan.sourceKey(source));
+        }
+    }
+    return {{"checkpoint", headingJson(*plan.checkpoint)},
+            {"model", headingJson(*plan.model)},
+            {"counts", std::move(counts)},
+            {"loaded_share", plan.loadedShare()},
+            {"rules", std::move(rules)},
+            {"notes", notesOn(plan)},
+            {"keys", std::move(keys)},
+            {"unexpected", std::move(unexpected)},
+            {"dropped", std::move(dropped)}};
+}
+
+/// The checkpoint's name for a group of model keys, or the rules' name for a group of checkpoint keys.
+std::string otherName(const Plan& plan, const KeyGroup& group)
+{
+    const size_t first = group.members.front();
+    const std::string_view example = group.members.size() > 1 ? "e.g. " : "";
+    if (!group.inModel) {
+        const auto& renamed = plan.sources[first].finalKey;
+        return renamed && renamed != plan.sourceKey(first) ? fmt::format("{}to {}", example, *renamed) : "";
+    }
+    const auto keys = sourceKeys(plan, plan.targets[first]);
+    const bool sameName = keys.empty() || keys == std::vector{plan.targets[first].key};
+    return sameName ? "" : fmt::format("{}from {}", example, listSome(keys));
+}
+
+void printDifferences(const Plan& plan)
+{
+    const std::vector<KeyGroup> groups = groupDifferences(plan);
+    for (const Status status : allStatuses) {
+        std::vector<std::vector<std::string>> rows;
+        for (const KeyGroup& group : groups) {
+            if (group.status == status) {
+                rows.push_back({"  " + group.name, group.detail, otherName(plan, group)});
+            }
+        }
+        if (!rows.empty()) {
+            printLine();
+            printLine(fmt::format("{} {} {}", namesOf(status).symbol, plan.keys[status], namesOf(status).label),
+                      status);
+            printTable(rows);
+        }
+    }
+}
+
+void printReport(const Plan& plan)
+{
+    printHeading("checkpoint ", *plan.checkpoint, "--root");
+    printHeading("model ", *plan.model, "--model-root");
+    std::vector<std::vector<std::string>> rules;
+    rules.reserve(plan.rules.size());
+    for (size_t i = 0; i < plan.rules.size(); ++i) {
+        rules.push_back({fmt::format("rule {}", i + 1), std::string(kindName(plan.rules[i])), describe(plan.rules[i]),
+                         plan.rules[i].enabled ? counted(plan.outcomes[i].hits, "key") : "off"});
+    }
+    printTable(rules);
+    printDifferences(plan);
+
+    printLine();
+    for (const std::string& note : notesOn(plan)) {
+        printLine("note: " + note);
+    }
+    std::vector<std::string> counts;
+    for (const Status status : allStatuses) {
+        if (plan.keys[status] > 0 || status == Status::Matched) {
+            counts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
+        }
+    }
+    printLine(
+        fmt::format("{}: {} of the model's parameters load.", fmt::join(counts, ", "), shareText(plan.loadedShare())),
+        plan.keys.problems() == 0 ? Status::Matched : Status::Missing);
+    printLine("Names and shapes were compared; values were not.");
+}
+
+} // namespace
+
+int runDiff(const DiffArguments& arguments)
+{
+    Rules rules = loadRules(arguments.rules);
+    CheckpointPtr checkpoint = arguments.checkpoint.open();
+    const Plan plan = makePlan(std::move(checkpoint), arguments.model.open(), std::move(rules));
+    if (arguments.json) {
+        printJson(diffJson(plan), 2);
+    } else {
+        printReport(plan);
+    }
+    return plan.keys.problems() == 0 ? exitDone : exitFoundSomething;
+}
+
+} // namespace ckptscope::cli

@@ -1,0 +1,121 @@
+#include "core/export/export.h"
+
+#include "app/cli/commands.h"
+#include "app/cli/interruption.h"
+#include "app/cli/terminal.h"
+#include "core/export/destination.h"
+#include "core/export/summary.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <unistd.h>
+
+namespace ckptscope::cli {
+namespace {
+
+constexpr size_t mostNames = 40;
+
+/// A line on standard error that rewrites itself, and only on a terminal.
+class ProgressLine {
+public:
+    ProgressLine() = default;
+    ProgressLine(const ProgressLine&) = delete;
+    ProgressLine& operator=(const ProgressLine&) = delete;
+    ~ProgressLine()
+    {
+        if (m_percent >= 0) {
+            std::fputs("\r\x1b[K", stderr);
+        }
+    }
+
+    void show(int64_t done, int64_t total)
+    {
+        const int64_t percent = done * 100 / std::max<int64_t>(total, 1);
+        if (m_isTerminal && percent != m_percent) {
+            m_percent = percent;
+            fmt::print(stderr, "\r{:3}%  {} of {}\x1b[K", percent, shortBytes(done), shortBytes(total));
+        }
+    }
+
+private:
+    bool m_isTerminal = isatty(STDERR_FILENO) != 0;
+    int64_t m_percent = -1;
+};
+
+ExportResult write(const ExportJob& job)
+{
+    const Interruption interruption;
+    ProgressLine line;
+    try {
+        return ckptscope::runExport(
+            job, [&line](int64_t done, int64_t total) { line.show(done, total); }, interruption.token());
+    } catch (const Cancelled&) {
+        throw Error(ErrorKind::Refused, job.options.output, "the export was cancelled, and nothing was changed");
+    }
+}
+
+Json exportJson(const ExportJob& job, const ExportResult& result, bool dryRun, const std::vector<std::string>& warnings)
+{
+    return {{"output", job.options.output.string()},
+            {"format", formatName(job.format)},
+            {"written", !dryRun && !result.skipped},
+            {"bytes", job.totalBytes()},
+            {"tensors", job.selection.tensors.size()},
+            {"filled", job.selection.filled},
+            {"left_out", job.selection.leftOut},
+            {"left_behind", job.selection.leftBehind},
+            {"warnings", warnings}};
+}
+
+Plan planOf(const ExportArguments& arguments)
+{
+    if (!arguments.modelPath && arguments.rules.excludes) {
+        throw Error(ErrorKind::BadArgument, {}, "--excludes names keys of the model, and there is no model",
+                    "Give one with --model, or leave out checkpoint keys with a drop rule in --rules");
+    }
+    Rules rules = loadRules(arguments.rules);
+    CheckpointPtr checkpoint = arguments.checkpoint.open();
+    return makePlan(std::move(checkpoint),
+                    arguments.modelPath ? openCheckpoint(*arguments.modelPath, arguments.modelOptions) : nullptr,
+                    std::move(rules));
+}
+
+} // namespace
+
+int runExport(const ExportArguments& arguments)
+{
+    const Plan plan = planOf(arguments);
+    ExportOptions options = arguments.options;
+    options.otherInputs.assign(arguments.rules.files.begin(), arguments.rules.files.end());
+    for (const std::string& donor : arguments.fill) {
+        options.fill.push_back(donor == "model" ? plan.model : openCheckpoint(donor));
+    }
+
+    const ExportJob job = prepareExport(plan, options);
+    const ExportResult result =
+        arguments.dryRun ? ExportResult{.skipped = options.ifExists == IfExists::Skip && outputExists(options)}
+                         : write(job);
+    std::vector<std::string> warnings = job.selection.warnings;
+    warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
+
+    if (arguments.json) {
+        printJson(exportJson(job, result, arguments.dryRun, warnings), 2);
+    } else if (result.skipped) {
+        printLine(fmt::format("Skipped {}: it already exists.", options.output.string()));
+    } else {
+        printHeading("", *plan.checkpoint, "--root");
+        printLine(fmt::format("{} {}: {}", arguments.dryRun ? "Would write" : "Wrote", options.output.string(),
+                              headlineOf(job)));
+        for (const std::string& line : summaryLines(job, mostNames)) {
+            printLine("  " + line);
+        }
+    }
+    if (!result.skipped) {
+        std::ranges::for_each(warnings, printWarning);
+    }
+    return exitDone;
+}
+
+} // namespace ckptscope::cli

@@ -1,0 +1,265 @@
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "core/io/error.h"
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+
+namespace ckptscope::cli {
+namespace {
+
+constexpr const char* mainFooter =
+    R"(A checkpoint is a torch.save or safetensors file, a folder of shards (or its index, or any
+one shard), a PEFT adapter or a model spec. Nothing in it is ever run.
+
+Exit status: 0 done, or no differences; 1 differences; 2 an error or a refusal.
+
+Examples:
+  ckptscope ls last.ckpt
+  ckptscope diff last.ckpt hf-model/
+  ckptscope export last.ckpt -o model.safetensors
+  ckptscope export --help)";
+
+constexpr const char* lsFooter = R"(Examples:
+  ckptscope ls model.safetensors
+  ckptscope ls last.ckpt --all
+  ckptscope ls last.ckpt --root ema.shadow --flat)";
+
+constexpr const char* diffFooter =
+    R"(With no rules, the result is what load_state_dict would say. Exits with 1 if any key is
+missing, unexpected, of the wrong shape, in conflict or unreadable.
+
+Examples:
+  ckptscope diff last.ckpt hf-model/
+  ckptscope diff last.ckpt model.json --rules port.json --json
+  ckptscope diff asr.pt model.pt --scope-map encoder.,audio_encoder. --excludes ctc.)";
+
+constexpr const char* exportFooter =
+    R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no
+extension for a folder that from_pretrained opens. With --model, the output has the
+model's keys in the model's order.
+
+Examples:
+  ckptscope export last.ckpt -o model.safetensors
+  ckptscope export last.ckpt -o init.pt --model new.pt --rules port.json --fill model
+  ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
+
+constexpr const char* specFooter =
+    R"(A spec opens wherever a checkpoint or a model does, so rules can be written far from the
+weights.
+
+Example:
+  ckptscope spec hf-model/ -o model.json)";
+
+/// Newer CLI11 reflows footers, which would join the examples into one paragraph.
+class VerbatimFooter : public CLI::Formatter {
+public:
+    std::string make_footer(const CLI::App* /*app*/) const override { return {}; }
+    std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override
+    {
+        std::string help = CLI::Formatter::make_help(app, std::move(name), mode);
+        help.erase(help.find_last_not_of('\n') + 1);
+        return help + "\n\n" + app->get_footer() + "\n";
+    }
+};
+
+/// Unlike add_option on an optional, this tells an empty value from none.
+CLI::Option* addText(CLI::App& command, const std::string& name, std::optional<std::string>& text,
+                     const std::string& valueName, const std::string& help)
+{
+    return command.add_option_function<std::string>(
+                      name, [&text](const std::string& value) { text = value; }, help)
+        ->type_name(valueName);
+}
+
+template <typename Value, typename Choice>
+void addChoice(CLI::App& command, const std::string& name, Value& value,
+               const std::vector<std::pair<std::string, Choice>>& choices, const std::string& help)
+{
+    std::vector<std::string> names;
+    std::ranges::transform(choices, std::back_inserter(names), [](const auto& choice) { return choice.first; });
+    const auto assign = [&value, choices](const std::string& chosen) {
+        value = std::ranges::find(choices, chosen, [](const auto& choice) { return choice.first; })->second;
+    };
+    command.add_option_function<std::string>(name, assign, help)->type_name("")->check(CLI::IsMember(names));
+}
+
+void addCheckpoint(CLI::App& command, Input& input)
+{
+    command.add_option("CHECKPOINT", input.path, "A file or a folder")->required()->type_name("");
+    addText(command, "--root", input.options.root, "PATH", "Where the weights are, as a dotted path; . is the top");
+}
+
+void addModelOptions(CLI::App& command, OpenOptions& options)
+{
+    addText(command, "--model-root", options.root, "PATH", "The same for the model");
+}
+
+void addRules(CLI::App& command, RuleOptions& rules)
+{
+    const std::string group = "Rules, applied in this order";
+    command.add_option("--rules", rules.files, "A rules file, as the window saves it")
+        ->type_name("FILE")
+        ->allow_extra_args(false)
+        ->group(group);
+    addText(command, "--scope-map", rules.scopeMap, "SRC,DST,...", "FunASR's prefix pairs; None is the empty prefix")
+        ->group(group);
+    addText(command, "--excludes", rules.excludes, "PREFIX,...", "Model keys that keep their own values")->group(group);
+}
+
+class CommandLine {
+public:
+    CommandLine()
+    {
+        m_app.formatter(std::make_shared<VerbatimFooter>());
+        m_app.footer(mainFooter);
+        m_app.set_version_flag("--version", "ckptscope " CKPTSCOPE_VERSION);
+        m_app.require_subcommand(0, 1);
+        defineLs();
+        defineDiff();
+        defineExport();
+        defineSpec();
+    }
+
+    int run(int argc, char** argv)
+    {
+        try {
+            m_app.parse(argc, argv);
+        } catch (const CLI::ParseError& error) {
+            if (error.get_exit_code() == 0) {
+                return m_app.exit(error);
+            }
+            const auto chosen = m_app.get_subcommands();
+            throw Error(ErrorKind::BadArgument, {}, error.what(),
+                        "See `ckptscope " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help`");
+        }
+        if (!m_chosen) {
+            std::cerr << m_app.help();
+            return exitError;
+        }
+        return m_chosen();
+    }
+
+private:
+    CLI::App& add(const std::string& name, const std::string& help, const char* footer, const std::function<int()>& run)
+    {
+        return *m_app.add_subcommand(name, help)->footer(footer)->callback([this, run] { m_chosen = run; });
+    }
+
+    void defineLs()
+    {
+        CLI::App& command = add("ls", "List a checkpoint's tensors", lsFooter, [this] { return runLs(m_ls); });
+        addCheckpoint(command, m_ls.checkpoint);
+        command.add_flag("--all", m_ls.all, "Also list what lies beyond the weights root");
+        command.add_flag("--flat", m_ls.flat, "One line for each key, with no folding");
+        command.add_flag("--json", m_ls.json, "Print JSON");
+    }
+
+    void defineDiff()
+    {
+        CLI::App& command =
+            add("diff", "Show what would not load into a model", diffFooter, [this] { return runDiff(m_diff); });
+        addCheckpoint(command, m_diff.checkpoint);
+        command.add_option("MODEL", m_diff.model.path, "A checkpoint or a spec with the keys that the model expects")
+            ->required()
+            ->type_name("");
+        addModelOptions(command, m_diff.model.options);
+        command.add_flag("--json", m_diff.json, "Print JSON");
+        addRules(command, m_diff.rules);
+    }
+
+    void defineExport()
+    {
+        CLI::App& command =
+            add("export", "Write a converted checkpoint", exportFooter, [this] { return runExport(m_export); });
+        ExportOptions& options = m_export.options;
+        addCheckpoint(command, m_export.checkpoint);
+        command
+            .add_option_function<std::string>(
+                "-o,--output", [&options](const std::string& path) { options.output = path; },
+                "The file or folder to write")
+            ->required()
+            ->type_name("OUT");
+        addText(command, "--model", m_export.modelPath, "MODEL", "A checkpoint or a spec with the keys to write");
+        addModelOptions(command, m_export.modelOptions);
+        addChoice<DTypeChoice, DTypeChoice>(command, "--dtype", options.dtype,
+                                            {{"fp32", DTypeChoice::Fp32},
+                                             {"bf16", DTypeChoice::Bf16},
+                                             {"fp16", DTypeChoice::Fp16},
+                                             {"keep", DTypeChoice::Keep},
+                                             {"model", DTypeChoice::Model}},
+                                            "What floating tensors become; fp32 by default");
+        command.add_flag("--round-to-bf16", options.roundToBf16, "Round fp32 through bf16, and stay fp32");
+        command
+            .add_option("--fill", m_export.fill,
+                        "Take unresolved keys from the model's own file, or from others in turn")
+            ->type_name("model|FILE");
+        command.add_flag("--allow-partial", options.allowPartial,
+                         "Leave unresolved keys out; loading then needs strict=False");
+        addChoice<std::optional<OutputFormat>, OutputFormat>(command, "--format", options.format,
+                                                             {{"safetensors", OutputFormat::Safetensors},
+                                                              {"torch", OutputFormat::Torch},
+                                                              {"folder", OutputFormat::Folder}},
+                                                             "Where the name does not tell");
+        command
+            .add_option_function<std::string>(
+                "--max-shard-size",
+                [&options](const std::string& size) { options.maxShardBytes = parseByteSize(size); },
+                "For a folder; 5GB by default")
+            ->type_name("SIZE");
+        addChoice<Wrap, Wrap>(command, "--wrap", options.wrap, {{"state_dict", Wrap::StateDict}},
+                              "Put a torch file's weights under a key");
+        CLI::Option* force = command.add_flag_callback(
+            "--force", [&options] { options.ifExists = IfExists::Replace; }, "Replace an existing output");
+        command
+            .add_flag_callback(
+                "--skip-existing", [&options] { options.ifExists = IfExists::Skip; },
+                "Leave an existing output, and succeed")
+            ->excludes(force);
+        command.add_flag_callback(
+            "--no-sync", [&options] { options.sync = false; },
+            "Do not flush: faster, but not safe against a power cut");
+        command.add_flag("--dry-run", m_export.dryRun, "Check everything, and write nothing");
+        command.add_flag("--json", m_export.json, "Print the summary as JSON");
+        addRules(command, m_export.rules);
+    }
+
+    void defineSpec()
+    {
+        CLI::App& command =
+            add("spec", "Write the names, shapes and dtypes only", specFooter, [this] { return runSpec(m_spec); });
+        addCheckpoint(command, m_spec.checkpoint);
+        addText(command, "-o,--output", m_spec.output, "FILE", "Where to write; standard output by default");
+        command.add_flag("--force", m_spec.force, "Replace an existing output");
+    }
+
+    CLI::App m_app{"Inspect, diff, remap and convert PyTorch checkpoints, without Python.", "ckptscope"};
+    std::function<int()> m_chosen;
+    LsArguments m_ls;
+    DiffArguments m_diff;
+    ExportArguments m_export;
+    SpecArguments m_spec;
+};
+
+} // namespace
+} // namespace ckptscope::cli
+
+int main(int argc, char** argv)
+{
+    using namespace ckptscope;
+    // A file size limit should be an error that cleans up, not a signal that kills.
+    std::signal(SIGXFSZ, SIG_IGN);
+    try {
+        const int status = cli::CommandLine().run(argc, argv);
+        if (std::fflush(stdout) != 0) {
+            throw systemError("standard output", "write it", errno);
+        }
+        return status;
+    } catch (const std::bad_alloc&) {
+        std::fputs("ckptscope: out of memory\n", stderr);
+    } catch (const std::exception& error) {
+        cli::printError(error.what());
+    }
+    return cli::exitError;
+}

@@ -1,0 +1,116 @@
+#include "app/cli/terminal.h"
+
+#include "core/io/text.h"
+#include "core/remap/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <unistd.h>
+
+namespace ckptscope::cli {
+namespace {
+
+int colourOf(Status status)
+{
+    switch (status) {
+    case Status::Matched: return 32;
+    case Status::Unexpected: return 33;
+    case Status::ShapeMismatch: return 35;
+    case Status::Excluded: return 2;
+    default: return 31;
+    }
+}
+
+size_t widthOf(std::string_view text)
+{
+    return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+void printToStderr(std::string_view label, std::string_view text)
+{
+    std::fflush(stdout);
+    std::fputs(fmt::format("{}: {}\n", label, printable(text)).c_str(), stderr);
+}
+
+} // namespace
+
+void printLine(std::string_view text)
+{
+    fmt::print("{}\n", printable(text));
+}
+
+void printLine(std::string_view text, Status status)
+{
+    if (isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr) {
+        fmt::print("\x1b[{}m{}\x1b[0m\n", colourOf(status), printable(text));
+    } else {
+        printLine(text);
+    }
+}
+
+void printJson(const Json& json, int depth)
+{
+    fmt::print("{}", formatJson(json, depth));
+}
+
+void printWarning(std::string_view text)
+{
+    printToStderr("warning", text);
+}
+
+void printError(std::string_view text)
+{
+    printToStderr("ckptscope", text);
+}
+
+void printTable(const std::vector<std::vector<std::string>>& rows, std::initializer_list<size_t> rightAligned)
+{
+    constexpr size_t widest = 80; // one long cell should not push all the others aside
+    std::vector<size_t> widths;
+    for (const auto& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (size_t column = 0; column < row.size(); ++column) {
+            const size_t width = widthOf(printable(row[column]));
+            widths[column] = std::max(widths[column], width <= widest ? width : 0);
+        }
+    }
+    for (const auto& row : rows) {
+        std::string line;
+        for (size_t column = 0; column < row.size(); ++column) {
+            const std::string cell = printable(row[column]);
+            const std::string padding(widths[column] - std::min(widths[column], widthOf(cell)), ' ');
+            line += std::ranges::count(rightAligned, column) > 0 ? padding + cell : cell + padding;
+            line += "  ";
+        }
+        printLine(line.erase(line.find_last_not_of(' ') + 1));
+    }
+}
+
+void printHeading(std::string_view role, const Checkpoint& checkpoint, std::string_view rootFlag)
+{
+    printLine(fmt::format("{}{}: {}", role, checkpoint.path(), summaryOf(checkpoint)));
+    std::vector<std::string> others;
+    for (const RootCandidate& candidate : checkpoint.rootCandidates()) {
+        if (candidate.path != checkpoint.root()) {
+            others.push_back(fmt::format("{} ({})", rootName(candidate.path), counted(candidate.tensors, "tensor")));
+        }
+    }
+    if (!checkpoint.root().empty() || !others.empty()) {
+        printLine(fmt::format("  root: {}{}", checkpoint.root().empty() ? "the top level" : checkpoint.root(),
+                              others.empty() ? "" : fmt::format("; {} also takes {}", rootFlag, listSome(others, 8))));
+    }
+}
+
+Json headingJson(const Checkpoint& checkpoint)
+{
+    Json roots = Json::array();
+    for (const auto& [path, tensors, parameters] : checkpoint.rootCandidates()) {
+        roots.push_back({{"path", path}, {"tensors", tensors}, {"parameters", parameters}});
+    }
+    return {{"path", checkpoint.path()}, {"format", checkpoint.contents().format}, {"root", checkpoint.root()},
+            {"roots", std::move(roots)}, {"parameters", checkpoint.parameters()},  {"warnings", checkpoint.warnings()}};
+}
+
+} // namespace ckptscope::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/io/json.h"
+#include "core/remap/status.h"
+#include "core/tensor/checkpoint.h"
+
+/// All output goes through here, so that no text from a file reaches a terminal unescaped.
+namespace ckptscope::cli {
+
+void printLine(std::string_view text = {});
+/// In the status's colour, if standard output is a terminal.
+void printLine(std::string_view text, Status status);
+void printJson(const Json& json, int depth);
+void printWarning(std::string_view text);
+void printError(std::string_view text);
+
+/// Columns as wide as their cells. Those numbered in `rightAligned` are padded on the left.
+void printTable(const std::vector<std::vector<std::string>>& rows, std::initializer_list<size_t> rightAligned = {});
+
+/// What a checkpoint is, and which root was chosen among which.
+void printHeading(std::string_view role, const Checkpoint& checkpoint, std::string_view rootFlag);
+/// The same, for JSON reports.
+Json headingJson(const Checkpoint& checkpoint);
+
+} // namespace ckptscope::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/export/layout.h"
+
+#include <stop_token>
+
+namespace ckptscope {
+
+/// An export that is decided to the last byte, and not yet written.
+struct ExportJob {
+    ExportOptions options{};
+    OutputFormat format = OutputFormat::Safetensors;
+    Selection selection{};
+    std::vector<FileLayout> files{};
+    std::vector<std::filesystem::path> inputs{};
+
+    int64_t totalBytes() const;
+};
+
+struct ExportResult {
+    /// The output was there already, and the options said to leave it.
+    bool skipped = false;
+    /// What only the values could tell, such as overflows.
+    std::vector<std::string> warnings{};
+};
+
+/// Bytes of tensor data written so far, and in all. Called from the writing threads, one at a time.
+using ExportProgress = std::function<void(int64_t done, int64_t total)>;
+
+/// Makes every check and writes nothing, so it is also the dry run. Throws an Error for each refusal.
+ExportJob prepareExport(const Plan& plan, ExportOptions options);
+
+/// Streams the job in slabs. If it throws an Error or Cancelled, the target is as it was.
+ExportResult runExport(const ExportJob& job, const ExportProgress& progress = {}, const std::stop_token& stop = {});
+
+} // namespace ckptscope

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/export/selection.h"
+#include "core/io/zip_layout.h"
+
+#include <functional>
+
+namespace ckptscope {
+
+struct Placement {
+    OutputTensor output;
+    int64_t offset = 0;
+};
+
+/// Where every byte of a file goes. It is fixed before any is written, so slabs can be written in any order.
+struct FileLayout {
+    /// Inside the output folder; empty if the output is this one file.
+    std::string name{};
+    int64_t size = 0;
+    std::vector<Placement> placements{};
+    bool needsCrcs = false;
+    /// All that is not tensor data, given each placement's CRC-32.
+    std::function<std::vector<Blob>(std::span<const uint32_t>)> framing{};
+};
+
+FileLayout layoutPlainFile(std::string name, std::string bytes);
+FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> tensors);
+/// For `torch.load(weights_only=True, mmap=True)`. Tied tensors share one storage.
+FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap);
+
+} // namespace ckptscope

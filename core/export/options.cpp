@@ -1,0 +1,56 @@
+#include "core/export/options.h"
+
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+namespace ckptscope {
+
+OutputFormat formatOf(const ExportOptions& options)
+{
+    if (options.format) {
+        return *options.format;
+    }
+    const std::string extension = options.output.extension();
+    if (extension.empty()) {
+        return OutputFormat::Folder;
+    }
+    if (extension == ".safetensors") {
+        return OutputFormat::Safetensors;
+    }
+    if (extension == ".pt" || extension == ".pth" || extension == ".bin" || extension == ".ckpt") {
+        return OutputFormat::Torch;
+    }
+    throw Error(ErrorKind::BadArgument, options.output,
+                fmt::format("the ending '{}' does not tell the format", extension),
+                "End the name in .safetensors or .pt, or give --format safetensors, torch or folder");
+}
+
+std::string_view formatName(OutputFormat format)
+{
+    return format == OutputFormat::Safetensors ? "safetensors" : format == OutputFormat::Torch ? "torch" : "folder";
+}
+
+int64_t parseByteSize(std::string_view text)
+{
+    static const std::map<std::string, double> units{{"", 1},         {"b", 1},       {"kb", 1e3},     {"mb", 1e6},
+                                                     {"gb", 1e9},     {"tb", 1e12},   {"kib", 0x1p10}, {"mib", 0x1p20},
+                                                     {"gib", 0x1p30}, {"tib", 0x1p40}};
+    double amount = 0;
+    const char* end = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
+    std::string unit(trimmed(text.substr(end - text.data())));
+    std::ranges::transform(unit, unit.begin(), [](unsigned char letter) { return std::tolower(letter); });
+
+    const double bytes = units.contains(unit) ? amount * units.at(unit) : 0;
+    if (bytes >= 1 && bytes < 1e18) {
+        return static_cast<int64_t>(bytes);
+    }
+    throw Error(ErrorKind::BadArgument, {}, fmt::format("'{}' is not a size", text), "Write one like 5GB or 512MiB");
+}
+
+} // namespace ckptscope

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/tensor/checkpoint.h"
+
+#include <filesystem>
+
+namespace ckptscope {
+
+enum class OutputFormat { Safetensors, Torch, Folder };
+
+/// What floating tensors become. Other tensors keep their type.
+enum class DTypeChoice { Fp32, Bf16, Fp16, Keep, Model };
+
+/// What a torch file holds around the weights.
+enum class Wrap { None, StateDict };
+
+enum class IfExists { Refuse, Replace, Skip };
+
+struct ExportOptions {
+    std::filesystem::path output{};
+    /// If unset, the output's name decides.
+    std::optional<OutputFormat> format{};
+    DTypeChoice dtype = DTypeChoice::Fp32;
+    /// Rounds what is written as fp32 to the precision of bf16.
+    bool roundToBf16 = false;
+    /// Asked in turn for the model keys that the checkpoint does not supply. The model itself may be one.
+    std::vector<CheckpointPtr> fill{};
+    bool allowPartial = false;
+    int64_t maxShardBytes = 5'000'000'000;
+    Wrap wrap = Wrap::None;
+    IfExists ifExists = IfExists::Refuse;
+    /// Flushes to the disk before the rename.
+    bool sync = true;
+    /// Files besides the checkpoints that must never be replaced, such as rules files.
+    std::vector<std::filesystem::path> otherInputs{};
+};
+
+/// The format that is asked for, or else the one that the name implies.
+OutputFormat formatOf(const ExportOptions& options);
+std::string_view formatName(OutputFormat format);
+
+/// "5GB", "512MiB", "1000". GB is a power of ten, as in transformers.
+int64_t parseByteSize(std::string_view text);
+
+} // namespace ckptscope

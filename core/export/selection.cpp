@@ -1,0 +1,245 @@
+#include "core/export/selection.h"
+
+#include "core/export/hazards.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/remap/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace ckptscope {
+namespace {
+
+/// "2 missing (a, b); 1 wrong shape (c)".
+std::string listByStatus(const std::vector<const Target*>& targets)
+{
+    std::vector<std::string> parts;
+    for (const Status status : allStatuses) {
+        std::vector<std::string> keys;
+        for (const Target* target : targets) {
+            if (target->status == status) {
+                keys.push_back(target->key);
+            }
+        }
+        if (!keys.empty()) {
+            parts.push_back(fmt::format("{} {} ({})", keys.size(), namesOf(status).label, listSome(keys, 3)));
+        }
+    }
+    return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+class Selector {
+public:
+    Selector(const Plan& plan, const ExportOptions& options) : m_plan(plan), m_options(options)
+    {
+        for (const CheckpointPtr& donor : options.fill) {
+            auto& byKey = m_donors.emplace_back();
+            for (const auto& [key, tensor] : donor->weights()) {
+                // Two tensors under one key supply nothing.
+                byKey[key] = byKey.contains(key) ? nullptr : tensor;
+            }
+            for (const ExtraState& entry : donor->extraState()) {
+                byKey.emplace(entry.key, entry.tensor);
+            }
+        }
+        for (const Target& target : plan.targets) {
+            if (target.status == Status::Matched && target.expected) {
+                m_loadedInto[target.expected.get()] = &target;
+            }
+        }
+    }
+
+    Selection run()
+    {
+        refuseUnusableInput();
+        m_selection.warnings = m_plan.checkpoint->warnings();
+        std::ranges::move(ruleNotes(m_plan), std::back_inserter(m_selection.warnings));
+
+        for (size_t position = 0; position < m_plan.targets.size(); ++position) {
+            addExtraStateBefore(position);
+            addTarget(m_plan.targets[position]);
+        }
+        addExtraStateBefore(m_plan.targets.size());
+        refuseGaps();
+
+        for (size_t source = 0; source < m_plan.sources.size(); ++source) {
+            if (!isExported(m_plan, source)) {
+                m_selection.leftBehind.push_back(m_plan.sourceKey(source));
+            }
+        }
+        refuseStrandedFactors(m_plan);
+        warn(m_tied, "Took the values of a key that the model ties to them, since loading others would overwrite it");
+        warn(m_neverSaved, "Left out, because the values were never saved");
+        warn(m_lostExtraState,
+             "Left out, though strict loading expects them: only extra state that is a tensor is carried");
+        std::ranges::move(valueWarnings(m_plan, m_selection.tensors), std::back_inserter(m_selection.warnings));
+        return std::move(m_selection);
+    }
+
+private:
+    [[noreturn]] void refuse(std::string cause, std::string wayOut) const
+    {
+        throw Error(ErrorKind::Refused, m_plan.checkpoint->path(), std::move(cause), std::move(wayOut));
+    }
+
+    void refuseUnusableInput() const
+    {
+        for (const Target& target : m_plan.targets) {
+            if (target.status == Status::Conflict) {
+                std::vector<std::string> keys;
+                std::ranges::transform(target.sources, std::back_inserter(keys),
+                                       [this](size_t source) { return m_plan.sourceKey(source); });
+                refuse(fmt::format("{} in conflict, first '{}': {} ({})", counted(m_plan.keys[Status::Conflict], "key"),
+                                   target.key, target.reason, listSome(keys)),
+                       "Drop one of them, narrow the rule, or let it replace");
+            }
+            if (target.status == Status::Unreadable) {
+                refuse(fmt::format("{} cannot be read, first '{}': {}",
+                                   counted(m_plan.keys[Status::Unreadable], "tensor"), target.key, target.reason),
+                       "Leave them out with a drop rule, or fetch or save the checkpoint again");
+            }
+            if (target.status == Status::Matched && target.tensor->presence() == Presence::NamesOnly) {
+                refuse("a model spec has no values to export", "Export from the checkpoint that it describes");
+            }
+        }
+        if (m_plan.keys[Status::Matched] == 0 && m_plan.model) {
+            refuse("nothing would come from the checkpoint: none of its keys matches the model",
+                   "`ckptscope diff` shows the differences; check the root, and add rules");
+        }
+        if (m_plan.keys[Status::Matched] == 0) {
+            refuse("nothing would be exported: there are no tensors with values",
+                   "`ckptscope ls --all` shows what it holds; check the root and any drop rules");
+        }
+        for (const CheckpointPtr& donor : m_options.fill) {
+            if (!donor->hasValues()) {
+                throw Error(ErrorKind::Refused, donor->path(), "it has no values to fill from, only names and shapes",
+                            "Fill from a checkpoint with values, or use --allow-partial");
+            }
+        }
+    }
+
+    void refuseGaps() const
+    {
+        if (!m_unresolved.empty() && !m_options.allowPartial) {
+            refuse(fmt::format("{} of the model would have no values{}: {}", counted(std::ssize(m_unresolved), "key"),
+                               m_options.fill.empty() ? "" : ", even after filling", listByStatus(m_unresolved)),
+                   "Add rules for them, supply them with --fill model or --fill FILE, or leave them out with "
+                   "--allow-partial");
+        }
+    }
+
+    void addTarget(const Target& target)
+    {
+        if (target.status == Status::Matched) {
+            add(target, target.tensor);
+            ++m_selection.fromCheckpoint;
+        } else if (!m_plan.model) {
+            m_neverSaved.push_back(target.key);
+        } else if (const auto twin = m_loadedInto.find(target.expected.get());
+                   twin != m_loadedInto.end() && !m_options.fill.empty()) {
+            add(target, twin->second->tensor);
+            m_tied.push_back(target.key);
+            ++m_selection.fromCheckpoint;
+        } else if (const Tensor donated = donation(target.key, &target.expected->shape())) {
+            add(target, donated);
+            m_selection.filled.push_back(target.key);
+        } else {
+            m_unresolved.push_back(&target);
+            m_selection.leftOut.push_back(target.key);
+        }
+    }
+
+    void addExtraStateBefore(size_t position)
+    {
+        for (; m_nextExtra < m_plan.extraState.size(); ++m_nextExtra) {
+            const ExtraState& wanted = m_plan.model->extraState()[m_nextExtra];
+            if (wanted.position > position) {
+                return;
+            }
+            const Tensor& saved = m_plan.extraState[m_nextExtra];
+            const Tensor tensor =
+                saved && saved->presence() == Presence::Stored ? saved : donation(wanted.key, nullptr);
+            if (tensor) {
+                m_selection.tensors.push_back({wanted.key, tensor, tensor->dtype()});
+            } else {
+                m_lostExtraState.push_back(wanted.key);
+            }
+        }
+    }
+
+    Tensor donation(const std::string& key, const Shape* shape) const
+    {
+        for (const auto& donor : m_donors) {
+            const auto found = donor.find(key);
+            const Tensor tensor = found == donor.end() ? nullptr : found->second;
+            if (tensor && tensor->presence() == Presence::Stored && (!shape || tensor->shape() == *shape)) {
+                return tensor;
+            }
+        }
+        return nullptr;
+    }
+
+    void add(const Target& target, const Tensor& tensor)
+    {
+        m_selection.tensors.push_back({target.key, tensor, writtenType(target, tensor->dtype())});
+    }
+
+    DType writtenType(const Target& target, DType stored) const
+    {
+        if (!isFloat(stored)) {
+            return stored;
+        }
+        switch (m_options.dtype) {
+        case DTypeChoice::Fp32: return DType::F32;
+        case DTypeChoice::Bf16: return DType::BF16;
+        case DTypeChoice::Fp16: return DType::F16;
+        case DTypeChoice::Keep: return stored;
+        case DTypeChoice::Model: break;
+        }
+        const DType wanted = target.expected->dtype();
+        if (wanted != stored && (!isFloat(wanted) || isFloat8(wanted))) {
+            refuse(fmt::format("'{}' is {} in the model, and a plain cast from {} would ruin its values", target.key,
+                               shortName(wanted), shortName(stored)),
+                   "Choose another --dtype, and quantize in the model's own code");
+        }
+        return wanted;
+    }
+
+    void warn(const std::vector<std::string>& keys, std::string_view what)
+    {
+        if (!keys.empty()) {
+            m_selection.warnings.push_back(fmt::format("{}: {}", what, listSome(keys)));
+        }
+    }
+
+    const Plan& m_plan;
+    const ExportOptions& m_options;
+    std::vector<std::unordered_map<std::string_view, Tensor>> m_donors;
+    /// By the model's tensor, which tied keys share.
+    std::unordered_map<const Recipe*, const Target*> m_loadedInto;
+
+    Selection m_selection;
+    size_t m_nextExtra = 0;
+    std::vector<const Target*> m_unresolved;
+    std::vector<std::string> m_tied;
+    std::vector<std::string> m_neverSaved;
+    std::vector<std::string> m_lostExtraState;
+};
+
+} // namespace
+
+Selection selectTensors(const Plan& plan, const ExportOptions& options)
+{
+    if (!plan.model && (options.dtype == DTypeChoice::Model || !options.fill.empty())) {
+        throw Error(ErrorKind::BadArgument, {},
+                    fmt::format("{} needs a model", options.fill.empty() ? "--dtype model" : "--fill"),
+                    "Give one with --model");
+    }
+    return Selector(plan, options).run();
+}
+
+} // namespace ckptscope

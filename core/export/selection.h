@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/export/options.h"
+#include "core/remap/plan.h"
+
+namespace ckptscope {
+
+struct OutputTensor {
+    std::string key;
+    Tensor tensor;
+    /// As written.
+    DType dtype = DType::F32;
+
+    int64_t byteSize() const { return tensor->count() * sizeOf(dtype); }
+};
+
+/// What an export would write, and what it would not.
+struct Selection {
+    std::vector<OutputTensor> tensors{};
+    int64_t fromCheckpoint = 0;
+    /// Model keys whose values come from elsewhere.
+    std::vector<std::string> filled{};
+    /// Model keys that the output lacks, so that loading it needs `strict=False`.
+    std::vector<std::string> leftOut{};
+    /// Checkpoint keys that the output does not use.
+    std::vector<std::string> leftBehind{};
+    std::vector<std::string> warnings{};
+};
+
+/// Refuses, with an Error, whatever could load and still be the wrong model.
+Selection selectTensors(const Plan& plan, const ExportOptions& options);
+
+} // namespace ckptscope

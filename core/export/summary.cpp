@@ -1,0 +1,71 @@
+#include "core/export/summary.h"
+
+#include "core/io/text.h"
+#include "core/tensor/fold.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+namespace ckptscope {
+namespace {
+
+std::string foldedList(const std::vector<std::string>& keys, size_t most)
+{
+    std::vector<Fold> folds;
+    std::ranges::transform(keys, std::back_inserter(folds), [](const std::string& key) { return Fold{key, {}, {}}; });
+    std::vector<std::string> names;
+    std::ranges::transform(foldKeys(std::move(folds)), std::back_inserter(names), &Fold::name);
+    return listSome(names, most);
+}
+
+} // namespace
+
+std::string headlineOf(const ExportJob& job)
+{
+    std::map<DType, int64_t> byType;
+    for (const OutputTensor& output : job.selection.tensors) {
+        ++byType[output.dtype];
+    }
+    std::vector<std::string> types;
+    types.reserve(byType.size());
+    for (const auto& [dtype, count] : byType) {
+        types.push_back(byType.size() == 1 ? shortName(dtype) : fmt::format("{} {}", count, shortName(dtype)));
+    }
+    const auto shards =
+        std::ranges::count_if(job.files, [](const FileLayout& file) { return !file.placements.empty(); });
+    return fmt::format("{} ({}), {}, {}", counted(std::ssize(job.selection.tensors), "tensor"), listSome(types),
+                       shortBytes(job.totalBytes()),
+                       job.format == OutputFormat::Folder  ? "a folder with " + counted(shards, "shard")
+                       : job.format == OutputFormat::Torch ? "a torch file"
+                                                           : "a safetensors file");
+}
+
+std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
+{
+    const Selection& selection = job.selection;
+    std::vector<std::string> lines{fmt::format("{} from the checkpoint", counted(selection.fromCheckpoint, "key"))};
+    const auto addList = [&](const std::vector<std::string>& keys, std::string_view noun, std::string_view what) {
+        if (!keys.empty()) {
+            lines.push_back(
+                fmt::format("{} {}: {}", counted(std::ssize(keys), noun), what, foldedList(keys, mostNames)));
+        }
+    };
+    addList(selection.filled, "key", "filled in");
+    addList(selection.leftOut, "model key", "left out, so loading needs strict=False");
+    addList(selection.leftBehind, "checkpoint key", "left behind");
+
+    std::vector<std::string> companions;
+    for (const FileLayout& file : job.files) {
+        if (file.placements.empty() && !file.name.starts_with('.')) {
+            companions.push_back(file.name);
+        }
+    }
+    if (!companions.empty()) {
+        lines.push_back("Beside the weights: " + listSome(companions, mostNames));
+    }
+    return lines;
+}
+
+} // namespace ckptscope

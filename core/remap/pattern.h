@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ckptscope {
+
+/// How a rule's text is read. docs/rules.md describes each.
+enum class Syntax {
+    Segments, ///< whole dot-separated segments, with wildcards, alternatives and indices
+    Prefix,   ///< plain text at the front of a key
+    Regex,    ///< RE2
+};
+
+/// Selects keys, and optionally says what they become.
+class Pattern {
+public:
+    virtual ~Pattern() = default;
+
+    virtual bool matches(std::string_view key) const = 0;
+    /// The key with every match replaced, or nothing if there is none. Throws an Error if an index comes out
+    /// negative.
+    virtual std::optional<std::string> rewrite(std::string_view key) const = 0;
+};
+
+/// Throws an Error that says what is wrong with either text.
+std::unique_ptr<const Pattern> compilePattern(Syntax syntax, const std::string& from, const std::string& to = {});
+
+/// The Segments pattern that matches `text` literally. Dots stay separators.
+std::string escapePattern(std::string_view text);
+
+} // namespace ckptscope

@@ -1,0 +1,212 @@
+#include "core/remap/plan.h"
+
+#include "core/tensor/transforms.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace ckptscope {
+namespace {
+
+using ItemsByKey = std::unordered_map<std::string_view, std::vector<const Item*>>;
+
+ItemsByKey groupByKey(const std::vector<Item>& items)
+{
+    ItemsByKey byKey(items.size());
+    for (const Item& item : items) {
+        auto& group = byKey[item.key];
+        // One source that reaches a key twice is no conflict.
+        const auto isSame = [&item](const Item* other) {
+            return other->sources == item.sources && other->tensor == item.tensor;
+        };
+        if (std::ranges::none_of(group, isSame)) {
+            group.push_back(&item);
+        }
+    }
+    return byKey;
+}
+
+/// `load_state_dict` takes a one-element vector for a scalar, as files from before torch 0.4 have no scalars.
+/// FunASR's loader does not.
+bool passesAsScalar(const Target& target, const Plan& plan)
+{
+    const auto isScopeMap = [](const Rule& rule) {
+        return rule.enabled && std::holds_alternative<ScopeMapRule>(rule.action);
+    };
+    return target.expected->shape().empty() && target.tensor->shape() == Shape{1} &&
+           std::ranges::none_of(plan.rules, isScopeMap);
+}
+
+void judge(Target& target, const std::vector<const Item*>& offers, const Plan& plan)
+{
+    const auto conclude = [&target](Status status, std::string reason = {}) {
+        target.status = status;
+        target.reason = std::move(reason);
+    };
+    for (const Item* offer : offers) {
+        std::ranges::copy(offer->sources, std::back_inserter(target.sources));
+        std::ranges::copy(offer->rules, std::back_inserter(target.rules));
+    }
+    if (offers.empty()) {
+        return conclude(Status::Missing);
+    }
+    if (offers.size() > 1) {
+        return conclude(Status::Conflict, fmt::format("{} tensors land on this key", offers.size()));
+    }
+    target.tensor = offers[0]->tensor;
+    if (const Presence presence = target.tensor->presence(); presence >= Presence::NotSaved) {
+        return conclude(presence == Presence::NotSaved ? Status::Missing : Status::Unreadable, target.tensor->reason());
+    }
+    if (!target.expected || target.expected->shape() == target.tensor->shape()) {
+        return conclude(Status::Matched);
+    }
+    if (target.expected->dtype() == DType::Unknown && target.expected->shape().empty()) {
+        return conclude(Status::Unreadable, "its shape in the model is not known: " + target.expected->reason());
+    }
+    if (passesAsScalar(target, plan)) {
+        target.tensor = reshaped(target.tensor, {});
+        return conclude(Status::Matched, "stored as a vector of one, which PyTorch loads into a scalar");
+    }
+    conclude(Status::ShapeMismatch,
+             fmt::format("{} in the checkpoint, {} in the model", shapeText(target.tensor->shape()),
+                         shapeText(target.expected->shape())));
+}
+
+void addModelTargets(Plan& plan, const RuleResults& results)
+{
+    ItemsByKey byKey = groupByKey(results.items);
+    std::unordered_map<std::string_view, int> occurrences;
+    for (const NamedTensor& weight : plan.model->weights()) {
+        ++occurrences[weight.key];
+    }
+    for (const auto& [key, tensor] : plan.model->weights()) {
+        const std::optional<size_t> keptBy = results.keptBy[plan.targets.size()];
+        Target& target = plan.targets.emplace_back(Target{.key = key, .expected = tensor});
+        judge(target, byKey[key], plan);
+        if (keptBy) {
+            target.status = Status::Excluded;
+            target.rules.push_back(*keptBy);
+            target.reason = fmt::format("the model keeps its own values, by rule {}", *keptBy + 1);
+        }
+        if (occurrences[key] > 1) {
+            target.status = Status::Conflict;
+            target.reason = "the model has this key more than once";
+        }
+    }
+}
+
+void addOutputTargets(Plan& plan, const RuleResults& results)
+{
+    ItemsByKey byKey = groupByKey(results.items);
+    for (const Item& item : results.items) {
+        if (const auto offers = byKey.extract(item.key)) {
+            judge(plan.targets.emplace_back(Target{.key = item.key}), offers.mapped(), plan);
+        }
+    }
+}
+
+void traceSources(Plan& plan, const RuleResults& results)
+{
+    plan.sources.resize(plan.checkpoint->weights().size());
+    std::vector<bool> inPlay(plan.sources.size());
+    for (const Item& item : results.items) {
+        for (const size_t source : item.sources) {
+            inPlay[source] = true;
+            if (!item.isCopy) {
+                plan.sources[source].finalKey = item.key;
+                plan.sources[source].rules = item.rules;
+            }
+        }
+    }
+    for (size_t index = 0; index < plan.targets.size(); ++index) {
+        const Target& target = plan.targets[index];
+        for (const size_t source : target.sources) {
+            SourceFate& fate = plan.sources[source];
+            if (fate.targets.empty() || target.status > fate.status) {
+                fate.status = target.status;
+                fate.reason = target.reason;
+            }
+            fate.targets.push_back(index);
+        }
+    }
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        SourceFate& fate = plan.sources[source];
+        const auto& removal = results.removals[source];
+        if (fate.targets.empty() && removal && !inPlay[source]) {
+            fate.dropped = removal->dropped;
+            fate.status = removal->dropped ? Status::Excluded : Status::Unexpected;
+            fate.rules = {removal->rule};
+            fate.reason = fmt::format("{} by rule {}", removal->dropped ? "dropped" : "replaced", removal->rule + 1);
+        } else if (const Tensor& tensor = plan.checkpoint->weights()[source].tensor;
+                   fate.targets.empty() && tensor->presence() >= Presence::NotSaved) {
+            fate.reason = tensor->reason();
+        }
+    }
+}
+
+/// Extra state follows the same renames as the weights around it.
+void matchExtraState(Plan& plan)
+{
+    const auto named = [](const Checkpoint& side) {
+        std::vector<NamedTensor> entries;
+        for (const ExtraState& entry : side.extraState()) {
+            entries.push_back({entry.key, entry.tensor});
+        }
+        return entries;
+    };
+    const std::vector<NamedTensor> wanted = named(*plan.model);
+    const RuleResults results = runRules(plan.rules, named(*plan.checkpoint), &wanted);
+    ItemsByKey byKey = groupByKey(results.items);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+        const auto& offers = byKey[wanted[i].key];
+        plan.extraState.push_back(offers.size() == 1 && !results.keptBy[i] ? offers[0]->tensor : nullptr);
+    }
+}
+
+void count(Plan& plan)
+{
+    // A tied tensor loads if any of its names does.
+    std::unordered_map<const Recipe*, Status> byTensor;
+    for (const Target& target : plan.targets) {
+        ++plan.keys[target.status];
+        if (const Tensor& tensor = target.expected ? target.expected : target.tensor) {
+            Status& status = byTensor.emplace(tensor.get(), target.status).first->second;
+            status = target.status == Status::Matched ? Status::Matched : status;
+        }
+    }
+    for (const auto& [tensor, status] : byTensor) {
+        plan.parameters[status] += tensor->count();
+    }
+    for (const SourceFate& fate : plan.sources) {
+        plan.keys[fate.status] += fate.targets.empty() ? 1 : 0;
+    }
+}
+
+} // namespace
+
+double Plan::loadedShare() const
+{
+    const int64_t total = parameters.total();
+    return total == 0 ? 0 : static_cast<double>(parameters[Status::Matched]) / static_cast<double>(total);
+}
+
+Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
+{
+    Plan plan{std::move(checkpoint), std::move(model), std::move(rules)};
+    RuleResults results =
+        runRules(plan.rules, plan.checkpoint->weights(), plan.model ? &plan.model->weights() : nullptr);
+    if (plan.model) {
+        addModelTargets(plan, results);
+        matchExtraState(plan);
+    } else {
+        addOutputTargets(plan, results);
+    }
+    traceSources(plan, results);
+    plan.outcomes = std::move(results.outcomes);
+    count(plan);
+    return plan;
+}
+
+} // namespace ckptscope

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/remap/rule_runner.h"
+#include "core/remap/status.h"
+
+namespace ckptscope {
+
+/// A key of the model or, without one, of the rules' output.
+struct Target {
+    std::string key{};
+    Status status = Status::Missing;
+    /// The model's own tensor; null without a model.
+    Tensor expected{};
+    /// What the checkpoint offers for it, if anything.
+    Tensor tensor{};
+    /// Indices into the checkpoint's weights, in the order used.
+    std::vector<size_t> sources{};
+    std::vector<size_t> rules{};
+    std::string reason{};
+};
+
+/// What became of a key of the checkpoint.
+struct SourceFate {
+    Status status = Status::Unexpected;
+    std::vector<size_t> targets{};
+    /// Its name after all rules; unset if a rule removed it.
+    std::optional<std::string> finalKey{};
+    std::vector<size_t> rules{};
+    bool dropped = false;
+    std::string reason{};
+};
+
+/// The outcome of applying rules to a checkpoint for a model. Reports, the window and export all read this.
+struct Plan {
+    CheckpointPtr checkpoint{};
+    /// May be null.
+    CheckpointPtr model{};
+    Rules rules{};
+
+    /// With a model, parallel to its weights.
+    std::vector<Target> targets{};
+    /// Parallel to the checkpoint's weights.
+    std::vector<SourceFate> sources{};
+    /// Parallel to the rules.
+    std::vector<RuleOutcome> outcomes{};
+    /// Parallel to the model's extra state: the checkpoint's tensor for it, or null.
+    std::vector<Tensor> extraState{};
+
+    /// Targets by status, plus the unexpected and the dropped keys of the checkpoint.
+    Tally keys{};
+    /// The targets' elements, with tied keys counted once.
+    Tally parameters{};
+
+    const std::string& sourceKey(size_t source) const { return checkpoint->weights()[source].key; }
+    /// The share of the model's parameters that load, from 0 to 1.
+    double loadedShare() const;
+};
+
+using PlanPtr = std::shared_ptr<const Plan>;
+
+/// Reads no values.
+Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules);
+
+} // namespace ckptscope

@@ -1,0 +1,189 @@
+#include "core/remap/pointing.h"
+
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/remap/generalise.h"
+
+#include <algorithm>
+#include <map>
+
+namespace ckptscope {
+namespace {
+
+std::string parentOf(std::string_view path)
+{
+    const size_t dot = path.rfind('.');
+    return std::string(path.substr(0, dot == std::string_view::npos ? 0 : dot));
+}
+
+std::string commonScope(const std::vector<std::string>& keys)
+{
+    std::string scope = keys.front();
+    for (const std::string& key : keys) {
+        while (!isWithin(key, scope)) {
+            scope = parentOf(scope);
+        }
+    }
+    return scope;
+}
+
+std::vector<size_t> sourcesUnder(const Plan& plan, const Pointee& source)
+{
+    std::vector<size_t> found;
+    for (size_t i = 0; i < plan.sources.size(); ++i) {
+        if (source.isKey ? plan.sourceKey(i) == source.path : isWithin(plan.sourceKey(i), source.path)) {
+            found.push_back(i);
+        }
+    }
+    return found;
+}
+
+/// What the existing rules have made of a path, since a new rule acts on their output. Unset if they have
+/// removed its keys, or made them share a name with others.
+std::optional<std::string> currentPath(const Plan& plan, const std::string& path, std::vector<size_t> sources)
+{
+    std::erase_if(sources,
+                  [&](size_t i) { return !plan.sources[i].finalKey || plan.sources[i].status == Status::Conflict; });
+    if (sources.empty()) {
+        return std::nullopt;
+    }
+    // Keys that have found their place may have left the scope; the user means the others.
+    const auto isPlaced = [&](size_t i) { return plan.sources[i].status != Status::Unexpected; };
+    if (!std::ranges::all_of(sources, isPlaced)) {
+        std::erase_if(sources, isPlaced);
+    }
+
+    std::map<std::string, int> votes;
+    std::vector<std::string> ownKeys;
+    std::vector<std::string> currentKeys;
+    for (const size_t i : sources) {
+        const std::string below = ownKeys.emplace_back(plan.sourceKey(i)).substr(path.size());
+        const std::string& current = currentKeys.emplace_back(*plan.sources[i].finalKey);
+        if (("." + current).ends_with(below)) {
+            ++votes[current.substr(0, current.size() - std::min(below.size(), current.size()))];
+        }
+    }
+    if (!votes.empty()) {
+        return std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+    }
+    // Every key was renamed below the scope too.
+    std::string scope = commonScope(currentKeys);
+    for (std::string own = commonScope(ownKeys); own.size() > path.size(); own = parentOf(own)) {
+        scope = parentOf(scope);
+    }
+    return scope;
+}
+
+struct Trial {
+    Proposal proposal;
+    int64_t hits = 0;
+    int64_t conflicts = 0;
+
+    auto rank() const
+    {
+        const Effect& effect = proposal.effect;
+        return std::tuple(effect.broken, -effect.fixed, effect.replaced, hits, proposal.rule.from.size());
+    }
+};
+
+Trial tryOut(const Plan& plan, Reach reach, MapRule rule)
+{
+    Rules rules = plan.rules;
+    rules.push_back({rule});
+    const Plan after = makePlan(plan.checkpoint, plan.model, std::move(rules));
+    return {{reach, std::move(rule), effectOf(plan, after)},
+            after.outcomes.back().hits,
+            after.keys[Status::Conflict] - plan.keys[Status::Conflict]};
+}
+
+/// A loose pattern can match the example twice, and so miss its target.
+bool carries(const MapRule& rule, const std::string& from, const std::string& to)
+{
+    try {
+        return compilePattern(rule.syntax, rule.from, rule.to)->rewrite(from) == to;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+bool alreadyFeeds(const Plan& plan, const std::vector<size_t>& sources, const std::string& target)
+{
+    return std::ranges::all_of(sources, [&](size_t source) {
+        const SourceFate& fate = plan.sources[source];
+        return fate.status != Status::Conflict &&
+               std::ranges::any_of(fate.targets, [&](size_t i) { return isWithin(plan.targets[i].key, target); });
+    });
+}
+
+} // namespace
+
+std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request)
+{
+    auto& [source, target, copy, replace] = request;
+    // A key that meets a scope stands for its own scope: "fc.weight" onto "head" means "fc".
+    if (source.isKey != target.isKey) {
+        Pointee& key = source.isKey ? source : target;
+        key = {parentOf(key.path), false};
+    }
+    const std::vector<size_t> sources = sourcesUnder(plan, source);
+    const std::optional<std::string> current = currentPath(plan, source.path, sources);
+    if (sources.empty() || current == target.path || (source.isKey && alreadyFeeds(plan, sources, target.path))) {
+        return {};
+    }
+    const std::string from = current.value_or(source.path);
+    const bool loadsElsewhere = std::ranges::any_of(sources, [&](size_t i) {
+        const SourceFate& fate = plan.sources[i];
+        return fate.status == Status::Matched && fate.finalKey && isWithin(*fate.finalKey, from);
+    });
+
+    MapRule exact{.from = exactPattern(from, source.isKey),
+                  .to = escapePattern(target.path),
+                  .copy = !current || copy.value_or(loadsElsewhere),
+                  .original = !current};
+    if (!carries(exact, from, target.path) && !from.empty()) {
+        return {};
+    }
+    exact.replace = replace ? *replace : !current || tryOut(plan, Reach::Scope, exact).conflicts > 0;
+    const auto like = [&exact](std::string pattern, std::string replacement) {
+        MapRule rule = exact;
+        rule.from = std::move(pattern);
+        rule.to = std::move(replacement);
+        return rule;
+    };
+
+    std::optional<Trial> best;
+    for (const MapRule& candidate : generalisations(from, target.path)) {
+        if (carries(candidate, from, target.path)) {
+            Trial trial = tryOut(plan, Reach::General, like(candidate.from, candidate.to));
+            if (!best || trial.rank() < best->rank()) {
+                best = std::move(trial);
+            }
+        }
+    }
+    std::vector<Proposal> proposals;
+    if (best) {
+        proposals.push_back(best->proposal);
+    }
+    if (source.isKey && split(from, '.').back() == split(target.path, '.').back()) {
+        const MapRule scope = like(exactPattern(parentOf(from), false), escapePattern(parentOf(target.path)));
+        proposals.push_back(tryOut(plan, Reach::Scope, scope).proposal);
+    }
+    proposals.push_back(tryOut(plan, source.isKey ? Reach::Key : Reach::Scope, exact).proposal);
+    return proposals;
+}
+
+Rules withDrop(Rules rules, const Pointee& source, bool allLayers)
+{
+    const auto afterDrops =
+        std::ranges::find_if_not(rules, [](const Rule& rule) { return std::holds_alternative<DropRule>(rule.action); });
+    rules.insert(afterDrops, {DropRule{(allLayers ? allLayersPattern : exactPattern)(source.path, source.isKey)}});
+    return rules;
+}
+
+Rules withKeep(Rules rules, const Pointee& target, bool allLayers)
+{
+    rules.push_back({KeepRule{(allLayers ? allLayersPattern : exactPattern)(target.path, target.isKey)}});
+    return rules;
+}
+
+} // namespace ckptscope

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/remap/effect.h"
+
+/// Turns pointing at rows into rules.
+namespace ckptscope {
+
+/// A scope or a key, by the name that its own side gives it.
+struct Pointee {
+    std::string path{};
+    bool isKey = false;
+
+    bool operator==(const Pointee&) const = default;
+};
+
+enum class Reach { General, Scope, Key };
+
+struct MappingRequest {
+    Pointee source{};
+    Pointee target{};
+    /// If unset, it copies when the source already loads somewhere.
+    std::optional<bool> copy{};
+    /// If unset, it replaces when the target already has a source.
+    std::optional<bool> replace{};
+};
+
+struct Proposal {
+    Reach reach = Reach::General;
+    /// To be appended to the plan's rules.
+    MapRule rule{};
+    Effect effect{};
+};
+
+/// The ways to map one onto the other, from the widest to the narrowest. Empty if it is already there.
+/// The general rule is the shortest of those that break the fewest keys, fix the most and touch the fewest.
+std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request);
+
+/// The rules with a drop of these checkpoint keys added. It goes in front, where they still have their own names.
+Rules withDrop(Rules rules, const Pointee& source, bool allLayers);
+Rules withKeep(Rules rules, const Pointee& target, bool allLayers);
+
+} // namespace ckptscope

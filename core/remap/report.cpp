@@ -1,0 +1,128 @@
+#include "core/remap/report.h"
+
+#include "core/io/text.h"
+#include "core/tensor/fold.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace ckptscope {
+namespace {
+
+std::string detailOf(const Target& target)
+{
+    return target.reason.empty() && target.expected ? typeText(*target.expected) : target.reason;
+}
+
+std::string detailOf(const Plan& plan, size_t source)
+{
+    const SourceFate& fate = plan.sources[source];
+    if (!fate.reason.empty()) {
+        return fate.reason;
+    }
+    return typeText(*plan.checkpoint->weights()[source].tensor) + (fate.rules.empty() ? "" : ", renamed by a rule");
+}
+
+void addGroups(std::vector<KeyGroup>& groups, Status status, bool inModel, std::vector<Fold> keys)
+{
+    for (Fold& fold : foldKeys(std::move(keys))) {
+        groups.push_back({status, inModel, std::move(fold.name), std::move(fold.tag), std::move(fold.members)});
+    }
+}
+
+void addDtypeNotes(const Plan& plan, std::vector<std::string>& notes)
+{
+    std::map<std::pair<DType, DType>, int64_t> differing;
+    for (const Target& target : plan.targets) {
+        if (target.status == Status::Matched && target.expected && target.expected->dtype() != target.tensor->dtype()) {
+            ++differing[{target.tensor->dtype(), target.expected->dtype()}];
+        }
+    }
+    for (const auto& [dtypes, count] : differing) {
+        notes.push_back(fmt::format("Another dtype in {}: {} in the checkpoint, {} in the model",
+                                    counted(count, "matched key"), shortName(dtypes.first), shortName(dtypes.second)));
+    }
+}
+
+} // namespace
+
+std::vector<KeyGroup> groupDifferences(const Plan& plan)
+{
+    std::vector<KeyGroup> groups;
+    for (const Status status : allStatuses) {
+        std::vector<Fold> targets;
+        for (size_t i = 0; i < plan.targets.size(); ++i) {
+            if (plan.targets[i].status == status && status != Status::Matched) {
+                targets.push_back({plan.targets[i].key, detailOf(plan.targets[i]), {i}});
+            }
+        }
+        addGroups(groups, status, true, std::move(targets));
+
+        std::vector<Fold> sources;
+        for (size_t i = 0; i < plan.sources.size(); ++i) {
+            if (plan.sources[i].status == status && plan.sources[i].targets.empty()) {
+                sources.push_back({plan.sourceKey(i), detailOf(plan, i), {i}});
+            }
+        }
+        addGroups(groups, status, false, std::move(sources));
+    }
+    return groups;
+}
+
+std::vector<std::string> ruleNotes(const Plan& plan)
+{
+    std::vector<std::string> notes;
+    for (size_t i = 0; i < plan.rules.size(); ++i) {
+        const auto& [hits, problem] = plan.outcomes[i];
+        if (plan.rules[i].enabled && (hits == 0 || !problem.empty())) {
+            notes.push_back(fmt::format("Rule {} ({} {}): {}", i + 1, kindName(plan.rules[i]), describe(plan.rules[i]),
+                                        problem.empty() ? "it matches nothing" : problem));
+        }
+    }
+    return notes;
+}
+
+std::vector<std::string> notesOn(const Plan& plan)
+{
+    std::vector<std::string> notes = plan.checkpoint->warnings();
+    if (plan.model) {
+        for (const std::string& warning : plan.model->warnings()) {
+            notes.push_back("In the model: " + warning);
+        }
+    }
+    std::ranges::move(ruleNotes(plan), std::back_inserter(notes));
+    addDtypeNotes(plan, notes);
+
+    const size_t inCheckpoint = plan.checkpoint->extraState().size();
+    const size_t inModel = plan.model ? plan.model->extraState().size() : 0;
+    if (inCheckpoint + inModel > 0) {
+        notes.push_back(fmt::format("_extra_state entries are left out: {} in the checkpoint{}", inCheckpoint,
+                                    plan.model ? fmt::format(", {} in the model", inModel) : ""));
+    }
+    return notes;
+}
+
+std::string shareText(double share)
+{
+    if (share <= 0 || share >= 1) {
+        return share <= 0 ? "0%" : "100%";
+    }
+    return share < 0.001 ? "<0.1%" : share > 0.999 ? ">99.9%" : fmt::format("{:.1f}%", share * 100);
+}
+
+std::string summaryOf(const Checkpoint& checkpoint)
+{
+    return fmt::format("{} · {} · {} parameters", checkpoint.contents().format,
+                       counted(std::ssize(checkpoint.weights()), "tensor"), shortCount(checkpoint.parameters()));
+}
+
+std::string typeText(const Recipe& tensor)
+{
+    const bool unknown = tensor.dtype() == DType::Unknown && tensor.shape().empty();
+    return unknown ? "unknown shape" : shapeText(tensor.shape()) + " " + shortName(tensor.dtype());
+}
+
+} // namespace ckptscope

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/remap/plan.h"
+
+/// A Plan in words, for the command line and the window alike.
+namespace ckptscope {
+
+/// Keys with the same status and details, with repeated layers folded.
+struct KeyGroup {
+    Status status = Status::Missing;
+    /// Whether `members` index the plan's targets or its sources.
+    bool inModel = false;
+    std::string name;
+    std::string detail;
+    std::vector<size_t> members;
+};
+
+/// Every key that does not simply match, by status.
+std::vector<KeyGroup> groupDifferences(const Plan& plan);
+
+/// What else a reader should know: each side's warnings, rules that did nothing, other dtypes, extra state.
+std::vector<std::string> notesOn(const Plan& plan);
+/// Only the notes about rules.
+std::vector<std::string> ruleNotes(const Plan& plan);
+
+/// "72.4%". Only all is "100%", and only none "0%".
+std::string shareText(double share);
+/// "safetensors · 148 tensors · 124.4 M parameters".
+std::string summaryOf(const Checkpoint& checkpoint);
+/// "768×3072 f32".
+std::string typeText(const Recipe& tensor);
+
+} // namespace ckptscope

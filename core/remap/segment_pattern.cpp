@@ -1,0 +1,261 @@
+#include "core/remap/segment_pattern.h"
+
+#include "core/io/checked.h"
+#include "core/io/text.h"
+#include "core/remap/segment_syntax.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace ckptscope {
+namespace {
+
+using namespace segments;
+using Kind = Token::Kind;
+using Parts = std::span<const std::string_view>;
+
+/// Matching backtracks, so its cost grows with the power of this.
+constexpr size_t maxWildcards = 6;
+
+struct Capture {
+    const Token* token = nullptr;
+    std::string_view text;
+    size_t option = 0;
+};
+
+/// Tries a pattern at one place of a key, and records what its tokens took.
+class Matcher {
+public:
+    explicit Matcher(bool toTheEnd) : m_toTheEnd(toTheEnd) {}
+
+    /// Returns how many parts of the key are left after the match.
+    std::optional<size_t> match(std::span<const Segment> pattern, Parts parts)
+    {
+        if (pattern.empty()) {
+            return m_toTheEnd && !parts.empty() ? std::nullopt : std::optional(parts.size());
+        }
+        const Segment& segment = pattern.front();
+        const size_t mark = m_captures.size();
+        if (!segment.empty() && segment[0].kind == Kind::DoubleStar) {
+            for (size_t count = parts.size() + 1; count-- > 0; m_captures.resize(mark)) {
+                m_captures.push_back(
+                    {segment.data(), count == 0 ? "" : std::string_view(parts[0].begin(), parts[count - 1].end())});
+                if (const auto left = match(pattern.subspan(1), parts.subspan(count))) {
+                    return left;
+                }
+            }
+            return std::nullopt;
+        }
+        const auto left = !parts.empty() && matchTokens(segment, parts[0]) ? match(pattern.subspan(1), parts.subspan(1))
+                                                                           : std::nullopt;
+        if (!left) {
+            m_captures.resize(mark);
+        }
+        return left;
+    }
+
+    const std::vector<Capture>& captures() const { return m_captures; }
+
+private:
+    bool matchTokens(std::span<const Token> tokens, std::string_view text)
+    {
+        if (tokens.empty()) {
+            return text.empty();
+        }
+        const Token& token = tokens.front();
+        const auto take = [&](size_t length, size_t option = 0) {
+            m_captures.push_back({&token, text.substr(0, length), option});
+            const bool matched = matchTokens(tokens.subspan(1), text.substr(length));
+            if (!matched) {
+                m_captures.pop_back();
+            }
+            return matched;
+        };
+        if (token.kind == Kind::Literal) {
+            return text.starts_with(token.text) && take(token.text.size());
+        }
+        if (token.kind == Kind::Index) {
+            const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+            const auto number = parseNatural(digits);
+            const auto holds = [&](const Range& range) { return *number >= range.first && *number <= range.last; };
+            return number && (token.ranges.empty() || std::ranges::any_of(token.ranges, holds)) && take(digits.size());
+        }
+        for (size_t option = 0; option < token.options.size(); ++option) {
+            if (text.starts_with(token.options[option]) && take(token.options[option].size(), option)) {
+                return true;
+            }
+        }
+        for (size_t length = text.size() + 1; token.kind == Kind::Star && length-- > 0;) {
+            if (take(length)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    bool m_toTheEnd;
+    std::vector<Capture> m_captures;
+};
+
+std::vector<const Token*> tokensOf(const Parsed& parsed, Kind kind)
+{
+    std::vector<const Token*> tokens;
+    for (const Segment& segment : parsed.segments) {
+        for (const Token& token : segment) {
+            if (token.kind == kind) {
+                tokens.push_back(&token);
+            }
+        }
+    }
+    return tokens;
+}
+
+class SegmentPattern : public Pattern {
+public:
+    SegmentPattern(const std::string& from, const std::string& to)
+        : m_from(parse(from, Side::From)), m_to(parse(to, Side::To))
+    {
+        if (tokensOf(m_from, Kind::Star).size() + tokensOf(m_from, Kind::DoubleStar).size() > maxWildcards) {
+            reject(from, fmt::format("it has more than {} wildcards", maxWildcards));
+        }
+        for (const Token* literal : tokensOf(m_from, Kind::Literal)) {
+            m_needle = literal->text.size() > m_needle.size() ? literal->text : m_needle;
+        }
+        pairWildcards(to);
+        checkIndices(from, to);
+    }
+
+    bool matches(std::string_view key) const override { return scan(key, false).has_value(); }
+    std::optional<std::string> rewrite(std::string_view key) const override { return scan(key, true); }
+
+private:
+    /// The nth `*`, `**` or `(a|b)` of the replacement stands for the nth of the pattern.
+    void pairWildcards(const std::string& to)
+    {
+        for (const Kind kind : {Kind::Star, Kind::DoubleStar, Kind::Choice}) {
+            const auto givers = tokensOf(m_from, kind);
+            const auto takers = tokensOf(m_to, kind);
+            for (size_t i = 0; i < takers.size(); ++i) {
+                if (i >= givers.size() || givers[i]->options.size() != takers[i]->options.size()) {
+                    reject(to, "each *, ** and (a|b) needs its like in the pattern, with as many alternatives");
+                }
+                m_partners.emplace_back(takers[i], givers[i]);
+            }
+        }
+    }
+
+    void checkIndices(const std::string& from, const std::string& to) const
+    {
+        std::vector<std::string> names{""};
+        for (const Token* index : tokensOf(m_from, Kind::Index)) {
+            if (!index->text.empty() && std::ranges::count(names, index->text) > 0) {
+                reject(from, fmt::format("it captures {{{}}} twice", index->text));
+            }
+            names.push_back(index->text);
+        }
+        for (const Token* index : tokensOf(m_to, Kind::Index)) {
+            for (const Term& term : index->terms) {
+                if (std::ranges::count(names, term.name) == 0) {
+                    reject(to, fmt::format("the pattern does not capture {{{}}}", term.name));
+                }
+            }
+        }
+    }
+
+    std::optional<std::string> scan(std::string_view key, bool replace) const
+    {
+        if (!contains(key, m_needle)) {
+            return std::nullopt;
+        }
+        const std::vector<std::string_view> parts = split(key, '.');
+        std::vector<std::string> result;
+        bool found = false;
+        for (size_t at = 0; at <= parts.size();) {
+            Matcher matcher(m_from.atEnd);
+            const auto left =
+                m_from.atStart && at > 0 ? std::nullopt : matcher.match(m_from.segments, Parts(parts).subspan(at));
+            const size_t length = left ? parts.size() - at - *left : 0;
+            // Only a bare anchor may match nothing: it inserts.
+            if (left && (length > 0 || m_from.segments.empty())) {
+                if (!replace) {
+                    return std::string();
+                }
+                found = true;
+                appendReplacement(matcher.captures(), result);
+            }
+            if (length == 0 && at < parts.size()) {
+                result.emplace_back(parts[at]);
+            }
+            at += std::max<size_t>(length, 1);
+        }
+        return found ? std::optional(fmt::format("{}", fmt::join(result, "."))) : std::nullopt;
+    }
+
+    void appendReplacement(const std::vector<Capture>& captures, std::vector<std::string>& result) const
+    {
+        for (const Segment& segment : m_to.segments) {
+            std::string text;
+            for (const Token& token : segment) {
+                text += expand(token, captures);
+            }
+            if (!text.empty() || segment.empty()) {
+                result.push_back(std::move(text));
+            }
+        }
+    }
+
+    std::string expand(const Token& token, const std::vector<Capture>& captures) const
+    {
+        if (token.kind == Kind::Literal) {
+            return token.text;
+        }
+        if (token.kind == Kind::Index) {
+            return evaluate(token.terms, captures);
+        }
+        const Token* partner = std::ranges::find(m_partners, &token, &Partners::first)->second;
+        const Capture& capture = *std::ranges::find(captures, partner, &Capture::token);
+        return token.kind == Kind::Choice ? token.options[capture.option] : std::string(capture.text);
+    }
+
+    static std::string evaluate(const std::vector<Term>& terms, const std::vector<Capture>& captures)
+    {
+        const auto digitsOf = [&captures](const std::string& name) {
+            return std::ranges::find_if(captures,
+                                        [&name](const Capture& capture) {
+                                            return capture.token->kind == Kind::Index && capture.token->text == name;
+                                        })
+                ->text;
+        };
+        if (terms.size() == 1 && terms[0].factor == 1) {
+            return std::string(digitsOf(terms[0].name)); // with any leading zeros
+        }
+        int64_t total = 0;
+        for (const Term& term : terms) {
+            const int64_t value = term.name.empty() ? 1 : *parseNatural(digitsOf(term.name));
+            total = checkedAdd(total, checkedMultiply(term.factor, value));
+        }
+        if (total < 0) {
+            throw Error(ErrorKind::BadRules, {}, fmt::format("the index comes out as {}", total));
+        }
+        return std::to_string(total);
+    }
+
+    using Partners = std::pair<const Token*, const Token*>;
+
+    Parsed m_from;
+    Parsed m_to;
+    /// Text that every match contains, to pass over most keys cheaply.
+    std::string m_needle;
+    std::vector<Partners> m_partners;
+};
+
+} // namespace
+
+std::unique_ptr<const Pattern> compileSegmentPattern(const std::string& from, const std::string& to)
+{
+    return std::make_unique<SegmentPattern>(from, to);
+}
+
+} // namespace ckptscope

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// The parsed form of a Segments pattern, or of its replacement.
+namespace ckptscope::segments {
+
+struct Range {
+    int64_t first = 0;
+    int64_t last = 0;
+};
+
+/// `factor * name`, or just `factor` if the name is empty.
+struct Term {
+    int64_t factor = 1;
+    std::string name{};
+};
+
+struct Token {
+    enum class Kind { Literal, Star, DoubleStar, Choice, Index };
+
+    Kind kind = Kind::Literal;
+    /// A Literal's text, or the name that an Index captures.
+    std::string text{};
+    std::vector<std::string> options{};
+    /// The numbers that an Index accepts; any if empty.
+    std::vector<Range> ranges{};
+    /// What an Index in a replacement adds up.
+    std::vector<Term> terms{};
+};
+
+using Segment = std::vector<Token>;
+
+struct Parsed {
+    bool atStart = false;
+    bool atEnd = false;
+    std::vector<Segment> segments{};
+};
+
+enum class Side { From, To };
+
+/// Throws an Error that quotes the text and says what is wrong.
+Parsed parse(std::string_view text, Side side);
+[[noreturn]] void reject(std::string_view text, std::string_view why);
+
+} // namespace ckptscope::segments
