@@ -1,0 +1,43 @@
+#include "app/gui/common/text.h"
+
+#include "core/io/text.h"
+
+#include <QFile>
+
+namespace ckptscope::gui {
+
+QString shown(std::string_view text)
+{
+    return QString::fromStdString(printable(text));
+}
+
+QString plainToolTip(const QString& text)
+{
+    return text.isEmpty() ? text : "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";
+}
+
+QString plainMenuText(QString text)
+{
+    constexpr qsizetype longest = 70;
+    if (text.size() > longest) {
+        text = "…" + text.right(longest);
+    }
+    return text.replace('&', "&&");
+}
+
+QString ruleLine(const Rule& rule)
+{
+    return shown(kindName(rule)) + " " + shown(describe(rule));
+}
+
+std::filesystem::path toPath(const QString& path)
+{
+    return QFile::encodeName(path).toStdString();
+}
+
+QString fromPath(const std::filesystem::path& path)
+{
+    return QFile::decodeName(path.c_str());
+}
+
+} // namespace ckptscope::gui

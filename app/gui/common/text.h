@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/remap/rule.h"
+
+#include <QString>
+
+#include <filesystem>
+
+/// Qt guesses whether a label or a tooltip is HTML, and takes & in a menu for a shortcut. Text from a file must
+/// not get that chance.
+namespace ckptscope::gui {
+
+/// With control characters made visible.
+QString shown(std::string_view text);
+QString plainToolTip(const QString& text);
+QString plainMenuText(QString text);
+
+/// "map blocks → layers".
+QString ruleLine(const Rule& rule);
+
+std::filesystem::path toPath(const QString& path);
+QString fromPath(const std::filesystem::path& path);
+
+} // namespace ckptscope::gui

@@ -1,0 +1,134 @@
+#include "app/gui/common/theme.h"
+
+#include "app/gui/common/text.h"
+
+#include <QApplication>
+#include <QFontDatabase>
+#include <QPalette>
+#include <QStyleHints>
+
+namespace ckptscope::gui {
+namespace {
+
+constexpr const char* styleSheet = R"(
+#card, QTreeView#keys { background: @card; border: 1px solid @border; border-radius: 6px; }
+QTreeView#keys:focus { border-color: @accent; }
+QTreeView#list, QTextEdit#details { background: @card; border: none; }
+QTreeView#list::item { padding: 3px 0; }
+QTreeView#list QHeaderView::section {
+    background: @card; color: @muted; border: none; border-bottom: 1px solid @border; padding: 3px 4px; }
+QLabel[tone="muted"] { color: @muted; }
+QLabel[tone="bad"] { color: @bad; }
+QLabel[tone="warning"] { color: @surplus; }
+QLabel[tone="good"] { color: @good; }
+QLabel[tone="title"] { font-weight: 600; }
+QPushButton, QToolButton { background: @window; border: 1px solid @border; border-radius: 6px; padding: 4px 11px; }
+QPushButton:hover, QToolButton:hover { border-color: @muted; }
+QPushButton:focus, QToolButton:focus { border-color: @accent; }
+QPushButton:checked { background: @chosen; border-color: @accent; }
+QPushButton:disabled, QToolButton:disabled { color: @faint; }
+QToolButton::menu-indicator { image: none; }
+*[primary="true"]:enabled { background: @accent; border-color: @accent; color: @card; font-weight: 600; }
+*[primary="true"]:enabled:focus, *[primary="true"]:enabled:hover { border-color: @text; }
+QLineEdit { background: @card; border: 1px solid @border; border-radius: 6px; padding: 4px 6px; }
+QLineEdit:focus { border-color: @accent; }
+QSplitter::handle { background: transparent; }
+QScrollBar { background: transparent; border: none; }
+QScrollBar:vertical { width: 10px; }
+QScrollBar:horizontal { height: 10px; }
+QScrollBar::handle { background: @faint; border-radius: 3px; margin: 2px; }
+QScrollBar::handle:vertical { min-height: 24px; }
+QScrollBar::handle:disabled { background: transparent; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
+QStatusBar::item { border: none; }
+)";
+
+bool systemIsDark()
+{
+#if QT_VERSION >= QT_VERSION_CHECK(6, 5, 0)
+    return QGuiApplication::styleHints()->colorScheme() == Qt::ColorScheme::Dark;
+#else
+    return false;
+#endif
+}
+
+QPalette paletteOf(const Theme& colours)
+{
+    QPalette palette(colours.window, colours.window);
+    for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::HighlightedText}) {
+        palette.setColor(role, colours.text);
+        palette.setColor(QPalette::Disabled, role, colours.tint(colours.muted, 0.6));
+    }
+    palette.setColor(QPalette::Base, colours.card);
+    palette.setColor(QPalette::PlaceholderText, colours.muted);
+    palette.setColor(QPalette::Highlight, colours.tint(colours.accent, 0.25));
+    palette.setColor(QPalette::Link, colours.accent);
+    return palette;
+}
+
+} // namespace
+
+QColor Theme::colourOf(Status status) const
+{
+    switch (status) {
+    case Status::Matched: return good;
+    case Status::Unexpected: return surplus;
+    case Status::ShapeMismatch: return shape;
+    case Status::Excluded: return muted;
+    default: return bad;
+    }
+}
+
+QColor Theme::tint(const QColor& colour, double strength) const
+{
+    const auto mix = [strength](int from, int to) { return qRound(from + (to - from) * strength); };
+    return {mix(card.red(), colour.red()), mix(card.green(), colour.green()), mix(card.blue(), colour.blue())};
+}
+
+const Theme& theme()
+{
+    static const Theme chosen =
+        systemIsDark()
+            ? Theme{0x16191d, 0x20242a, 0x3a414a, 0xe4e8ec, 0x98a2ad, 0x5aa2f8, 0x58c274, 0xf87a72, 0xe8a04c, 0xb794f6}
+            : Theme{0xf5f7f9, 0xffffff, 0xd3d9e0, 0x20252b, 0x636d78, 0x0b63ce, 0x1b7c3a, 0xc9252f, 0xb04d00, 0x7c4dd6};
+    return chosen;
+}
+
+void applyTheme(QApplication& application)
+{
+    const Theme& colours = theme();
+    QApplication::setStyle("Fusion");
+    QApplication::setPalette(paletteOf(colours));
+
+    QString sheet = styleSheet;
+    for (const auto& [name, colour] :
+         std::initializer_list<std::pair<const char*, QColor>>{{"@window", colours.window},
+                                                               {"@card", colours.card},
+                                                               {"@border", colours.border},
+                                                               {"@text", colours.text},
+                                                               {"@muted", colours.muted},
+                                                               {"@accent", colours.accent},
+                                                               {"@good", colours.good},
+                                                               {"@bad", colours.bad},
+                                                               {"@surplus", colours.surplus},
+                                                               {"@chosen", colours.tint(colours.accent, 0.15)},
+                                                               {"@faint", colours.tint(colours.muted, 0.4)}}) {
+        sheet.replace(name, colour.name());
+    }
+    application.setStyleSheet(sheet);
+}
+
+QFont keyFont()
+{
+    QFont font = QFontDatabase::systemFont(QFontDatabase::FixedFont);
+    font.setPointSizeF(QApplication::font().pointSizeF());
+    return font;
+}
+
+QString statusCount(Status status, int64_t count)
+{
+    return QString("%1 %2 %3").arg(shown(namesOf(status).symbol), QString::number(count), shown(namesOf(status).label));
+}
+
+} // namespace ckptscope::gui

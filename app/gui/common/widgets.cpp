@@ -1,0 +1,79 @@
+#include "app/gui/common/widgets.h"
+
+#include "app/gui/common/text.h"
+
+#include <QPainter>
+#include <QToolButton>
+#include <QTreeWidget>
+
+namespace ckptscope::gui {
+
+QLabel* plainLabel(const QString& text, const char* tone)
+{
+    auto* label = new QLabel;
+    label->setTextFormat(Qt::PlainText);
+    label->setProperty("tone", tone);
+    label->setText(text);
+    return label;
+}
+
+QLabel* messageLabel(const char* tone)
+{
+    QLabel* label = plainLabel({}, tone);
+    label->setWordWrap(true);
+    label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    label->setMinimumWidth(1); // or one long path would set the window's width
+    label->hide();
+    return label;
+}
+
+void showMessage(QLabel* label, const QString& text)
+{
+    label->setText(text);
+    label->setVisible(!text.isEmpty());
+}
+
+QToolButton* buttonFor(QAction* action)
+{
+    auto* button = new QToolButton;
+    button->setDefaultAction(action);
+    button->setToolButtonStyle(Qt::ToolButtonTextOnly);
+    return button;
+}
+
+void styleAsList(QTreeWidget* list, const QString& accessibleName, const QStringList& columns)
+{
+    list->setObjectName("list");
+    list->setAccessibleName(accessibleName);
+    list->setHeaderLabels(columns);
+    list->setRootIsDecorated(false);
+    list->setUniformRowHeights(true);
+    list->setAllColumnsShowFocus(true);
+    list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+}
+
+ElidedLabel::ElidedLabel(const char* tone, Qt::TextElideMode mode) : m_mode(mode)
+{
+    setTextFormat(Qt::PlainText);
+    setProperty("tone", tone);
+    setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+}
+
+void ElidedLabel::setFullText(const QString& text)
+{
+    setText(text);
+    setToolTip(plainToolTip(text));
+}
+
+QSize ElidedLabel::minimumSizeHint() const
+{
+    return {0, fontMetrics().height()};
+}
+
+void ElidedLabel::paintEvent(QPaintEvent* /*event*/)
+{
+    QPainter painter(this);
+    painter.drawText(rect(), static_cast<int>(alignment()), fontMetrics().elidedText(text(), m_mode, width()));
+}
+
+} // namespace ckptscope::gui

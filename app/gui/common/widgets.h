@@ -1,0 +1,37 @@
+#pragma once
+
+#include <QLabel>
+
+class QAction;
+class QToolButton;
+class QTreeWidget;
+
+/// Small parts that several panels use. A `tone` is one of the style sheet's: muted, bad, warning, good, title.
+namespace ckptscope::gui {
+
+/// Never takes its text for HTML.
+QLabel* plainLabel(const QString& text = {}, const char* tone = "");
+/// The same, wrapped and selectable. It hides while it has nothing to say: set it with showMessage.
+QLabel* messageLabel(const char* tone);
+void showMessage(QLabel* label, const QString& text);
+
+QToolButton* buttonFor(QAction* action);
+/// Makes a tree widget a flat list inside a card.
+void styleAsList(QTreeWidget* list, const QString& accessibleName, const QStringList& columns);
+
+/// One line of plain text that gives way, with an ellipsis, instead of widening the window.
+class ElidedLabel : public QLabel {
+public:
+    explicit ElidedLabel(const char* tone = "", Qt::TextElideMode mode = Qt::ElideRight);
+
+    void setFullText(const QString& text);
+    QSize minimumSizeHint() const override;
+
+protected:
+    void paintEvent(QPaintEvent* event) override;
+
+private:
+    Qt::TextElideMode m_mode;
+};
+
+} // namespace ckptscope::gui

@@ -1,0 +1,128 @@
+#include "app/gui/compare/filter_bar.h"
+
+#include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QLineEdit>
+#include <QPainter>
+#include <QPainterPath>
+#include <QPushButton>
+
+namespace ckptscope::gui {
+
+class CoverageBar : public QWidget {
+public:
+    CoverageBar() { setFixedWidth(fontMetrics().horizontalAdvance(caption(0.9999)) + 4); }
+
+    void setPlan(const Plan& plan)
+    {
+        m_parameters = plan.parameters;
+        setAccessibleName(caption(plan.loadedShare()));
+        update();
+    }
+
+protected:
+    void paintEvent(QPaintEvent* /*event*/) override
+    {
+        QPainter painter(this);
+        painter.setRenderHint(QPainter::Antialiasing);
+        painter.drawText(rect(), Qt::AlignTop, accessibleName());
+        const QRectF bar(0, height() - 8, width(), 7);
+        QPainterPath outline;
+        outline.addRoundedRect(bar, 3.5, 3.5);
+        painter.setClipPath(outline);
+        double left = 0;
+        for (const Status status : allStatuses) {
+            const double length = bar.width() * static_cast<double>(m_parameters[status]) /
+                                  static_cast<double>(std::max<int64_t>(m_parameters.total(), 1));
+            const bool loadsNothing = status == Status::Missing || status == Status::Excluded;
+            painter.fillRect(QRectF(left, bar.top(), length, bar.height()),
+                             theme().tint(theme().colourOf(status), loadsNothing ? 0.35 : 1));
+            left += length;
+        }
+    }
+
+private:
+    static QString caption(double share)
+    {
+        return FilterBar::tr("%1 of the model’s parameters load").arg(shown(shareText(share)));
+    }
+
+    Tally m_parameters;
+};
+
+FilterBar::FilterBar() : m_search(new QLineEdit), m_coverage(new CoverageBar)
+{
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(0, 0, 0, 0);
+    for (const Status status : allStatuses) {
+        auto* chip = m_chips[status] = new QPushButton;
+        chip->setObjectName(shown(namesOf(status).id));
+        chip->setCheckable(true);
+        chip->setToolTip(tr("Show only the keys that are %1").arg(shown(namesOf(status).label)));
+        chip->setStyleSheet(QString("QPushButton { color: %1; border-color: %1; background: %2; border-radius: 11px; "
+                                    "padding: 4px 9px; font-weight: 600; }"
+                                    "QPushButton:hover, QPushButton:focus { background: %3; }"
+                                    "QPushButton:checked { background: %1; color: %2; }")
+                                .arg(theme().colourOf(status).name(), theme().card.name(),
+                                     theme().tint(theme().colourOf(status)).name()));
+        connect(chip, &QPushButton::clicked, this, &FilterBar::filterChanged);
+        layout->addWidget(chip);
+    }
+    m_search->setPlaceholderText(tr("Filter keys (Ctrl+F)"));
+    m_search->setAccessibleName(tr("Filter keys"));
+    m_search->setClearButtonEnabled(true);
+    m_search->setMinimumWidth(100);
+    QAction* escape = m_search->addAction(QString(), QKeySequence::Cancel, m_search, &QLineEdit::clear);
+    escape->setShortcutContext(Qt::WidgetShortcut);
+    connect(m_search, &QLineEdit::textChanged, this, &FilterBar::filterChanged);
+    layout->addWidget(m_search, 1);
+    layout->addSpacing(6);
+    layout->addWidget(m_coverage);
+}
+
+void FilterBar::setComparison(const Comparison& comparison)
+{
+    for (const auto& [status, chip] : m_chips) {
+        const int64_t count = comparison.plan ? comparison.plan->keys[status] : 0;
+        const bool isRare = status == Status::Conflict || status == Status::Unreadable;
+        const bool applies = comparison.hasBothSides() ? count > 0 || !isRare : count > 0 && status != Status::Matched;
+        chip->setText(statusCount(status, count));
+        chip->setVisible(applies);
+        chip->setChecked(applies && chip->isChecked());
+    }
+    m_coverage->setVisible(comparison.hasBothSides());
+    if (comparison.hasBothSides()) {
+        m_coverage->setPlan(*comparison.plan);
+    }
+}
+
+KeyFilter FilterBar::filter() const
+{
+    KeyFilter filter{.text = m_search->text().trimmed()};
+    for (const auto& [status, chip] : m_chips) {
+        if (chip->isChecked()) {
+            filter.statuses.add(status);
+        }
+    }
+    return filter;
+}
+
+void FilterBar::clear()
+{
+    for (const auto& [status, chip] : m_chips) {
+        chip->setChecked(false);
+    }
+    m_search->clear();
+    emit filterChanged();
+}
+
+void FilterBar::focusSearch()
+{
+    m_search->setFocus();
+    m_search->selectAll();
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "app/gui/compare/key_tree_model.h"
+
+#include <QWidget>
+
+#include <map>
+
+class QLineEdit;
+class QPushButton;
+
+namespace ckptscope::gui {
+
+class CoverageBar;
+
+/// A count and a filter for each status, the search field, and the share of the model that loads.
+class FilterBar : public QWidget {
+    Q_OBJECT
+
+public:
+    FilterBar();
+
+    void setComparison(const Comparison& comparison);
+    KeyFilter filter() const;
+    void clear();
+    void focusSearch();
+
+signals:
+    void filterChanged();
+
+private:
+    std::map<Status, QPushButton*> m_chips;
+    QLineEdit* m_search;
+    CoverageBar* m_coverage;
+};
+
+} // namespace ckptscope::gui

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <QHeaderView>
+#include <QStyledItemDelegate>
+
+namespace ckptscope::gui {
+
+class KeyTreeModel;
+
+/// Draws the cells' text. The view draws what is behind them.
+class KeyDelegate : public QStyledItemDelegate {
+public:
+    KeyDelegate(const KeyTreeModel& model, QObject* parent);
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override;
+
+    int rowHeight() const { return m_rowHeight; }
+
+private:
+    const KeyTreeModel& m_model;
+    QFont m_keyFont;
+    int m_rowHeight;
+};
+
+/// Column titles, with a gap below them on demand. A view cannot scroll above its first row, so the gap is what
+/// lets a row near the top be brought level with its partner.
+class GapHeader : public QHeaderView {
+public:
+    GapHeader(int titleHeight, QWidget* parent);
+
+    int gap() const { return m_gap; }
+    void setGap(int gap);
+
+protected:
+    void paintSection(QPainter* painter, const QRect& rect, int section) const override;
+
+private:
+    int m_titleHeight;
+    int m_gap = 0;
+};
+
+} // namespace ckptscope::gui

@@ -1,0 +1,360 @@
+#include "app/gui/compare/key_tree_view.h"
+
+#include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
+#include "app/gui/compare/key_painting.h"
+#include "core/io/text.h"
+
+#include <QApplication>
+#include <QMouseEvent>
+#include <QPainter>
+#include <QScrollBar>
+
+#include <deque>
+
+namespace ckptscope::gui {
+namespace {
+
+constexpr int firstScreenLines = 18;
+constexpr int mostFilteredLines = 300;
+
+} // namespace
+
+KeyTreeView::KeyTreeView(Side side) : m_model(new KeyTreeModel(side, this))
+{
+    auto* delegate = new KeyDelegate(*m_model, this);
+    m_rowHeight = delegate->rowHeight();
+    m_header = new GapHeader(m_rowHeight + 2, this);
+    setObjectName("keys");
+    setHeader(m_header);
+    setItemDelegate(delegate);
+    setModel(m_model);
+    setUniformRowHeights(true);
+    setIndentation(m_rowHeight * 2 / 3);
+    setVerticalScrollMode(ScrollPerPixel);
+    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    setContextMenuPolicy(Qt::CustomContextMenu);
+    m_header->setSectionResizeMode(KeyTreeModel::KeyColumn, QHeaderView::Stretch);
+
+    connect(this, &QTreeView::expanded, this, [this](const QModelIndex& index) { noteExpansion(index, true); });
+    connect(this, &QTreeView::collapsed, this, [this](const QModelIndex& index) { noteExpansion(index, false); });
+}
+
+void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& filter)
+{
+    const bool isNewTree = comparison->sides[side()].tree.get() != m_model->tree();
+    const int current = isNewTree ? KeyTree::none : currentRow();
+    const int offset = isNewTree ? 0 : verticalScrollBar()->value();
+    if (!m_model->setContents(comparison, filter)) {
+        return;
+    }
+
+    if (isNewTree) {
+        m_open.clear();
+        m_openUnfiltered.clear();
+        m_partnerRow = m_pointedRow = m_pressedRow = KeyTree::none;
+        fitColumns();
+    }
+    std::vector<bool> wanted = std::exchange(m_open, std::vector<bool>(comparison->rows[side()].size()));
+    m_lines.clear();
+    m_reach = 0;
+    m_header->setGap(0);
+    scheduleDelayedItemsLayout(); // so that each expand() below does not lay the rows out again
+    if (filter.isActive() && m_openUnfiltered.empty()) {
+        m_openUnfiltered = wanted;
+    } else if (!filter.isActive() && !m_openUnfiltered.empty()) {
+        wanted = std::exchange(m_openUnfiltered, {});
+    }
+    for (int row = 0; row < std::ssize(wanted); ++row) {
+        if (wanted[row]) {
+            expand(m_model->indexOf(row));
+        }
+    }
+    if (filter.isActive() || wanted.empty()) {
+        openFirstRows(filter.isActive() ? mostFilteredLines : firstScreenLines, filter.isActive());
+    }
+    executeDelayedItemsLayout();
+    verticalScrollBar()->setValue(offset);
+    goTo(current);
+    emit linesChanged();
+}
+
+void KeyTreeView::openFirstRows(int mostLines, bool everyLayer)
+{
+    // Breadth first, but scopes that hold both matches and problems go ahead: the difference starts there.
+    std::deque<int> pending{KeyTree::top};
+    for (int64_t lines = 0; !pending.empty() && m_model->tree();) {
+        const int row = pending.front();
+        pending.pop_front();
+        const std::vector<int>& children = m_model->shownChildren(row);
+        if (row != KeyTree::top && lines + std::ssize(children) > mostLines) {
+            continue;
+        }
+        lines += std::ssize(children);
+        expand(m_model->indexOf(row));
+        int ahead = 0;
+        for (const int child : children) {
+            const StatusSet statuses = m_model->stateOf(child).statuses;
+            const bool isLaterLayer = child != children.front() && parseNatural((*m_model->tree())[child].label);
+            if (m_model->shownChildren(child).empty() || (isLaterLayer && !everyLayer)) {
+                continue;
+            }
+            pending.insert(
+                statuses.hasProblem() && !statuses.onlyProblems() ? pending.begin() + ahead++ : pending.end(), child);
+        }
+    }
+}
+
+void KeyTreeView::fitColumns()
+{
+    QFont bold = font();
+    bold.setBold(true);
+    const QFontMetrics metrics(bold);
+    constexpr int margins = 12;
+    constexpr qsizetype mostLetters = 18;
+    constexpr size_t mostRows = 2000;
+    const auto sampled = static_cast<int>(std::min(m_model->comparison().rows[side()].size(), mostRows));
+    for (const int column : {KeyTreeModel::ShapeColumn, KeyTreeModel::TypeColumn}) {
+        QString longest = m_model->headerData(column, Qt::Horizontal, Qt::DisplayRole).toString();
+        for (int row = 1; row < sampled; ++row) {
+            const QString text = m_model->textOf(row, column).left(mostLetters);
+            longest = text.size() > longest.size() ? text : longest;
+        }
+        setColumnWidth(column, metrics.horizontalAdvance(longest) + margins);
+    }
+    setColumnWidth(KeyTreeModel::ParametersColumn, fontMetrics().horizontalAdvance("000.0 M") + margins);
+}
+
+void KeyTreeView::setPlaceholder(const QString& text)
+{
+    m_placeholder = text;
+    viewport()->update();
+}
+
+void KeyTreeView::noteExpansion(const QModelIndex& index, bool open)
+{
+    m_open[KeyTreeModel::rowOf(index)] = open;
+    m_lines.clear();
+    emit linesChanged();
+}
+
+int KeyTreeView::rowAt(QPoint globalPosition) const
+{
+    const QPoint position = viewport()->mapFromGlobal(globalPosition);
+    return viewport()->rect().contains(position) ? KeyTreeModel::rowOf(indexAt(position)) : KeyTree::none;
+}
+
+bool KeyTreeView::reveal(int row)
+{
+    const QModelIndex index = m_model->indexOf(row);
+    for (QModelIndex scope = index.parent(); scope.isValid(); scope = scope.parent()) {
+        expand(scope);
+    }
+    return index.isValid();
+}
+
+void KeyTreeView::goTo(int row)
+{
+    if (reveal(row)) {
+        setCurrentIndex(m_model->indexOf(row));
+        scrollTo(currentIndex());
+    }
+}
+
+int KeyTreeView::lineOf(int row) const
+{
+    // QTreeView can only find a row's place by searching, which is too slow for every link.
+    if (m_lines.empty() && !m_open.empty()) {
+        m_lines.assign(m_open.size(), -1);
+        int line = -1;
+        const auto visit = [&](const auto& self, int scope, bool isVisible) -> void {
+            for (const int child : m_model->shownChildren(scope)) {
+                line += isVisible ? 1 : 0;
+                m_lines[child] = line;
+                self(self, child, isVisible && m_open[child]);
+            }
+        };
+        visit(visit, KeyTree::top, true);
+    }
+    return row >= 0 && row < std::ssize(m_lines) ? m_lines[row] : -1;
+}
+
+QRect KeyTreeView::rowArea() const
+{
+    return {viewport()->mapTo(window(), QPoint(0, 0)), viewport()->size()};
+}
+
+int KeyTreeView::yOfLine(int line) const
+{
+    return rowArea().top() + line * m_rowHeight + m_rowHeight / 2 - verticalScrollBar()->value();
+}
+
+void KeyTreeView::level(int row, int y)
+{
+    if (!reveal(row)) {
+        return;
+    }
+    executeDelayedItemsLayout();
+    const int offset = verticalScrollBar()->value() - m_header->gap() + yOfLine(lineOf(row)) - y;
+    m_reach = std::max(offset, 0);
+    m_header->setGap(std::max(-offset, 0));
+    verticalScrollBar()->setValue(m_reach);
+    emit scrolled();
+}
+
+void KeyTreeView::scrollBy(int pixels)
+{
+    if (pixels > 0 && m_header->gap() > 0) {
+        m_header->setGap(std::max(m_header->gap() - pixels, 0));
+    } else {
+        verticalScrollBar()->setValue(verticalScrollBar()->value() + pixels);
+    }
+}
+
+void KeyTreeView::updateGeometries()
+{
+    const int offset = verticalScrollBar()->value();
+    QTreeView::updateGeometries();
+    verticalScrollBar()->setMaximum(std::max(verticalScrollBar()->maximum(), m_reach));
+    verticalScrollBar()->setValue(offset);
+    verticalScrollBar()->setEnabled(verticalScrollBar()->maximum() > 0);
+    emit scrolled();
+}
+
+void KeyTreeView::scrollContentsBy(int dx, int dy)
+{
+    QTreeView::scrollContentsBy(dx, dy);
+    emit scrolled();
+}
+
+void KeyTreeView::wheelEvent(QWheelEvent* event)
+{
+    if (m_header->gap() > 0 && event->angleDelta().y() < 0) {
+        scrollBy(QApplication::wheelScrollLines() * m_rowHeight);
+    } else {
+        QTreeView::wheelEvent(event);
+    }
+}
+
+void KeyTreeView::setPartnerRow(int row)
+{
+    m_partnerRow = row;
+    viewport()->update();
+}
+
+void KeyTreeView::setPointedRow(int row)
+{
+    m_pointedRow = row;
+    viewport()->update();
+}
+
+void KeyTreeView::currentChanged(const QModelIndex& current, const QModelIndex& previous)
+{
+    QTreeView::currentChanged(current, previous);
+    viewport()->update();
+    if (KeyTreeModel::rowOf(current) != KeyTreeModel::rowOf(previous)) {
+        emit currentRowChanged(KeyTreeModel::rowOf(current));
+    }
+}
+
+void KeyTreeView::drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
+{
+    const int row = KeyTreeModel::rowOf(index);
+    const StatusSet statuses = m_model->stateOf(row).statuses;
+    const QRect line(0, option.rect.top(), viewport()->width(), m_rowHeight);
+    const bool isSelected = selectionModel()->isSelected(index);
+    painter->save();
+    if (isSelected || row == m_partnerRow || row == m_pointedRow) {
+        painter->fillRect(line, theme().tint(theme().accent, isSelected || row == m_pointedRow ? 0.22 : 0.11));
+    } else if (statuses.onlyProblems()) {
+        painter->fillRect(line, theme().tint(theme().colourOf(statuses.worst()), 0.08));
+    }
+    if (row == m_pointedRow || (hasFocus() && row == currentRow())) {
+        painter->setPen(QPen(theme().accent, 1, row == m_pointedRow ? Qt::DashLine : Qt::SolidLine));
+        painter->drawRect(line.adjusted(0, 0, -1, -1));
+    }
+    paintGutter(*painter, line, index);
+    painter->restore();
+
+    for (int column = 0; column < KeyTreeModel::ColumnCount; ++column) {
+        QStyleOptionViewItem cell = option;
+        cell.rect = QRect(columnViewportPosition(column), line.top(), columnWidth(column), line.height());
+        if (column == KeyTreeModel::KeyColumn) {
+            cell.rect.setLeft(visualRect(index.siblingAtColumn(0)).left() + m_rowHeight);
+        }
+        itemDelegate()->paint(painter, cell, index.siblingAtColumn(column));
+    }
+}
+
+void KeyTreeView::paintGutter(QPainter& painter, const QRect& line, const QModelIndex& index) const
+{
+    const int row = KeyTreeModel::rowOf(index);
+    if (const StatusSet statuses = m_model->stateOf(row).statuses; !statuses.empty()) {
+        QFont bold = font();
+        bold.setBold(true);
+        painter.setFont(bold);
+        painter.setPen(theme().colourOf(statuses.worst()));
+        painter.drawText(QRect(0, line.top(), m_rowHeight, m_rowHeight), Qt::AlignCenter,
+                         shown(namesOf(statuses.worst()).symbol));
+    }
+    if (!m_model->shownChildren(row).empty()) {
+        painter.setRenderHint(QPainter::Antialiasing);
+        painter.translate(visualRect(index.siblingAtColumn(0)).left() + m_rowHeight - indentation() / 2.0 - 1,
+                          line.center().y() + 1);
+        painter.rotate(m_open[row] ? 90 : 0);
+        painter.setPen(Qt::NoPen);
+        painter.setBrush(theme().muted);
+        painter.drawPolygon(QPolygonF({{-2.5, -4}, {3.5, 0}, {-2.5, 4}}));
+    }
+}
+
+void KeyTreeView::paintEvent(QPaintEvent* event)
+{
+    QTreeView::paintEvent(event);
+    if (m_model->rowCount() == 0) {
+        QPainter painter(viewport());
+        painter.setPen(theme().muted);
+        painter.drawText(viewport()->rect().adjusted(24, 0, -24, 0), Qt::AlignCenter | Qt::TextWordWrap, m_placeholder);
+    }
+}
+
+void KeyTreeView::mousePressEvent(QMouseEvent* event)
+{
+    m_pressPosition = event->position().toPoint();
+    const QModelIndex index = indexAt(m_pressPosition).siblingAtColumn(0);
+    const bool isLeft = event->button() == Qt::LeftButton;
+    m_pressedRow = isLeft ? KeyTreeModel::rowOf(index) : KeyTree::none;
+    // The status gutter moves the arrows, so QTreeView would look for them in the wrong place.
+    if (isLeft && m_model->rowCount(index) > 0 && index.isValid() &&
+        m_pressPosition.x() < visualRect(index).left() + m_rowHeight) {
+        setExpanded(index, !isExpanded(index));
+        m_pressedRow = KeyTree::none;
+    } else {
+        QTreeView::mousePressEvent(event);
+    }
+}
+
+void KeyTreeView::mouseMoveEvent(QMouseEvent* event)
+{
+    if (m_pressedRow == KeyTree::none || !event->buttons().testFlag(Qt::LeftButton)) {
+        return;
+    }
+    const int distance = (event->position().toPoint() - m_pressPosition).manhattanLength();
+    m_dragging = m_dragging || distance >= QApplication::startDragDistance();
+    if (m_dragging) {
+        emit dragMoved(m_pressedRow, event->globalPosition().toPoint());
+    }
+}
+
+void KeyTreeView::mouseReleaseEvent(QMouseEvent* event)
+{
+    m_pressedRow = KeyTree::none;
+    if (std::exchange(m_dragging, false)) {
+        emit dragEnded();
+    } else {
+        QTreeView::mouseReleaseEvent(event);
+    }
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "app/gui/compare/key_tree_model.h"
+
+#include <QTreeView>
+
+namespace ckptscope::gui {
+
+class GapHeader;
+
+/// One side's tree. Rows are KeyTree rows throughout.
+class KeyTreeView : public QTreeView {
+    Q_OBJECT
+
+public:
+    explicit KeyTreeView(Side side);
+
+    Side side() const { return m_model->side(); }
+    const KeyTreeModel& keys() const { return *m_model; }
+    void setContents(const ComparisonPtr& comparison, const KeyFilter& filter);
+    /// Shown while there are no rows.
+    void setPlaceholder(const QString& text);
+
+    int currentRow() const { return KeyTreeModel::rowOf(currentIndex()); }
+    int rowAt(QPoint globalPosition) const;
+    /// Opens the scopes above a row. Returns false if it is filtered out.
+    bool reveal(int row);
+    /// Reveals and selects it.
+    void goTo(int row);
+
+    /// The line on which a row, or the closed scope that hides it, is drawn; -1 if it is filtered out.
+    int lineOf(int row) const;
+    /// The middle of a line, in the window's coordinates. It may be off screen.
+    int yOfLine(int line) const;
+    /// The part of the window that shows rows.
+    QRect rowArea() const;
+    /// Reveals a row and scrolls it to `y`, past either end of the list if need be.
+    void level(int row, int y);
+    void scrollBy(int pixels);
+
+    void setPartnerRow(int row);
+    /// The row being dragged or marked, or pointed at.
+    void setPointedRow(int row);
+
+signals:
+    void currentRowChanged(int row);
+    /// Rows have moved to other lines.
+    void linesChanged();
+    void scrolled();
+    /// The drag is the view's own and not a QDrag, which could not draw a connector or a live preview.
+    void dragMoved(int row, QPoint globalPosition);
+    void dragEnded();
+
+protected:
+    void drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
+    void paintEvent(QPaintEvent* event) override;
+    void mousePressEvent(QMouseEvent* event) override;
+    void mouseMoveEvent(QMouseEvent* event) override;
+    void mouseReleaseEvent(QMouseEvent* event) override;
+    void wheelEvent(QWheelEvent* event) override;
+    void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
+    void scrollContentsBy(int dx, int dy) override;
+    void updateGeometries() override;
+
+private:
+    void openFirstRows(int mostLines, bool everyLayer);
+    void noteExpansion(const QModelIndex& index, bool open);
+    void paintGutter(QPainter& painter, const QRect& line, const QModelIndex& index) const;
+    void fitColumns();
+
+    KeyTreeModel* m_model;
+    GapHeader* m_header = nullptr;
+    int m_rowHeight = 0;
+    /// How far the list may scroll, beyond its natural end.
+    int m_reach = 0;
+    QString m_placeholder;
+
+    std::vector<bool> m_open;
+    /// What was open before the filter came on.
+    std::vector<bool> m_openUnfiltered;
+    mutable std::vector<int> m_lines;
+
+    int m_partnerRow = KeyTree::none;
+    int m_pointedRow = KeyTree::none;
+    int m_pressedRow = KeyTree::none;
+    QPoint m_pressPosition;
+    bool m_dragging = false;
+};
+
+} // namespace ckptscope::gui

@@ -1,0 +1,84 @@
+#include "app/gui/compare/mapping_bar.h"
+
+#include "app/gui/common/text.h"
+#include "app/gui/common/widgets.h"
+
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QPushButton>
+
+namespace ckptscope::gui {
+
+MappingBar::MappingBar()
+    : m_text(new ElidedLabel),
+      m_copy(new QCheckBox(tr("Copy"))),
+      m_replace(new QCheckBox(tr("Replace"))),
+      m_confirm(new QPushButton(tr("Map"))),
+      m_cancel(new QPushButton(tr("Cancel")))
+{
+    setObjectName("card");
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(10, 4, 4, 4);
+    layout->addWidget(m_text, 1);
+    setFixedHeight(m_confirm->sizeHint().height() + 12);
+
+    const auto adjust = [this](Reach reach) { emit adjusted(reach, m_copy->isChecked(), m_replace->isChecked()); };
+    for (const auto& [reach, label] :
+         {std::pair(Reach::General, tr("All layers")), std::pair(Reach::Scope, tr("This scope")),
+          std::pair(Reach::Key, tr("This key"))}) {
+        auto* button = m_reaches[reach] = new QPushButton(label);
+        button->setCheckable(true);
+        button->setAutoExclusive(true);
+        connect(button, &QPushButton::clicked, this, [adjust, chosen = reach] { adjust(chosen); });
+        layout->addWidget(button);
+    }
+    m_copy->setToolTip(tr("Leave the source under its old name too, as for a tied head"));
+    m_replace->setToolTip(tr("Displace what already feeds the target, instead of conflicting with it"));
+    for (QCheckBox* box : {m_copy, m_replace}) {
+        connect(box, &QCheckBox::clicked, this, [this, adjust] { adjust(m_reach); });
+        layout->addWidget(box);
+    }
+    m_confirm->setProperty("primary", true);
+    connect(m_confirm, &QPushButton::clicked, this, &MappingBar::confirmed);
+    connect(m_cancel, &QPushButton::clicked, this, &MappingBar::cancelled);
+    layout->addWidget(m_confirm);
+    layout->addWidget(m_cancel);
+    showHint({});
+}
+
+void MappingBar::showOnly(const QString& text, const QList<QWidget*>& controls)
+{
+    m_text->setFullText(text);
+    for (QWidget* control : findChildren<QAbstractButton*>()) {
+        control->setVisible(controls.contains(control));
+    }
+}
+
+void MappingBar::showHint(const QString& text)
+{
+    showOnly(text, {});
+}
+
+void MappingBar::showMarked(const QString& text, bool canConfirm)
+{
+    m_confirm->setEnabled(canConfirm);
+    showOnly(text, {m_confirm, m_cancel});
+}
+
+void MappingBar::showApplied(const std::vector<Proposal>& proposals, const Proposal& chosen)
+{
+    QList<QWidget*> controls{m_copy, m_replace};
+    for (const Proposal& proposal : proposals) {
+        QPushButton* button = m_reaches[proposal.reach];
+        button->setToolTip(plainToolTip(ruleLine({proposal.rule}) + "\n" + shown(describe(proposal.effect))));
+        controls << button;
+    }
+    m_reach = chosen.reach;
+    m_reaches[m_reach]->setChecked(true);
+    m_copy->setChecked(chosen.rule.copy);
+    m_copy->setEnabled(!chosen.rule.original);
+    m_replace->setChecked(chosen.rule.replace);
+    showOnly(tr("The new rule %1.").arg(shown(describe(chosen.effect))), controls);
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,210 @@
+#include "app/gui/dialogs/export_dialog.h"
+
+#include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
+#include "app/gui/common/widgets.h"
+#include "app/gui/dialogs/export_form.h"
+#include "core/export/destination.h"
+#include "core/export/summary.h"
+#include "core/formats/open.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/remap/report.h"
+
+#include <QBoxLayout>
+#include <QDialogButtonBox>
+#include <QPlainTextEdit>
+#include <QProgressBar>
+#include <QPushButton>
+
+namespace ckptscope::gui {
+namespace {
+
+constexpr size_t mostNames = 12;
+constexpr int progressSteps = 1000;
+
+QStringList unresolvedLines(const Plan& plan)
+{
+    constexpr qsizetype mostLines = 200;
+    QStringList lines;
+    for (const KeyGroup& group : groupDifferences(plan)) {
+        if (group.inModel && lines.size() < mostLines) {
+            lines << QString("    %1: %2 (%3)")
+                         .arg(statusCount(group.status, std::ssize(group.members)), shown(group.name),
+                              shown(group.detail));
+        }
+    }
+    return lines.isEmpty() ? lines : QStringList{ExportDialog::tr("Not supplied by the checkpoint:")} + lines;
+}
+
+QStringList warningLines(const std::vector<std::string>& warnings)
+{
+    QStringList lines;
+    for (const std::string& warning : warnings) {
+        lines << "⚠ " + shown(warning);
+    }
+    return lines;
+}
+
+} // namespace
+
+ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, QWidget* parent)
+    : QDialog(parent),
+      m_plan(std::move(plan)),
+      m_otherInputs(std::move(otherInputs)),
+      m_form(new ExportForm(m_plan)),
+      m_headline(messageLabel("title")),
+      m_summary(new QPlainTextEdit),
+      m_problem(messageLabel("bad")),
+      m_progress(new QProgressBar),
+      m_permille(std::make_shared<std::atomic<int>>())
+{
+    setWindowTitle(tr("Export"));
+    resize(760, 560);
+    m_headline->setAccessibleName(tr("What is exported"));
+    m_problem->setAccessibleName(tr("What stands in the way"));
+    m_summary->setAccessibleName(tr("Summary"));
+    m_summary->setReadOnly(true);
+    m_summary->setTabChangesFocus(true);
+    m_progress->setRange(0, progressSteps);
+    m_progress->hide();
+
+    auto* buttons = new QDialogButtonBox;
+    m_export = buttons->addButton(tr("&Export"), QDialogButtonBox::AcceptRole);
+    m_export->setProperty("primary", true);
+    m_export->setDefault(true);
+    m_cancel = buttons->addButton(tr("Cancel"), QDialogButtonBox::RejectRole);
+    auto* layout = new QVBoxLayout(this);
+    layout->addWidget(m_form);
+    layout->addSpacing(8);
+    layout->addWidget(m_headline);
+    layout->addWidget(m_summary, 1);
+    layout->addWidget(m_problem);
+    layout->addWidget(m_progress);
+    layout->addWidget(buttons);
+
+    connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::write);
+    connect(buttons, &QDialogButtonBox::rejected, this, &ExportDialog::reject);
+    connect(m_form, &ExportForm::changed, this, &ExportDialog::prepare);
+    m_progressTimer.setInterval(50);
+    connect(&m_progressTimer, &QTimer::timeout, this, [this] { m_progress->setValue(*m_permille); });
+    m_form->setFocus();
+    prepare();
+}
+
+ExportDialog::~ExportDialog()
+{
+    m_stop.request_stop();
+}
+
+void ExportDialog::prepare()
+{
+    m_export->setEnabled(false);
+    m_prepareJob.cancel();
+    try {
+        ExportOptions options = m_form->options();
+        options.otherInputs = m_otherInputs;
+        m_prepareJob.start(
+            [plan = m_plan, options = std::move(options), fillPath = m_form->fillPath()] {
+                ExportOptions wanted = options;
+                if (fillPath) {
+                    wanted.fill.push_back(openCheckpoint(*fillPath));
+                }
+                ExportOptions lenient = wanted;
+                lenient.allowPartial = true;
+                lenient.ifExists = IfExists::Replace;
+                return Draft{std::make_shared<ExportJob>(prepareExport(*plan, lenient)), wanted, outputExists(wanted)};
+            },
+            [this](const Draft& draft) { showDraft(draft); },
+            [this](const std::exception& error) { showRefusal(error); });
+    } catch (const Error& error) {
+        showRefusal(error);
+    }
+}
+
+void ExportDialog::showDraft(const Draft& draft)
+{
+    m_draft = draft;
+    const Selection& selection = draft.job->selection;
+    QStringList lines = warningLines(selection.warnings);
+    for (const std::string& line : summaryLines(*draft.job, mostNames)) {
+        lines << shown(line);
+    }
+    showMessage(m_headline, shown(headlineOf(*draft.job)));
+    m_summary->setPlainText((lines + unresolvedLines(*m_plan)).join('\n'));
+    m_form->setOutputExists(draft.outputExists);
+
+    QString problem;
+    if (!selection.leftOut.empty() && !draft.wanted.allowPartial) {
+        problem = tr("%1 would have no values. Fill them, leave them out, or go back and map them.")
+                      .arg(shown(counted(std::ssize(selection.leftOut), "model key")));
+    } else if (draft.outputExists && draft.wanted.ifExists != IfExists::Replace) {
+        problem = tr("The output already exists. Choose another name, or replace it.");
+    }
+    showMessage(m_problem, problem);
+    m_export->setEnabled(problem.isEmpty());
+}
+
+void ExportDialog::showRefusal(const std::exception& error)
+{
+    showMessage(m_headline, tr("Cannot export"));
+    m_summary->setPlainText(unresolvedLines(*m_plan).join('\n'));
+    showMessage(m_problem, shown(error.what()));
+}
+
+void ExportDialog::write()
+{
+    m_stop = {};
+    *m_permille = 0;
+    setWriting(true);
+    m_writeJob.start(
+        [plan = m_plan, options = m_draft.wanted, permille = m_permille, stop = m_stop.get_token()] {
+            const auto progress = [&permille](int64_t done, int64_t total) {
+                *permille = static_cast<int>(done * progressSteps / total);
+            };
+            return runExport(prepareExport(*plan, options), progress, stop);
+        },
+        [this](const ExportResult& result) { showResult(result); },
+        [this](const std::exception& error) {
+            setWriting(false);
+            const bool cancelled = dynamic_cast<const Cancelled*>(&error) != nullptr;
+            showMessage(m_problem, cancelled ? tr("Cancelled. Nothing was written.") : shown(error.what()));
+        });
+}
+
+void ExportDialog::showResult(const ExportResult& result)
+{
+    setWriting(false);
+    m_form->setEnabled(false);
+    m_export->hide();
+    m_cancel->setText(tr("Close"));
+    m_cancel->setDefault(true);
+    m_cancel->setFocus();
+    showMessage(m_headline, tr("✓ Wrote %1: %2").arg(fromPath(m_draft.wanted.output), shown(headlineOf(*m_draft.job))));
+    showMessage(m_problem, warningLines(result.warnings).join('\n'));
+}
+
+void ExportDialog::setWriting(bool writing)
+{
+    m_form->setEnabled(!writing);
+    m_export->setEnabled(!writing);
+    m_progress->setValue(0);
+    m_progress->setVisible(writing);
+    showMessage(m_problem, {});
+    if (writing) {
+        m_progressTimer.start();
+    } else {
+        m_progressTimer.stop();
+    }
+}
+
+void ExportDialog::reject()
+{
+    if (m_writeJob.isRunning()) {
+        m_stop.request_stop();
+    } else {
+        QDialog::reject();
+    }
+}
+
+} // namespace ckptscope::gui

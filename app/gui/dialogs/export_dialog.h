@@ -1,0 +1,65 @@
+#pragma once
+
+#include "app/gui/common/background.h"
+#include "core/export/export.h"
+
+#include <QDialog>
+#include <QTimer>
+
+#include <atomic>
+
+class QLabel;
+class QPlainTextEdit;
+class QProgressBar;
+class QPushButton;
+
+namespace ckptscope::gui {
+
+class ExportForm;
+
+/// Shows what an export would write and what is unresolved, then runs it with progress and cancel.
+class ExportDialog : public QDialog {
+    Q_OBJECT
+
+public:
+    /// `otherInputs` must never be replaced by the output.
+    ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, QWidget* parent);
+    ~ExportDialog() override;
+
+    /// While writing, this cancels instead of closing.
+    void reject() override;
+
+private:
+    /// A dry run that lets gaps and an existing output pass, so that there is a size to show.
+    struct Draft {
+        std::shared_ptr<const ExportJob> job;
+        ExportOptions wanted;
+        bool outputExists = false;
+    };
+
+    void prepare();
+    void showDraft(const Draft& draft);
+    void showRefusal(const std::exception& error);
+    void write();
+    void showResult(const ExportResult& result);
+    void setWriting(bool writing);
+
+    PlanPtr m_plan;
+    std::vector<std::filesystem::path> m_otherInputs;
+    ExportForm* m_form;
+    QLabel* m_headline;
+    QPlainTextEdit* m_summary;
+    QLabel* m_problem;
+    QProgressBar* m_progress;
+    QPushButton* m_export = nullptr;
+    QPushButton* m_cancel = nullptr;
+
+    Draft m_draft;
+    std::stop_source m_stop;
+    std::shared_ptr<std::atomic<int>> m_permille;
+    QTimer m_progressTimer;
+    LatestJob m_prepareJob;
+    LatestJob m_writeJob;
+};
+
+} // namespace ckptscope::gui

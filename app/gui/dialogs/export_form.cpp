@@ -1,0 +1,188 @@
+#include "app/gui/dialogs/export_form.h"
+
+#include "app/gui/common/text.h"
+#include "core/io/error.h"
+
+#include <QCheckBox>
+#include <QComboBox>
+#include <QDir>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QPushButton>
+
+namespace ckptscope::gui {
+namespace {
+
+std::filesystem::path typedPath(const QLineEdit* field)
+{
+    const QString text = field->text().trimmed();
+    return toPath(text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text);
+}
+
+std::optional<OutputFormat> formatOfName(const std::filesystem::path& path)
+{
+    try {
+        return formatOf({.output = path});
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+/// A field with a button that fills it from `browse`.
+QLayout* withBrowse(QLineEdit* field, const std::function<QString()>& browse)
+{
+    auto* button = new QPushButton(ExportForm::tr("Browse…"));
+    button->setAutoDefault(false);
+    QObject::connect(button, &QPushButton::clicked, field, [field, browse] {
+        if (const QString path = browse(); !path.isEmpty()) {
+            field->setText(path);
+        }
+    });
+    auto* row = new QHBoxLayout;
+    row->addWidget(field, 1);
+    row->addWidget(button);
+    return row;
+}
+
+} // namespace
+
+ExportForm::ExportForm(PlanPtr plan)
+    : m_plan(std::move(plan)),
+      m_form(new QFormLayout(this)),
+      m_output(new QLineEdit),
+      m_format(new QComboBox),
+      m_dtype(new QComboBox),
+      m_shardSize(new QLineEdit("5GB")),
+      m_round(new QCheckBox(tr("Round through &bf16, and stay fp32"))),
+      m_wrap(new QCheckBox(tr("&Wrap in {\"state_dict\": …}"))),
+      m_replace(new QCheckBox(tr("&Replace the existing output")))
+{
+    m_form->setContentsMargins(0, 0, 0, 0);
+    addOutputRows();
+    const auto isUnresolved = [](const Target& target) { return target.status != Status::Matched; };
+    if (m_plan->model && std::ranges::any_of(m_plan->targets, isUnresolved)) {
+        addUnresolvedRows();
+    }
+    connect(m_format, &QComboBox::activated, this, &ExportForm::followFormat);
+    connect(m_output, &QLineEdit::textChanged, this, &ExportForm::followName);
+    for (const QLineEdit* field : findChildren<QLineEdit*>()) {
+        connect(field, &QLineEdit::textChanged, this, &ExportForm::changed);
+    }
+    for (const QComboBox* box : findChildren<QComboBox*>()) {
+        connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::changed);
+    }
+    for (const QCheckBox* box : findChildren<QCheckBox*>()) {
+        connect(box, &QCheckBox::toggled, this, &ExportForm::changed);
+    }
+    connect(this, &ExportForm::changed, this, &ExportForm::showRelevantRows);
+    showRelevantRows();
+    setOutputExists(false);
+    setFocusProxy(m_output);
+}
+
+void ExportForm::addOutputRows()
+{
+    // Not beside the checkpoint, which is often in a cache or in someone else's run.
+    const QString stem = fromPath(std::filesystem::path(m_plan->checkpoint->path()).stem());
+    m_output->setText(QDir::current().filePath(stem + "-converted.safetensors"));
+    m_output->setAccessibleName(tr("Output"));
+    m_output->selectAll();
+    // In the order of OutputFormat and DTypeChoice.
+    m_format->addItems({tr("safetensors file"), tr("torch file"), tr("Folder of shards, for from_pretrained")});
+    m_dtype->addItems({"fp32", "bf16", "fp16", tr("As stored")});
+    if (m_plan->model) {
+        m_dtype->addItem(tr("As in the model"));
+    }
+    m_form->addRow(tr("Output"), withBrowse(m_output, [this] {
+                       return QFileDialog::getSaveFileName(this, tr("Export To"), m_output->text(), {}, nullptr,
+                                                           QFileDialog::DontConfirmOverwrite);
+                   }));
+    m_form->addRow(QString(), m_replace);
+    m_form->addRow(tr("&Format"), m_format);
+    m_form->addRow(tr("Largest &shard"), m_shardSize);
+    m_form->addRow(QString(), m_wrap);
+    m_form->addRow(tr("Floating &type"), m_dtype);
+    m_form->addRow(QString(), m_round);
+}
+
+void ExportForm::addUnresolvedRows()
+{
+    const bool hasValues = m_plan->model->hasValues();
+    m_fillFromModel = new QCheckBox(hasValues ? tr("Fill them from the &model’s own file")
+                                              : tr("Fill them from the model’s own file (this one has no values)"));
+    m_fillFromModel->setEnabled(hasValues);
+    // Keeping a key already says where its values should come from. A missing one needs a decision.
+    const auto isOpen = [](const Target& target) { return isProblem(target.status); };
+    m_fillFromModel->setChecked(hasValues && std::ranges::none_of(m_plan->targets, isOpen));
+    m_fillFile = new QLineEdit;
+    m_fillFile->setPlaceholderText(tr("Fill the rest from another checkpoint"));
+    m_fillFile->setAccessibleName(m_fillFile->placeholderText());
+    m_allowPartial = new QCheckBox(tr("&Leave the rest out; loading then needs strict=False"));
+
+    m_form->addRow(tr("Unresolved keys"), m_fillFromModel);
+    m_form->addRow(QString(),
+                   withBrowse(m_fillFile, [this] { return QFileDialog::getOpenFileName(this, tr("Fill From")); }));
+    m_form->addRow(QString(), m_allowPartial);
+}
+
+OutputFormat ExportForm::format() const
+{
+    return static_cast<OutputFormat>(m_format->currentIndex());
+}
+
+void ExportForm::followFormat()
+{
+    std::filesystem::path path = typedPath(m_output);
+    if (const auto implied = formatOfName(path); implied && implied != format()) {
+        path.replace_extension(format() == OutputFormat::Safetensors ? ".safetensors"
+                               : format() == OutputFormat::Torch     ? ".pt"
+                                                                     : "");
+        m_output->setText(fromPath(path));
+    }
+}
+
+void ExportForm::followName()
+{
+    m_replace->setChecked(false); // leave to replace one file is not leave to replace the next
+    if (const auto implied = formatOfName(typedPath(m_output))) {
+        m_format->setCurrentIndex(static_cast<int>(*implied));
+    }
+}
+
+void ExportForm::showRelevantRows()
+{
+    m_form->setRowVisible(m_shardSize, format() == OutputFormat::Folder);
+    m_form->setRowVisible(m_wrap, format() == OutputFormat::Torch);
+    const auto dtype = static_cast<DTypeChoice>(m_dtype->currentIndex());
+    m_form->setRowVisible(m_round, dtype != DTypeChoice::Bf16 && dtype != DTypeChoice::Fp16);
+}
+
+void ExportForm::setOutputExists(bool exists)
+{
+    m_form->setRowVisible(m_replace, exists);
+}
+
+ExportOptions ExportForm::options() const
+{
+    ExportOptions options{
+        .output = typedPath(m_output), .format = format(), .dtype = static_cast<DTypeChoice>(m_dtype->currentIndex())};
+    options.roundToBf16 = m_round->isChecked() && !m_round->isHidden();
+    options.allowPartial = m_allowPartial && m_allowPartial->isChecked();
+    options.wrap = m_wrap->isChecked() && format() == OutputFormat::Torch ? Wrap::StateDict : Wrap::None;
+    options.ifExists = m_replace->isChecked() ? IfExists::Replace : IfExists::Refuse;
+    if (format() == OutputFormat::Folder) {
+        options.maxShardBytes = parseByteSize(m_shardSize->text().toStdString());
+    }
+    if (m_fillFromModel && m_fillFromModel->isChecked()) {
+        options.fill.push_back(m_plan->model);
+    }
+    return options;
+}
+
+std::optional<std::filesystem::path> ExportForm::fillPath() const
+{
+    return m_fillFile && !typedPath(m_fillFile).empty() ? std::optional(typedPath(m_fillFile)) : std::nullopt;
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,135 @@
+#include "app/gui/document/comparison.h"
+
+#include <unordered_map>
+
+namespace ckptscope::gui {
+namespace {
+
+int commonAncestor(const KeyTree& tree, int first, int second)
+{
+    // A parent always comes before its children.
+    while (first != second) {
+        int& later = first > second ? first : second;
+        later = tree[later].parent;
+    }
+    return first;
+}
+
+void markKeys(Comparison& comparison)
+{
+    const Plan& plan = *comparison.plan;
+    const KeyTree& sourceTree = *comparison.sides.checkpoint.tree;
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        // Without a model, "matched" would claim a comparison that was not made.
+        if (const Status status = plan.sources[source].status; plan.model || status != Status::Matched) {
+            comparison.rows.checkpoint[sourceTree.rowOfWeight(source)].statuses.add(status);
+        }
+    }
+    for (size_t index = 0; plan.model && index < plan.targets.size(); ++index) {
+        const Target& target = plan.targets[index];
+        const int row = comparison.sides.model.tree->rowOfWeight(index);
+        comparison.rows.model[row].statuses.add(target.status);
+        for (const size_t source : target.sources) {
+            comparison.links.push_back({{sourceTree.rowOfWeight(source), row}, target.status});
+        }
+    }
+    for (const Link& link : comparison.links) {
+        for (const Side side : bothSides) {
+            int& partner = comparison.rows[side][link.rows[side]].partner;
+            partner = partner == KeyTree::none ? link.rows[opposite(side)] : partner;
+        }
+    }
+}
+
+/// A scope has the statuses of all below it, and as its partner the smallest scope that holds their partners.
+void rollUp(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree* other)
+{
+    for (int row = static_cast<int>(rows.size()) - 1; row > KeyTree::top; --row) {
+        RowState& state = rows[row];
+        RowState& parent = rows[tree[row].parent];
+        parent.statuses.add(state.statuses);
+        if (state.partner == KeyTree::none) {
+            continue;
+        }
+        if (!tree[row].isKey() && (*other)[state.partner].isKey() && (*other)[state.partner].parent != KeyTree::top) {
+            state.partner = (*other)[state.partner].parent;
+        }
+        parent.partner =
+            parent.partner == KeyTree::none ? state.partner : commonAncestor(*other, parent.partner, state.partner);
+    }
+}
+
+/// The same name on both sides is the better partner for a scope, even if little below it matches yet.
+void preferNamesakes(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree& other)
+{
+    std::unordered_map<std::string_view, int> byPath;
+    for (int row = 1; row < std::ssize(other.rows()); ++row) {
+        if (!other[row].isKey()) {
+            byPath.emplace(other[row].path, row);
+        }
+    }
+    for (int row = 1; row < std::ssize(rows); ++row) {
+        int& partner = rows[row].partner;
+        const auto namesake = tree[row].isKey() ? byPath.end() : byPath.find(tree[row].path);
+        if (namesake != byPath.end() && (partner <= KeyTree::top || isWithin(other[partner].path, tree[row].path))) {
+            partner = namesake->second;
+        }
+        partner = partner == KeyTree::top ? KeyTree::none : partner;
+    }
+}
+
+} // namespace
+
+Opened Opened::from(CheckpointPtr checkpoint)
+{
+    auto tree = std::make_shared<KeyTree>(checkpoint->weights());
+    return {std::move(checkpoint), std::move(tree)};
+}
+
+const NamedTensor& Comparison::weight(Side side, int keyRow) const
+{
+    return sides[side].checkpoint->weights()[row(side, keyRow).weight];
+}
+
+Pointee Comparison::pointee(Side side, int row) const
+{
+    return {this->row(side, row).path, this->row(side, row).isKey()};
+}
+
+std::pair<Side, int> Comparison::placeOf(const KeyGroup& group) const
+{
+    const size_t first = group.members.front();
+    if (group.inModel && plan->model) {
+        return {Side::Model, sides.model.tree->rowOfWeight(first)};
+    }
+    return {Side::Checkpoint,
+            sides.checkpoint.tree->rowOfWeight(group.inModel ? plan->targets[first].sources.front() : first)};
+}
+
+ComparisonPtr compare(const PerSide<Opened>& sides, const Rules& rules)
+{
+    auto comparison = std::make_shared<Comparison>();
+    comparison->sides = sides;
+    for (const Side side : bothSides) {
+        comparison->rows[side].resize(sides[side].tree ? sides[side].tree->rows().size() : 0);
+    }
+    if (!sides.checkpoint.checkpoint) {
+        return comparison;
+    }
+    comparison->plan = std::make_shared<Plan>(makePlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
+    markKeys(*comparison);
+    for (const Side side : bothSides) {
+        const KeyTree* other = sides[opposite(side)].tree.get();
+        if (sides[side].tree) {
+            rollUp(comparison->rows[side], *sides[side].tree, other);
+        }
+        if (comparison->hasBothSides()) {
+            preferNamesakes(comparison->rows[side], *sides[side].tree, *other);
+        }
+    }
+    comparison->differences = groupDifferences(*comparison->plan);
+    comparison->notes = notesOn(*comparison->plan);
+    return comparison;
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "core/remap/pointing.h"
+#include "core/remap/report.h"
+#include "core/tensor/key_tree.h"
+
+#include <bit>
+#include <bitset>
+
+namespace ckptscope::gui {
+
+enum class Side { Checkpoint, Model };
+constexpr std::array bothSides{Side::Checkpoint, Side::Model};
+
+constexpr Side opposite(Side side)
+{
+    return side == Side::Checkpoint ? Side::Model : Side::Checkpoint;
+}
+
+template <typename Value>
+struct PerSide {
+    Value checkpoint{};
+    Value model{};
+
+    Value& operator[](Side side) { return side == Side::Checkpoint ? checkpoint : model; }
+    const Value& operator[](Side side) const { return side == Side::Checkpoint ? checkpoint : model; }
+};
+
+/// What is open on one side. Both are null if nothing is.
+struct Opened {
+    CheckpointPtr checkpoint;
+    std::shared_ptr<const KeyTree> tree;
+
+    static Opened from(CheckpointPtr checkpoint);
+};
+
+class StatusSet {
+public:
+    void add(Status status) { m_bits.set(static_cast<size_t>(status)); }
+    void add(StatusSet other) { m_bits |= other.m_bits; }
+    bool has(Status status) const { return m_bits.test(static_cast<size_t>(status)); }
+    bool intersects(StatusSet other) const { return (m_bits & other.m_bits).any(); }
+    bool empty() const { return m_bits.none(); }
+    /// Of a set that is not empty.
+    Status worst() const { return static_cast<Status>(std::bit_width(m_bits.to_ulong()) - 1); }
+    bool hasProblem() const { return !empty() && isProblem(worst()); }
+    bool onlyProblems() const { return hasProblem() && !has(Status::Matched); }
+
+private:
+    std::bitset<allStatuses.size()> m_bits;
+};
+
+struct RowState {
+    /// Of all keys at or below the row. Empty if there is nothing to compare with.
+    StatusSet statuses;
+    /// The row on the other side that corresponds best.
+    int partner = KeyTree::none;
+};
+
+/// A checkpoint key that feeds a model key, as rows of the two trees.
+struct Link {
+    PerSide<int> rows;
+    Status status = Status::Matched;
+};
+
+/// All that the views show, worked out off the GUI thread and then immutable.
+struct Comparison {
+    PerSide<Opened> sides{};
+    /// Null without a checkpoint.
+    PlanPtr plan{};
+    PerSide<std::vector<RowState>> rows{};
+    std::vector<Link> links{};
+    std::vector<KeyGroup> differences{};
+    std::vector<std::string> notes{};
+
+    bool hasBothSides() const { return plan && plan->model; }
+    const KeyTree::Row& row(Side side, int row) const { return (*sides[side].tree)[row]; }
+    const NamedTensor& weight(Side side, int keyRow) const;
+    Pointee pointee(Side side, int row) const;
+    /// The row of a group's first key, and its side.
+    std::pair<Side, int> placeOf(const KeyGroup& group) const;
+};
+
+using ComparisonPtr = std::shared_ptr<const Comparison>;
+
+ComparisonPtr compare(const PerSide<Opened>& sides, const Rules& rules);
+
+} // namespace ckptscope::gui

@@ -1,0 +1,155 @@
+#include "app/gui/document/document.h"
+
+#include "app/gui/common/text.h"
+#include "core/export/destination.h"
+#include "core/io/atomic_output.h"
+#include "core/io/local_file.h"
+#include "core/remap/rules_file.h"
+
+namespace ckptscope::gui {
+
+/// States share their checkpoints, so a whole state is cheap to keep, and undo and redo are the same swap.
+class Document::Change : public QUndoCommand {
+public:
+    Change(Document& document, const QString& label, State state)
+        : QUndoCommand(plainMenuText(label)), m_document(document), m_other(std::move(state))
+    {
+    }
+
+    void undo() override { m_document.exchange(m_other); }
+    void redo() override { m_document.exchange(m_other); }
+
+private:
+    Document& m_document;
+    State m_other;
+};
+
+Document::Document() : m_comparison(compare({}, {})) {}
+
+bool Document::isBusy() const
+{
+    return m_openJobs.checkpoint.isRunning() || m_openJobs.model.isRunning() || m_compareJob.isRunning();
+}
+
+void Document::open(Side side, const std::filesystem::path& path, const OpenOptions& options)
+{
+    load(side, fromPath(path), tr("open %1").arg(fromPath(path.filename())),
+         [path, options] { return openCheckpoint(path, options); });
+}
+
+void Document::chooseRoot(Side side, const std::string& root)
+{
+    const CheckpointPtr current = opened(side).checkpoint;
+    load(side, shown(current->path()), tr("choose the root %1").arg(shown(rootName(root))),
+         [current, root] { return current->withRoot(root); });
+}
+
+void Document::close(Side side)
+{
+    m_openJobs[side].cancel();
+    m_opening[side].clear();
+    State next = m_state;
+    next.sides[side] = {};
+    change(tr("close the %1").arg(nameOf(side)), std::move(next));
+}
+
+void Document::load(Side side, const QString& path, const QString& label, std::function<CheckpointPtr()> read)
+{
+    m_opening[side] = path;
+    m_failures[side].clear();
+    m_openJobs[side].start([read = std::move(read)] { return Opened::from(read()); },
+                           [this, side, label](const Opened& opened) {
+                               m_opening[side].clear();
+                               State next = m_state;
+                               next.sides[side] = opened;
+                               // Undoing a side's first file would only empty the window, and pressing Ctrl+Z once too
+                               // often is common.
+                               if (!m_state.sides[side].checkpoint && m_undoStack.count() == 0) {
+                                   exchange(next);
+                               } else {
+                                   change(label, std::move(next));
+                               }
+                           },
+                           [this, side](const std::exception& error) {
+                               m_opening[side].clear();
+                               m_failures[side] = shown(error.what());
+                               emit sidesChanged();
+                           });
+    emit sidesChanged();
+}
+
+void Document::change(const QString& label, State state)
+{
+    m_undoStack.push(new Change(*this, label, std::move(state)));
+}
+
+void Document::editRules(const QString& label, Rules rules)
+{
+    if (rules != m_state.rules) {
+        change(label, {m_state.sides, std::move(rules), m_state.rulesPath});
+    }
+}
+
+void Document::start(const QString& label, State state)
+{
+    m_savedRules[state.rulesPath] = state.rules;
+    m_failures = {};
+    if (m_undoStack.count() == 0 && !opened(Side::Checkpoint).checkpoint && !opened(Side::Model).checkpoint) {
+        exchange(state);
+    } else {
+        change(label, std::move(state));
+    }
+}
+
+void Document::loadRules(const QString& path)
+{
+    m_savedRules[path] = readRules(*openLocalFile(toPath(path)));
+    change(tr("load rules"), {m_state.sides, m_savedRules[path], path});
+}
+
+void Document::saveRules(const QString& path)
+{
+    refuseOverwritingInput(toPath(path),
+                           inputsOf(Plan{opened(Side::Checkpoint).checkpoint, opened(Side::Model).checkpoint}, {}));
+    // Through a link, so that a rules file shared that way stays shared.
+    writeFileAtomically(weakly_canonical(toPath(path)), rulesText(m_state.rules), true);
+    m_savedRules[path] = m_state.rules;
+    m_state.rulesPath = path;
+    emit rulesChanged();
+}
+
+bool Document::hasUnsavedRules() const
+{
+    return !m_state.rules.empty() && m_state.rules != m_savedRules.value(m_state.rulesPath);
+}
+
+void Document::exchange(State& other)
+{
+    std::swap(m_state, other);
+    for (const Side side : bothSides) {
+        if (m_state.sides[side].checkpoint != other.sides[side].checkpoint) {
+            m_failures[side].clear();
+        }
+    }
+    m_compareJob.start([state = m_state] { return compare(state.sides, state.rules); },
+                       [this](const ComparisonPtr& comparison) {
+                           m_comparison = comparison;
+                           emit comparisonChanged();
+                       },
+                       [this](const std::exception& error) {
+                           // No plan at all, so that an outdated one cannot be exported.
+                           m_comparison = compare({}, {});
+                           m_failures.checkpoint = shown(error.what());
+                           emit sidesChanged();
+                           emit comparisonChanged();
+                       });
+    emit sidesChanged();
+    emit rulesChanged();
+}
+
+QString nameOf(Side side)
+{
+    return side == Side::Checkpoint ? Document::tr("checkpoint") : Document::tr("model");
+}
+
+} // namespace ckptscope::gui

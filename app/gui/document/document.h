@@ -1,0 +1,77 @@
+#pragma once
+
+#include "app/gui/common/background.h"
+#include "app/gui/document/comparison.h"
+#include "core/formats/open.h"
+
+#include <QHash>
+#include <QUndoStack>
+
+namespace ckptscope::gui {
+
+/// Both sides, the rules and the undo stack. Views change things here and redraw on its signals.
+class Document : public QObject {
+    Q_OBJECT
+
+public:
+    struct State {
+        PerSide<Opened> sides{};
+        Rules rules{};
+        /// The rules' file, if they have one.
+        QString rulesPath{};
+    };
+
+    Document();
+
+    const Opened& opened(Side side) const { return m_state.sides[side]; }
+    const Rules& rules() const { return m_state.rules; }
+    /// Never null. It lags behind an edit until comparisonChanged.
+    const ComparisonPtr& comparison() const { return m_comparison; }
+    QUndoStack& undoStack() { return m_undoStack; }
+
+    /// The path being opened, or empty.
+    QString opening(Side side) const { return m_opening[side]; }
+    /// Why the last attempt to open something on this side failed, or empty.
+    QString failure(Side side) const { return m_failures[side]; }
+    bool isBusy() const;
+
+    void open(Side side, const std::filesystem::path& path, const OpenOptions& options = {});
+    void chooseRoot(Side side, const std::string& root);
+    void close(Side side);
+    /// Replaces everything, with rules that need no saving: those of the command line or of the example.
+    void start(const QString& label, State state);
+
+    void editRules(const QString& label, Rules rules);
+    /// These throw an Error.
+    void loadRules(const QString& path);
+    void saveRules(const QString& path);
+    QString rulesPath() const { return m_state.rulesPath; }
+    bool hasUnsavedRules() const;
+
+signals:
+    /// What is open, being opened, or failed to open.
+    void sidesChanged();
+    void rulesChanged();
+    void comparisonChanged();
+
+private:
+    class Change;
+
+    void load(Side side, const QString& path, const QString& label, std::function<CheckpointPtr()> read);
+    void change(const QString& label, State state);
+    void exchange(State& other);
+
+    State m_state;
+    /// By path; under the empty path, the rules that the window started with.
+    QHash<QString, Rules> m_savedRules;
+    ComparisonPtr m_comparison;
+    PerSide<QString> m_opening;
+    PerSide<QString> m_failures;
+    QUndoStack m_undoStack;
+    PerSide<LatestJob> m_openJobs;
+    LatestJob m_compareJob;
+};
+
+QString nameOf(Side side);
+
+} // namespace ckptscope::gui

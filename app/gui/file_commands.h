@@ -1,0 +1,34 @@
+#pragma once
+
+#include "app/gui/document/document.h"
+
+#include <QWidget>
+
+namespace ckptscope::gui {
+
+/// The commands that ask for a file, and report what goes wrong with it.
+class FileCommands : public QObject {
+    Q_OBJECT
+
+public:
+    FileCommands(Document& document, QWidget* window);
+
+    void openFile(Side side);
+    void openFolder(Side side);
+    void loadRules();
+    /// Return whether the rules were saved.
+    bool saveRules();
+    bool saveRulesAs();
+    /// Asks about unsaved rules. Returns false if the user would rather stay.
+    bool mayDiscardRules();
+    void exportCheckpoint();
+
+private:
+    QString startFolder(Side side) const;
+    bool attempt(const QString& title, const std::function<void()>& work);
+
+    Document& m_document;
+    QWidget* m_window;
+};
+
+} // namespace ckptscope::gui

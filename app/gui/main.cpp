@@ -1,0 +1,94 @@
+#include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
+#include "app/gui/main_window.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/remap/rule_options.h"
+
+#include <QApplication>
+#include <QCommandLineParser>
+
+#include <csignal>
+
+namespace ckptscope::gui {
+namespace {
+
+constexpr int exitError = 2;
+
+std::optional<std::string> valueOf(const QCommandLineParser& parser, const QString& option)
+{
+    return parser.isSet(option) ? std::optional(parser.value(option).toStdString()) : std::nullopt;
+}
+
+/// Before there is a QApplication, so that --help and mistakes need no display.
+void parseArguments(QCommandLineParser& parser, int argc, char** argv)
+{
+    const QCoreApplication application(argc, argv);
+    QCoreApplication::setApplicationVersion(CKPTSCOPE_VERSION);
+    parser.setApplicationDescription("See a checkpoint beside a model, fix what will not load, and export.");
+    parser.addHelpOption();
+    parser.addVersionOption();
+    parser.addPositionalArgument("CHECKPOINT", "A file or a folder.", "[CHECKPOINT");
+    parser.addPositionalArgument("MODEL", "A checkpoint or a spec with the keys that the model expects.", "[MODEL]]");
+    parser.addOptions({{"root", "Where the checkpoint's weights are, as a dotted path.", "PATH"},
+                       {"model-root", "The same for the model.", "PATH"},
+                       {"rules", "A rules file.", "FILE"},
+                       {"scope-map", "FunASR's prefix pairs.", "SRC,DST,..."},
+                       {"excludes", "Model keys that keep their own values.", "PREFIX,..."}});
+    if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 2) {
+        const QString cause = parser.errorText().isEmpty() ? "too many arguments" : parser.errorText().chopped(1);
+        throw Error(ErrorKind::BadArgument, {}, cause.toStdString(), "See `ckptscope-gui --help`");
+    }
+    parser.process(application);
+}
+
+Document::State initialState(const QCommandLineParser& parser)
+{
+    const QStringList files = parser.values("rules");
+    RuleOptions options{{}, valueOf(parser, "scope-map"), valueOf(parser, "excludes")};
+    std::ranges::transform(files, std::back_inserter(options.files), toPath);
+    // Save writes back to the file only if the rules are all from it.
+    const bool isOneFile = files.size() == 1 && !options.scopeMap && !options.excludes;
+    return {.rules = loadRules(options), .rulesPath = isOneFile ? files.front() : QString()};
+}
+
+int run(int argc, char** argv)
+{
+    QCommandLineParser parser;
+    parseArguments(parser, argc, argv);
+    Document::State state = initialState(parser);
+    if (!qEnvironmentVariableIsSet("DISPLAY") && !qEnvironmentVariableIsSet("WAYLAND_DISPLAY") &&
+        !qEnvironmentVariableIsSet("QT_QPA_PLATFORM")) {
+        throw Error(ErrorKind::Unsupported, {}, "there is no display to open a window on",
+                    "Connect with `ssh -X`, or use the `ckptscope` command beside this program");
+    }
+
+    QApplication application(argc, argv);
+    applyTheme(application);
+    Document document;
+    MainWindow window(document);
+    document.start({}, std::move(state));
+    const QStringList paths = parser.positionalArguments();
+    if (!paths.isEmpty()) {
+        document.open(Side::Checkpoint, toPath(paths[0]), {valueOf(parser, "root")});
+    }
+    if (paths.size() > 1) {
+        document.open(Side::Model, toPath(paths[1]), {valueOf(parser, "model-root")});
+    }
+    window.show();
+    return QApplication::exec();
+}
+
+} // namespace
+} // namespace ckptscope::gui
+
+int main(int argc, char** argv)
+{
+    std::signal(SIGXFSZ, SIG_IGN); // a file size limit should be an error, not a crash
+    try {
+        return ckptscope::gui::run(argc, argv);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "ckptscope-gui: %s\n", ckptscope::printable(error.what()).c_str());
+        return ckptscope::gui::exitError;
+    }
+}

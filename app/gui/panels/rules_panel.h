@@ -1,0 +1,44 @@
+#pragma once
+
+#include "app/gui/document/document.h"
+
+#include <QFrame>
+
+class QLabel;
+class QTreeWidget;
+
+namespace ckptscope::gui {
+
+/// The rules in order, with how many keys each acts on.
+class RulesPanel : public QFrame {
+    Q_OBJECT
+
+public:
+    explicit RulesPanel(Document& document);
+
+    /// For the menu bar.
+    QList<QAction*> ruleActions() const { return {m_add, m_edit, m_up, m_down, m_remove}; }
+
+private:
+    void createActions();
+    void refresh();
+    void enableActions();
+    int current() const;
+
+    /// Past the last rule, it adds one.
+    void edit(int index);
+    void move(int from, int to);
+    void remove(int index);
+    void setRuleEnabled(int index, bool enabled);
+
+    Document& m_document;
+    QTreeWidget* m_list;
+    QLabel* m_emptyHint;
+    QAction* m_add = nullptr;
+    QAction* m_edit = nullptr;
+    QAction* m_up = nullptr;
+    QAction* m_down = nullptr;
+    QAction* m_remove = nullptr;
+};
+
+} // namespace ckptscope::gui
