@@ -1,0 +1,35 @@
+find_package(Qt6 REQUIRED COMPONENTS Test)
+find_package(ZLIB REQUIRED)
+set(CKPTSCOPE_TEST_PYTHON python3 CACHE STRING "A Python with torch, safetensors and transformers")
+
+# Test code runs once, so it is not worth optimising.
+add_compile_options(-O0)
+
+add_library(test_support STATIC support/support.cpp)
+target_link_libraries(test_support PUBLIC ckptscope_core Qt6::Test)
+target_compile_definitions(test_support PRIVATE
+    FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" CLI_PATH="$<TARGET_FILE:ckptscope>")
+add_dependencies(test_support ckptscope ckptscope_aten)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+foreach(source IN LISTS test_sources)
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    set_target_properties(${name} PROPERTIES AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    target_link_libraries(${name} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 120)
+endforeach()
+
+target_link_libraries(io_test PRIVATE ZLIB::ZLIB)
+target_link_libraries(casts_test PRIVATE deps::torch_cpu deps::c10)
+target_sources(window_test PRIVATE app/gui/driver.cpp)
+target_link_libraries(window_test PRIVATE ckptscope_gui)
+
+# These take their truth from the real frameworks.
+file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py)
+foreach(script IN LISTS python_tests)
+    cmake_path(GET script STEM name)
+    add_test(NAME ${name} COMMAND ${CKPTSCOPE_TEST_PYTHON} -B ${script} -v)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT CKPTSCOPE=$<TARGET_FILE:ckptscope> TIMEOUT 600)
+endforeach()

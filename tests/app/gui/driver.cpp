@@ -1,0 +1,177 @@
+#include "tests/app/gui/driver.h"
+
+#include "app/gui/common/text.h"
+#include "app/gui/compare/preview_card.h"
+
+#include <QApplication>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QMenu>
+#include <QTimer>
+
+namespace ckptscope::test {
+
+Driver::Driver()
+{
+    window.resize(1280, 800);
+    window.show();
+    settle();
+}
+
+void Driver::waitUntil(const std::function<bool()>& condition, const char* what)
+{
+    if (!QTest::qWaitFor(condition, 20'000)) {
+        throw std::runtime_error(std::string("gave up waiting for ") + what);
+    }
+}
+
+void Driver::settle()
+{
+    QCoreApplication::processEvents();
+    waitUntil([this] { return !document.isBusy(); }, "the document");
+    // There is no window manager to do this when a dialog opens or closes.
+    top()->activateWindow();
+    waitUntil([this] { return QApplication::activeWindow() == top(); }, "the window to be active");
+    QCoreApplication::processEvents();
+}
+
+QWidget* Driver::top()
+{
+    QWidget* dialog = QApplication::activeModalWidget();
+    return dialog ? dialog : &window;
+}
+
+QString Driver::rules() const
+{
+    QStringList lines;
+    for (const Rule& rule : document.rules()) {
+        lines << gui::ruleLine(rule);
+    }
+    return lines.join("; ");
+}
+
+QAbstractButton* Driver::button(const QString& words)
+{
+    for (QAbstractButton* each : top()->findChildren<QAbstractButton*>()) {
+        if (each->isVisible() && each->text().remove('&').contains(words)) {
+            return each;
+        }
+    }
+    throw std::runtime_error("there is no button that says " + words.toStdString());
+}
+
+void Driver::click(const QString& words)
+{
+    QAbstractButton* target = button(words);
+    click(target, {10, target->height() / 2});
+}
+
+void Driver::click(QWidget* widget, QPoint position, Qt::MouseButton button)
+{
+    // Through the window, so that a covered or disabled widget is not clicked.
+    QTest::mouseClick(widget->window()->windowHandle(), button, {}, widget->mapTo(widget->window(), position));
+    if (!QApplication::activePopupWidget()) {
+        settle();
+    }
+}
+
+void Driver::press(Qt::Key key, Qt::KeyboardModifiers modifiers)
+{
+    QTest::keyClick(top()->windowHandle(), key, modifiers);
+    settle();
+}
+
+void Driver::type(const QString& text)
+{
+    press(Qt::Key_A, Qt::ControlModifier);
+    QTest::keyClicks(QApplication::focusWidget(), text);
+    settle();
+}
+
+void Driver::answerFileDialog(const QString& path, const std::function<void()>& trigger)
+{
+    QTimer poll;
+    QObject::connect(&poll, &QTimer::timeout, [&] {
+        if (auto* dialog = qobject_cast<QFileDialog*>(QApplication::activeModalWidget())) {
+            poll.stop();
+            dialog->findChild<QLineEdit*>("fileNameEdit")->setText(path);
+            static_cast<QDialog*>(dialog)->accept();
+        }
+    });
+    poll.start(10);
+    trigger();
+    waitUntil([&poll] { return !poll.isActive(); }, "a file dialog");
+    settle();
+}
+
+void Driver::openExample()
+{
+    click("Try the example");
+}
+
+gui::KeyTreeView* Driver::view(Side side)
+{
+    return window.findChildren<gui::KeyTreeView*>().at(static_cast<int>(side));
+}
+
+int Driver::row(Side side, const std::string& path)
+{
+    const int found = document.comparison()->sides[side].tree->find(path);
+    if (found == KeyTree::none) {
+        throw std::runtime_error("there is no row " + path);
+    }
+    return found;
+}
+
+QPoint Driver::positionOf(Side side, const std::string& path)
+{
+    gui::KeyTreeView* tree = view(side);
+    const QModelIndex index = tree->keys().indexOf(row(side, path));
+    tree->scrollTo(index);
+    return tree->viewport()->mapTo(&window, tree->visualRect(index).center());
+}
+
+void Driver::clickRow(Side side, const std::string& path)
+{
+    click(&window, positionOf(side, path));
+}
+
+void Driver::chooseFromContextMenu(Side side, const std::string& path, const QString& words)
+{
+    click(&window, positionOf(side, path), Qt::RightButton);
+    chooseFromMenu(words);
+}
+
+void Driver::chooseFromMenu(const QString& words)
+{
+    waitUntil([] { return QApplication::activePopupWidget() != nullptr; }, "a menu");
+    auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
+    for (QAction* action : menu->actions()) {
+        if (action->text().contains(words)) {
+            QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
+            settle();
+            return;
+        }
+    }
+    throw std::runtime_error("the menu has no " + words.toStdString());
+}
+
+QString Driver::hover(const std::string& source, const std::string& target)
+{
+    const QPoint start = positionOf(Side::Checkpoint, source);
+    QTest::mousePress(window.windowHandle(), Qt::LeftButton, {}, start);
+    QTest::mouseMove(window.windowHandle(), start + QPoint(30, 0));
+    m_mouse = positionOf(Side::Model, target);
+    QTest::mouseMove(window.windowHandle(), m_mouse);
+    const auto* card = find<gui::PreviewCard>();
+    waitUntil([card] { return card->isVisible(); }, "the preview");
+    return card->text();
+}
+
+void Driver::release()
+{
+    QTest::mouseRelease(window.windowHandle(), Qt::LeftButton, {}, m_mouse);
+    settle();
+}
+
+} // namespace ckptscope::test

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "app/gui/compare/key_tree_view.h"
+#include "app/gui/main_window.h"
+
+#include <QAbstractButton>
+#include <QTest>
+
+namespace ckptscope::test {
+
+using gui::Side;
+
+/// Works the real window with the mouse and the keyboard. What it cannot find, it throws about.
+class Driver {
+public:
+    Driver();
+
+    gui::Document document;
+    gui::MainWindow window{document};
+
+    void waitUntil(const std::function<bool()>& condition, const char* what);
+    void settle();
+    int64_t count(Status status) const { return document.comparison()->plan->keys[status]; }
+    /// "drop ^specaug; map attn → self_attn".
+    QString rules() const;
+
+    /// By accessible name, in the dialog that is open or else in the window.
+    template <typename Widget>
+    Widget* find(const QString& name = {})
+    {
+        for (Widget* widget : top()->findChildren<Widget*>()) {
+            if (name.isEmpty() || widget->accessibleName() == name) {
+                return widget;
+            }
+        }
+        throw std::runtime_error("there is no widget called " + name.toStdString());
+    }
+    /// The visible button whose text has these words.
+    QAbstractButton* button(const QString& words);
+    void click(const QString& words);
+    void click(QWidget* widget, QPoint position, Qt::MouseButton button = Qt::LeftButton);
+    void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
+    /// Replaces the text of the field that has the focus.
+    void type(const QString& text);
+    /// Runs `trigger`, and answers the file dialog that it opens.
+    void answerFileDialog(const QString& path, const std::function<void()>& trigger);
+    void openExample();
+
+    gui::KeyTreeView* view(Side side);
+    int row(Side side, const std::string& path);
+    /// Scrolls the row into view. In the window's coordinates.
+    QPoint positionOf(Side side, const std::string& path);
+    void clickRow(Side side, const std::string& path);
+    void chooseFromContextMenu(Side side, const std::string& path, const QString& words);
+    void chooseFromMenu(const QString& words);
+
+    /// Presses on a checkpoint row and moves onto a model row. Returns the preview's text.
+    QString hover(const std::string& source, const std::string& target);
+    void release();
+
+private:
+    QWidget* top();
+
+    QPoint m_mouse;
+};
+
+} // namespace ckptscope::test

@@ -1,0 +1,66 @@
+"""Shared by the tests that take their truth from real PyTorch, safetensors and transformers."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+import torch
+
+TORCH_2 = int(torch.__version__.split(".")[0]) >= 2
+
+
+def exported_form(tensor):
+    """What a default export should make of a live tensor."""
+    tensor = tensor.detach()
+    if tensor.is_quantized:
+        tensor = tensor.dequantize()
+    if tensor.layout != torch.strided:
+        tensor = tensor.to_dense()
+    tensor = tensor.resolve_conj().resolve_neg()
+    return tensor.float() if tensor.is_floating_point() else tensor
+
+
+def bits(tensor):
+    return torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor).reshape(-1).view(torch.uint8)
+
+
+def load_torch(path):
+    # PyTorch 1.13, which Debian 12 has, cannot map a file.
+    return torch.load(path, weights_only=True, **({"mmap": True} if TORCH_2 else {}))
+
+
+class Case(unittest.TestCase):
+    """Runs in a scratch folder of its own."""
+
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.addCleanup(os.chdir, Path.cwd())
+        os.chdir(scratch.name)
+        torch.manual_seed(0)
+        warnings.simplefilter("ignore")
+
+    def cli(self, *arguments, expect=0):
+        done = subprocess.run([os.environ["CKPTSCOPE"], *map(str, arguments)], capture_output=True, text=True)
+        self.assertEqual(done.returncode, expect, done.stderr)
+        return done
+
+    def report(self, *arguments, expect=0):
+        return json.loads(self.cli(*arguments, "--json", expect=expect).stdout)
+
+    def export(self, source, *arguments):
+        self.cli("export", source, "-o", "exported.pt", "--force", "--no-sync", *arguments)
+        return torch.load("exported.pt", weights_only=True)
+
+    def assert_same(self, got, wanted):
+        self.assertEqual(sorted(got), sorted(wanted))
+        for key, tensor in wanted.items():
+            self.assertEqual((got[key].dtype, got[key].shape), (tensor.dtype, tensor.shape), key)
+            self.assertTrue(torch.equal(bits(got[key]), bits(tensor)), key)
+
+    def assert_exports(self, source, weights, *arguments):
+        self.assert_same(self.export(source, *arguments), {key: exported_form(t) for key, t in weights.items()})
