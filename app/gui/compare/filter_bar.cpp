@@ -87,7 +87,7 @@ void FilterBar::setComparison(const Comparison& comparison)
 {
     for (const auto& [status, chip] : m_chips) {
         const int64_t count = comparison.plan ? comparison.plan->keys[status] : 0;
-        const bool isRare = status == Status::Conflict || status == Status::Unreadable;
+        const bool isRare = status != Status::Matched && status != Status::Missing && status != Status::Unexpected;
         const bool applies = comparison.hasBothSides() ? count > 0 || !isRare : count > 0 && status != Status::Matched;
         chip->setText(statusCount(status, count));
         chip->setVisible(applies);

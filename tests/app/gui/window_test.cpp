@@ -88,12 +88,12 @@ void WindowTest::openMapExcludeUndoAndExport()
     user.press(Qt::Key_Z, Qt::ControlModifier);
     QCOMPARE(user.count(Status::Missing), 0);
 
-    user.chooseFromContextMenu(Side::Model, "decoder.embed.weight", "Exclude");
+    user.chooseFromContextMenu(Side::Model, "decoder.embed", "Exclude");
     user.chooseFromContextMenu(Side::Model, "decoder.embed_norm", "Exclude");
     user.chooseFromContextMenu(Side::Model, "audio_encoder.layers.1.norm", "here only");
     user.click("Undo");
     user.click("Redo");
-    QCOMPARE(user.count(Status::Excluded), 8);
+    QCOMPARE(user.count(Status::Excluded), 9);
 
     user.click("Export");
     user.type((scratch / "out.safetensors").c_str());
