@@ -71,7 +71,10 @@ bool FileCommands::saveRules()
 bool FileCommands::saveRulesAs()
 {
     const QString suggestion = m_document.rulesPath().isEmpty() ? "rules.json" : m_document.rulesPath();
-    const QString path = QFileDialog::getSaveFileName(m_window, tr("Save Rules"), suggestion, rulesFilter());
+    QFileDialog dialog(m_window, tr("Save Rules"), suggestion, rulesFilter());
+    dialog.setAcceptMode(QFileDialog::AcceptSave);
+    dialog.setDefaultSuffix("json");
+    const QString path = dialog.exec() == QDialog::Accepted ? dialog.selectedFiles().value(0) : QString();
     return !path.isEmpty() && attempt(tr("The rules were not saved"), [&] { m_document.saveRules(path); });
 }
 

@@ -1,5 +1,6 @@
 #include "core/export/destination.h"
 
+#include "core/formats/shards.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
@@ -117,6 +118,23 @@ void checkDestination(const ExportOptions& options, const std::vector<fs::path>&
         throw Error(ErrorKind::Refused, target, "it already exists",
                     "Choose another name, replace it with --force, or leave it with --skip-existing");
     }
+}
+
+std::optional<std::string> shadowingWarning(const ExportOptions& options, const std::vector<fs::path>& inputs)
+{
+    const fs::path target = targetOf(options);
+    const auto rankOf = [](const fs::path& path) {
+        return std::ranges::find(standardWeightsNames, path.filename().string());
+    };
+    std::error_code ignored;
+    for (const fs::path& input : inputs) {
+        if (rankOf(target) < rankOf(input) && rankOf(input) != standardWeightsNames.end() &&
+            fs::equivalent(folderOf(input), folderOf(target), ignored)) {
+            return fmt::format("Loading the folder {} will now take this file instead of {}", folderOf(input).string(),
+                               input.filename().string());
+        }
+    }
+    return std::nullopt;
 }
 
 void checkFreeSpace(const fs::path& target, int64_t bytes)

@@ -22,6 +22,9 @@ void refuseOverwritingInput(const std::filesystem::path& target, const std::vect
 
 /// Throws unless the output can be written with these options and lose nothing but an earlier export.
 void checkDestination(const ExportOptions& options, const std::vector<std::filesystem::path>& inputs);
+/// A warning if the output would be found before an input in its folder, by ckptscope and by from_pretrained.
+std::optional<std::string> shadowingWarning(const ExportOptions& options,
+                                            const std::vector<std::filesystem::path>& inputs);
 void checkFreeSpace(const std::filesystem::path& target, int64_t bytes);
 
 } // namespace ckptscope

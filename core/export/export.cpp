@@ -190,6 +190,9 @@ ExportJob prepareExport(const Plan& plan, ExportOptions options)
     if (!isSkipped(options)) {
         checkDestination(options, job.inputs);
     }
+    if (const auto warning = shadowingWarning(options, job.inputs)) {
+        job.selection.warnings.push_back(*warning);
+    }
     job.options = std::move(options);
     return job;
 }

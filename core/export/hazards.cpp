@@ -7,17 +7,20 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 #include <unordered_set>
 
 namespace ckptscope {
 namespace {
 
-bool isLoraFactor(const std::string& key)
+/// The module that a LoRA factor belongs to, or nothing if the key is no such factor.
+std::optional<std::string> loraOwner(const std::string& key)
 {
     // As PEFT, loralib, torchtune, diffusers and kohya spell them.
-    static const RE2 pattern(R"((?i)(^|[._])lora[._](embedding_)?(a|b|up|down|magnitude_vector)(\.|$))");
-    return RE2::PartialMatch(key, pattern);
+    static const RE2 pattern(R"((?i)(?:(.*?)[._])?lora[._](?:embedding_)?(?:a|b|up|down|magnitude_vector)(?:\..*)?)");
+    std::string owner;
+    return RE2::FullMatch(key, pattern, &owner) ? std::optional(owner) : std::nullopt;
 }
 
 std::string_view scopeOf(std::string_view key)
@@ -78,6 +81,61 @@ std::vector<std::string> untiedKeys(const Plan& plan)
     return pairs;
 }
 
+std::unordered_set<const Recipe*> recipesOf(const std::vector<OutputTensor>& tensors)
+{
+    std::unordered_set<const Recipe*> recipes;
+    for (const OutputTensor& output : tensors) {
+        recipes.insert(output.tensor.get());
+    }
+    return recipes;
+}
+
+/// A scale belongs to one particular weight, so it cannot come from another file than that weight.
+std::vector<std::string> foreignScales(const Plan& plan, const std::vector<std::string>& filled)
+{
+    std::vector<std::string> keys;
+    if (plan.model) {
+        const Float8Scales scales(plan.model->weights());
+        std::unordered_set<std::string_view> loadedScopes;
+        for (const Target& target : plan.targets) {
+            if (target.status == Status::Matched && scales.isScaled({target.key, target.expected})) {
+                loadedScopes.insert(scopeOf(target.key));
+            }
+        }
+        std::ranges::copy_if(filled, std::back_inserter(keys), [&](const std::string& key) {
+            return scales.isScale(key) && loadedScopes.contains(scopeOf(key));
+        });
+    }
+    return keys;
+}
+
+/// transformers leaves a tied head out of its files, so a model in that form has no key for one that was trained apart.
+std::vector<std::string> lostHeads(const Plan& plan, const std::vector<OutputTensor>& tensors)
+{
+    const auto written = recipesOf(tensors);
+    std::vector<std::string> keys;
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        const auto& [key, tensor] = plan.checkpoint->weights()[source];
+        if (plan.sources[source].status == Status::Unexpected && key.ends_with("lm_head.weight") &&
+            !written.contains(tensor.get())) {
+            keys.push_back(key);
+        }
+    }
+    return keys;
+}
+
+std::vector<std::string> integersForFloats(const Plan& plan)
+{
+    std::vector<std::string> keys;
+    for (const Target& target : plan.targets) {
+        if (target.status == Status::Matched && target.expected && isFloat(target.expected->dtype()) &&
+            target.key.ends_with("weight") && !isFloat(target.tensor->dtype())) {
+            keys.push_back(target.key);
+        }
+    }
+    return keys;
+}
+
 } // namespace
 
 bool isExported(const Plan& plan, size_t source)
@@ -96,7 +154,7 @@ void refuseStrandedFactors(const Plan& plan)
         if (isExported(plan, source) || plan.sources[source].dropped) {
             continue;
         }
-        if (isLoraFactor(key)) {
+        if (loraOwner(key)) {
             loraKeys.push_back(key);
         } else if (scales.isScale(key)) {
             scaleKeys.push_back(key);
@@ -118,13 +176,42 @@ void refuseStrandedFactors(const Plan& plan)
     }
 }
 
-std::vector<std::string> valueWarnings(const Plan& plan, const std::vector<OutputTensor>& tensors)
+void refuseStrandedFactors(const Checkpoint& donor, const std::vector<OutputTensor>& tensors)
 {
-    const Float8Scales scales(plan.checkpoint->weights());
+    const auto written = recipesOf(tensors);
+    std::unordered_set<std::string> usedModules;
+    for (const auto& [key, tensor] : donor.weights()) {
+        if (const std::string_view scope = scopeOf(key); written.contains(tensor.get()) && !key.ends_with("bias")) {
+            usedModules.emplace(scope.substr(
+                0, scope.ends_with(".base_layer.") ? scope.size() - std::strlen("base_layer.") : scope.size()));
+        }
+    }
+    const Float8Scales scales(donor.weights());
+    for (const auto& [key, tensor] : donor.weights()) {
+        const auto owner = loraOwner(key);
+        const bool isNeeded = owner ? usedModules.contains(*owner + ".")
+                                    : scales.isScale(key) && usedModules.contains(std::string(scopeOf(key)));
+        if (isNeeded && !written.contains(tensor.get())) {
+            throw Error(ErrorKind::Refused, donor.path(),
+                        fmt::format("a weight would be filled from here without '{}', the {} that belongs to it", key,
+                                    owner ? "LoRA factor" : "float8 scale"),
+                        "Fill from a merged or dequantized checkpoint");
+        }
+    }
+}
+
+std::vector<std::string> valueWarnings(const Plan& plan, const ExportOptions& options, const Selection& selection)
+{
+    const std::vector<OutputTensor>& tensors = selection.tensors;
+    std::vector<CheckpointPtr> origins = options.fill;
+    origins.push_back(plan.checkpoint);
     std::unordered_set<const Recipe*> scaled;
-    for (const NamedTensor& weight : plan.checkpoint->weights()) {
-        if (scales.isScaled(weight)) {
-            scaled.insert(weight.tensor.get());
+    for (const CheckpointPtr& origin : origins) {
+        const Float8Scales scales(origin->weights());
+        for (const NamedTensor& weight : origin->weights()) {
+            if (scales.isScaled(weight)) {
+                scaled.insert(weight.tensor.get());
+            }
         }
     }
     std::vector<std::string> unscaled;
@@ -145,6 +232,13 @@ std::vector<std::string> valueWarnings(const Plan& plan, const std::vector<Outpu
     };
     warn("These float8 weights have scale tensors, which a cast does not apply, so they are not the true weights",
          unscaled);
+    warn("These float8 scales are filled in, but their weights come from the checkpoint, which they do not fit",
+         foreignScales(plan, selection.filled));
+    warn("These weights are integers where the model has floats; if they are quantized, their scales are not applied",
+         integersForFloats(plan));
+    warn("This head is stored apart from the embedding and is left behind; a model that ties the two will use the "
+         "embedding",
+         lostHeads(plan, tensors));
     warn("Packed 4-bit floats are written as they are, since PyTorch has no cast for them", packed);
     warn("The model ties these keys, but they get separately stored tensors; if those differ, the later one wins",
          untiedKeys(plan));

@@ -11,6 +11,9 @@ bool isExported(const Plan& plan, size_t source);
 /// Throws if LoRA pairs or float8 scales, which belong to other weights, are left behind with no drop rule.
 void refuseStrandedFactors(const Plan& plan);
 
-std::vector<std::string> valueWarnings(const Plan& plan, const std::vector<OutputTensor>& tensors);
+/// The same for a checkpoint that keys are filled from, where only the factors of those keys matter.
+void refuseStrandedFactors(const Checkpoint& donor, const std::vector<OutputTensor>& tensors);
+
+std::vector<std::string> valueWarnings(const Plan& plan, const ExportOptions& options, const Selection& selection);
 
 } // namespace ckptscope

@@ -72,11 +72,14 @@ public:
             }
         }
         refuseStrandedFactors(m_plan);
+        for (const CheckpointPtr& donor : m_options.fill) {
+            refuseStrandedFactors(*donor, m_selection.tensors);
+        }
         warn(m_tied, "Took the values of a key that the model ties to them, since loading others would overwrite it");
         warn(m_neverSaved, "Left out, because the values were never saved");
         warn(m_lostExtraState,
              "Left out, though strict loading expects them: only extra state that is a tensor is carried");
-        std::ranges::move(valueWarnings(m_plan, m_selection.tensors), std::back_inserter(m_selection.warnings));
+        std::ranges::move(valueWarnings(m_plan, m_options, m_selection), std::back_inserter(m_selection.warnings));
         return std::move(m_selection);
     }
 
@@ -95,7 +98,9 @@ private:
                                        [this](size_t source) { return m_plan.sourceKey(source); });
                 refuse(fmt::format("{} in conflict, first '{}': {} ({})", counted(m_plan.keys[Status::Conflict], "key"),
                                    target.key, target.reason, listSome(keys)),
-                       "Drop one of them, narrow the rule, or let it replace");
+                       target.rules.empty()
+                           ? "The file spells this key in two ways; choose a narrower root"
+                           : "Drop one of them, or change the rule so that it renames only one or replaces the other");
             }
             if (target.status == Status::Unreadable) {
                 refuse(fmt::format("{} cannot be read, first '{}': {}",
@@ -143,7 +148,7 @@ private:
                    twin != m_loadedInto.end() && !m_options.fill.empty()) {
             add(target, twin->second->tensor);
             m_tied.push_back(target.key);
-            ++m_selection.fromCheckpoint;
+            m_selection.filled.push_back(target.key);
         } else if (const Tensor donated = donation(target.key, &target.expected->shape())) {
             add(target, donated);
             m_selection.filled.push_back(target.key);

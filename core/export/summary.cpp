@@ -53,7 +53,8 @@ std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
         }
     };
     addList(selection.filled, "key", "filled in");
-    addList(selection.leftOut, "model key", "left out, so loading needs strict=False");
+    addList(selection.leftOut, "model key",
+            job.options.allowPartial ? "left out, so loading needs strict=False" : "unresolved");
     addList(selection.leftBehind, "checkpoint key", "left behind");
 
     std::vector<std::string> companions;

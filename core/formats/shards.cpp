@@ -169,18 +169,20 @@ std::optional<std::string> loneShardWarning(const std::string& file)
     return "By its name this is one shard of several, but no index beside it names it: this is not the whole model";
 }
 
+std::optional<std::string> findStandardWeightsFile(const Folder& folder)
+{
+    // Listed names and not hasFile, so that a dangling link is reported instead of skipped.
+    const std::vector<std::string> names = folder.list();
+    const auto* found = std::ranges::find_first_of(standardWeightsNames, names);
+    return found == standardWeightsNames.end() ? std::nullopt : std::optional<std::string>(*found);
+}
+
 std::optional<std::string> findWeightsFile(const Folder& folder)
 {
-    const std::vector<std::string> names = folder.list();
-    // Listed names and not hasFile, so that a dangling link is reported instead of skipped.
-    for (const char* name :
-         {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json",
-          "adapter_model.safetensors", "adapter_model.bin", "diffusion_pytorch_model.safetensors",
-          "diffusion_pytorch_model.safetensors.index.json", "diffusion_pytorch_model.bin"}) {
-        if (std::ranges::binary_search(names, name)) {
-            return name;
-        }
+    if (auto standard = findStandardWeightsFile(folder)) {
+        return standard;
     }
+    const std::vector<std::string> names = folder.list();
     for (const bool wantIndex : {true, false}) {
         std::vector<std::string> found;
         std::ranges::copy_if(names, std::back_inserter(found), [&](const std::string& name) {

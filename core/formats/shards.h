@@ -6,6 +6,12 @@
 /// Folders as transformers, PEFT, diffusers and ColossalAI write them: whole tensors, spread over files by an index.
 namespace ckptscope {
 
+/// In the order that transformers, and then PEFT and diffusers, try them.
+inline constexpr auto standardWeightsNames = std::to_array<std::string_view>(
+    {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json",
+     "adapter_model.safetensors", "adapter_model.bin", "diffusion_pytorch_model.safetensors",
+     "diffusion_pytorch_model.safetensors.index.json", "diffusion_pytorch_model.bin"});
+
 bool looksLikeShardIndex(const Json& json);
 /// Refuses, naming the shard, if one is absent or lacks a key that the index maps to it.
 Contents readShards(const FolderPtr& folder, const SourcePtr& indexFile, const Json& index);
@@ -15,8 +21,8 @@ std::optional<std::string> findIndexOfShard(const Folder& folder, const std::str
 /// A warning if the name, such as "model-00002-of-00004.bin", shows that the file is one of several.
 std::optional<std::string> loneShardWarning(const std::string& file);
 
-/// The index or single file that holds a folder's weights, in the order that transformers tries.
-/// Refuses to choose between equals.
+std::optional<std::string> findStandardWeightsFile(const Folder& folder);
+/// That, or else the only index or the only file that could hold weights. Refuses to choose between equals.
 std::optional<std::string> findWeightsFile(const Folder& folder);
 
 /// One safetensors or torch.save file.

@@ -59,6 +59,7 @@ public:
             node.tensor = std::move(tensor);
         } else if (const auto simple = simplifyNumpy(object)) {
             makeLeaf(node, *simple);
+            node.kind = node.is(Node::Kind::Other) ? Node::Kind::Array : node.kind;
         } else if (isPlain(&object) || object.is(Kind::Global) || object.is(Kind::Persistent)) {
             makeLeaf(node, object);
         } else if (m_open.contains(&object)) {

@@ -11,7 +11,7 @@ static_assert(std::endian::native == std::endian::little, "Values are copied bet
 template <typename Number>
 Number loadLittle(const void* bytes)
 {
-    Number number{};
+    Number number;
     std::memcpy(&number, bytes, sizeof number);
     return number;
 }

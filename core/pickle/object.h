@@ -74,8 +74,8 @@ const Object& none();
 /// Owns the objects of one pickle.
 struct Graph {
     Graph() = default;
-    Graph(Graph&&) = default;
-    Graph& operator=(Graph&&) = default;
+    Graph(Graph&&) noexcept = default;
+    Graph& operator=(Graph&&) noexcept = default;
 
     std::deque<Object> objects;
     const Object* root = nullptr;

@@ -16,6 +16,8 @@ Effect effectOf(const Plan& before, const Plan& after)
         const Status was = before.targets[i].status;
         const Status now = after.targets[i].status;
         if (was == now) {
+            effect.blocked +=
+                now == Status::Excluded && after.targets[i].sources.size() > before.targets[i].sources.size() ? 1 : 0;
             effect.replaced += now == Status::Matched && before.targets[i].sources != after.targets[i].sources ? 1 : 0;
         } else if (now == Status::Matched) {
             ++effect.fixed;
@@ -28,7 +30,10 @@ Effect effectOf(const Plan& before, const Plan& after)
         }
     }
     for (size_t i = 0; i < before.sources.size(); ++i) {
-        effect.placed += before.sources[i].status == Status::Unexpected && !isProblem(after.sources[i].status) ? 1 : 0;
+        effect.placed += before.sources[i].status == Status::Unexpected &&
+                                 (after.sources[i].status == Status::Matched || after.sources[i].dropped)
+                             ? 1
+                             : 0;
     }
     return effect;
 }
@@ -50,6 +55,9 @@ std::string describe(const Effect& effect)
     }
     if (effect.mismatched > 0) {
         text += fmt::format(", pairs {} of the wrong shape", effect.mismatched);
+    }
+    if (effect.blocked > 0) {
+        text += fmt::format(", reaches {} that will not load", counted(effect.blocked, "excluded key"));
     }
     if (effect.replaced > 0) {
         text += fmt::format(", replaces {} that matched", effect.replaced);

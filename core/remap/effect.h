@@ -16,6 +16,8 @@ struct Effect {
     int64_t replaced = 0;
     /// Model keys that now get a tensor of the wrong shape.
     int64_t mismatched = 0;
+    /// Excluded model keys that now get a tensor, which will not load.
+    int64_t blocked = 0;
     /// Model keys that are newly excluded.
     int64_t kept = 0;
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ckptscope {
 namespace {
@@ -167,17 +168,16 @@ void matchExtraState(Plan& plan)
 
 void count(Plan& plan)
 {
-    // A tied tensor loads if any of its names does.
-    std::unordered_map<const Recipe*, Status> byTensor;
-    for (const Target& target : plan.targets) {
-        ++plan.keys[target.status];
-        if (const Tensor& tensor = target.expected ? target.expected : target.tensor) {
-            Status& status = byTensor.emplace(tensor.get(), target.status).first->second;
-            status = target.status == Status::Matched ? Status::Matched : status;
+    // A tied tensor counts once, and loads if any of its names does.
+    std::unordered_set<const Recipe*> seen;
+    for (const bool matched : {true, false}) {
+        for (const Target& target : plan.targets) {
+            const Tensor& tensor = target.expected ? target.expected : target.tensor;
+            if ((target.status == Status::Matched) == matched) {
+                ++plan.keys[target.status];
+                plan.parameters[target.status] += tensor && seen.insert(tensor.get()).second ? tensor->count() : 0;
+            }
         }
-    }
-    for (const auto& [tensor, status] : byTensor) {
-        plan.parameters[status] += tensor->count();
     }
     for (const SourceFate& fate : plan.sources) {
         plan.keys[fate.status] += fate.targets.empty() ? 1 : 0;

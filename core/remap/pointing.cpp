@@ -120,30 +120,45 @@ bool alreadyFeeds(const Plan& plan, const std::vector<size_t>& sources, const st
 std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request)
 {
     auto& [source, target, copy, replace] = request;
-    // A key that meets a scope stands for its own scope: "fc.weight" onto "head" means "fc".
+    // A key that is alone in its scope stands for that scope: "fc.weight" onto "head" means "fc".
     if (source.isKey != target.isKey) {
         Pointee& key = source.isKey ? source : target;
+        const auto& neighbours = (source.isKey ? plan.checkpoint : plan.model)->weights();
         key = {parentOf(key.path), false};
+        if (std::ranges::count_if(neighbours,
+                                  [&key](const NamedTensor& each) { return isWithin(each.key, key.path); }) != 1) {
+            return {};
+        }
     }
     const std::vector<size_t> sources = sourcesUnder(plan, source);
     const std::optional<std::string> current = currentPath(plan, source.path, sources);
     if (sources.empty() || current == target.path || (source.isKey && alreadyFeeds(plan, sources, target.path))) {
         return {};
     }
-    const std::string from = current.value_or(source.path);
-    const bool loadsElsewhere = std::ranges::any_of(sources, [&](size_t i) {
+    const bool copies = !current || copy.value_or(std::ranges::any_of(sources, [&](size_t i) {
         const SourceFate& fate = plan.sources[i];
-        return fate.status == Status::Matched && fate.finalKey && isWithin(*fate.finalKey, from);
-    });
+        return fate.status == Status::Matched && fate.finalKey && isWithin(*fate.finalKey, *current);
+    }));
+    // A copy goes by the row's own name where it can, so that it does not follow an earlier rule that is corrected
+    // later.
+    const bool original =
+        !current || (copies && current != source.path && std::ranges::all_of(sources, [&](size_t i) {
+                         return plan.sources[i].finalKey == *current + plan.sourceKey(i).substr(source.path.size());
+                     }));
+    const std::string from = original ? source.path : *current;
 
     MapRule exact{.from = exactPattern(from, source.isKey),
                   .to = escapePattern(target.path),
-                  .copy = !current || copy.value_or(loadsElsewhere),
-                  .original = !current};
+                  .copy = copies,
+                  .original = original};
     if (!carries(exact, from, target.path) && !from.empty()) {
         return {};
     }
-    exact.replace = replace ? *replace : !current || tryOut(plan, Reach::Scope, exact).conflicts > 0;
+    exact.replace =
+        replace
+            ? *replace
+            : tryOut(plan, Reach::Scope, exact).conflicts != 0 ||
+                  std::ranges::any_of(sources, [&](size_t i) { return plan.sources[i].status == Status::Conflict; });
     const auto like = [&exact](std::string pattern, std::string replacement) {
         MapRule rule = exact;
         rule.from = std::move(pattern);

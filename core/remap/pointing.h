@@ -31,7 +31,8 @@ struct Proposal {
     Effect effect{};
 };
 
-/// The ways to map one onto the other, from the widest to the narrowest. Empty if it is already there.
+/// The ways to map one onto the other, from the widest to the narrowest. Empty if it is already there,
+/// or if a key meets a scope.
 /// The general rule is the shortest of those that break the fewest keys, fix the most and touch the fewest.
 std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request);
 

@@ -115,8 +115,9 @@ std::string shareText(double share)
 
 std::string summaryOf(const Checkpoint& checkpoint)
 {
-    return fmt::format("{} · {} · {} parameters", checkpoint.contents().format,
-                       counted(std::ssize(checkpoint.weights()), "tensor"), shortCount(checkpoint.parameters()));
+    return fmt::format("{} · {} · {} parameter{}", checkpoint.contents().format,
+                       counted(std::ssize(checkpoint.weights()), "tensor"), shortCount(checkpoint.parameters()),
+                       checkpoint.parameters() == 1 ? "" : "s");
 }
 
 std::string typeText(const Recipe& tensor)

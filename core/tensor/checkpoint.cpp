@@ -31,6 +31,9 @@ Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::opti
     for (const NamedTensor& weight : m_weights) {
         m_parameters += seen.insert(weight.tensor.get()).second ? weight.tensor->count() : 0;
     }
+    if (!m_arrays.empty()) {
+        m_warnings.push_back("numpy arrays are not taken as weights: " + listSome(m_arrays, 3));
+    }
     if (const auto leftOut = tensorsLeftOut(m_contents->tree, *place.node); !leftOut.empty()) {
         m_warnings.push_back(fmt::format(
             "{} not among the weights, being outside the root or inside an object: {}",
@@ -64,7 +67,15 @@ void Checkpoint::collect(const Node& node, const std::string& path)
         } else if (child.is(Node::Kind::Tensor)) {
             m_weights.push_back({std::move(key), child.tensor});
         } else if (child.isContainer()) {
+            const size_t before = m_weights.size();
             collect(child, key);
+            if (m_weights.size() > before && !node.is(Node::Kind::List) && isOptimizerState(child)) {
+                m_warnings.push_back(fmt::format(
+                    "'{}' is optimizer state, yet counts as weights under this root; choose another root, or drop it",
+                    key));
+            }
+        } else if (child.is(Node::Kind::Array)) {
+            m_arrays.push_back(std::move(key));
         }
     }
 }

@@ -71,6 +71,7 @@ private:
     std::string m_root;
     std::vector<NamedTensor> m_weights;
     std::vector<ExtraState> m_extraState;
+    std::vector<std::string> m_arrays;
     int64_t m_parameters = 0;
     std::vector<std::string> m_warnings;
 };

@@ -17,6 +17,7 @@ struct Node {
         Int,
         Float,
         String,
+        Array, ///< of numpy
         Other, ///< bytes, a class, a reference to an enclosing value
     };
 

@@ -9,14 +9,6 @@ namespace {
 
 using Kind = Node::Kind;
 
-bool isOptimizerState(const Node& node)
-{
-    if (node.is(Kind::List)) {
-        return !node.children.empty() && std::ranges::all_of(node.children, isOptimizerState);
-    }
-    return node.child("state") && node.child("param_groups");
-}
-
 /// Whether it is a tensor, or holds one in plain containers, that is no optimizer state and has `minDims` or more.
 bool holdsTensors(const Node& node, size_t minDims = 0)
 {
@@ -142,6 +134,14 @@ std::vector<std::string> tensorsLeftOut(const Node& top, const Node& root)
     std::vector<std::string> paths;
     collectLeftOut(top, {}, root, false, paths);
     return paths;
+}
+
+bool isOptimizerState(const Node& node)
+{
+    if (node.is(Kind::List)) {
+        return !node.children.empty() && std::ranges::all_of(node.children, isOptimizerState);
+    }
+    return node.child("state") && node.child("param_groups");
 }
 
 bool isExtraState(std::string_view key)

@@ -27,7 +27,8 @@ std::vector<RootCandidate> findRootCandidates(const Node& top);
 /// The paths of the tensors, other than optimizer state, that are not weights when `root` is the root.
 std::vector<std::string> tensorsLeftOut(const Node& top, const Node& root);
 
-/// Whether a key is, or lies below, what a module's `get_extra_state` returned.
+bool isOptimizerState(const Node& node);
+/// Whether a key names what a module's `get_extra_state` returned.
 bool isExtraState(std::string_view key);
 
 } // namespace ckptscope

@@ -27,6 +27,7 @@ QPushButton:hover, QToolButton:hover { border-color: @muted; }
 QPushButton:focus, QToolButton:focus { border-color: @accent; }
 QPushButton:checked { background: @chosen; border-color: @accent; }
 QPushButton:disabled, QToolButton:disabled { color: @faint; }
+QFileDialog QToolButton { padding: 2px; }
 QToolButton::menu-indicator { image: none; }
 *[primary="true"]:enabled { background: @accent; border-color: @accent; color: @card; font-weight: 600; }
 *[primary="true"]:enabled:focus, *[primary="true"]:enabled:hover { border-color: @text; }

@@ -94,8 +94,15 @@ void CompareView::createActions()
         return action;
     };
     m_mark = add(tr("&Mark for Mapping"), Qt::Key_Space, [this](int row) { m_pointer->mark(m_activeSide, row); });
-    m_exclude = add(tr("E&xclude"), QKeySequence::Delete,
-                    [this](int row) { excludeRow(m_document, m_activeSide, row, false); });
+    m_exclude = add(tr("E&xclude"), QKeySequence::Delete, [this](int row) {
+        // A filter may hide most of a scope, so first the menu says how many keys it has.
+        if (const KeyTreeView* view = m_views[m_activeSide];
+            m_filters->filter().isActive() && !m_document.comparison()->row(m_activeSide, row).isKey()) {
+            showContextMenu(m_activeSide, view->visualRect(view->currentIndex()).center());
+        } else {
+            excludeRow(m_document, m_activeSide, row, false);
+        }
+    });
     m_copyKey = add(tr("&Copy Key"), QKeySequence::Copy, [this](int row) {
         QApplication::clipboard()->setText(
             QString::fromStdString(m_document.comparison()->row(m_activeSide, row).path));

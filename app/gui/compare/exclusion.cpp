@@ -46,8 +46,11 @@ void addExclusionActions(QMenu& menu, Document& document, Side side, int row)
     const ComparisonPtr comparison = document.comparison();
     const Pointee pointee = comparison->pointee(side, row);
     const StatusSet statuses = comparison->rows[side][row].statuses;
-    const QString verb =
-        side == Side::Checkpoint ? Document::tr("Exclude (drop)") : Document::tr("Exclude (keep the model’s values)");
+    const int64_t keys = comparison->row(side, row).keys;
+    const QString what = keys > 1 ? Document::tr(" all %1 keys").arg(keys) : "";
+    const QString verb = (side == Side::Checkpoint ? Document::tr("Exclude%1 (drop)")
+                                                   : Document::tr("Exclude%1 (keep the model’s values)"))
+                             .arg(what);
     // The menu may outlive the comparison that it was made for.
     const auto add = [&](const QString& text, const std::function<void()>& act) {
         menu.addAction(text, &document, [&document, comparison, act] {

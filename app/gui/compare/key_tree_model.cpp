@@ -13,9 +13,14 @@ std::vector<std::vector<int>> filteredChildren(const Comparison& comparison, Sid
         return row != KeyTree::none &&
                QString::fromStdString(comparison.row(where, row).path).contains(filter.text, Qt::CaseInsensitive);
     };
+    // What is missing on one side is most likely unexpected on the other, and there must be something to drag.
+    StatusSet statuses = filter.statuses;
+    if (statuses.has(Status::Missing) || statuses.has(Status::Unexpected)) {
+        statuses.add(side == Side::Model ? Status::Missing : Status::Unexpected);
+    }
     const auto accepts = [&](int row) {
         const RowState& state = comparison.rows[side][row];
-        return (filter.statuses.empty() || filter.statuses.intersects(state.statuses)) &&
+        return (statuses.empty() || statuses.intersects(state.statuses)) &&
                (filter.text.isEmpty() || mentions(side, row) || mentions(opposite(side), state.partner));
     };
     std::vector<std::vector<int>> children(std::max<size_t>(comparison.rows[side].size(), 1));

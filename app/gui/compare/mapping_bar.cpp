@@ -76,7 +76,6 @@ void MappingBar::showApplied(const std::vector<Proposal>& proposals, const Propo
     m_reach = chosen.reach;
     m_reaches[m_reach]->setChecked(true);
     m_copy->setChecked(chosen.rule.copy);
-    m_copy->setEnabled(!chosen.rule.original);
     m_replace->setChecked(chosen.rule.replace);
     showOnly(tr("The new rule %1.").arg(shown(describe(chosen.effect))), controls);
 }

@@ -19,6 +19,13 @@ const Proposal& recommended(const std::vector<Proposal>& proposals)
     return *std::ranges::min_element(proposals, {}, [](const Proposal& each) { return each.effect.broken; });
 }
 
+QString whyNothing(const MappingRequest& request)
+{
+    return request.source.isKey == request.target.isKey
+               ? Pointer::tr("That is already mapped there.")
+               : Pointer::tr("A key maps onto a key, and a scope onto a scope.");
+}
+
 } // namespace
 
 Pointer::Pointer(Document& document, const PerSide<KeyTreeView*>& views, ConnectorStrip* strip, MappingBar* bar,
@@ -165,11 +172,12 @@ void Pointer::showPreview()
         return;
     }
     if (m_preview->proposals.empty()) {
-        m_card->setText(tr("Already mapped here"), tr("There is nothing to change."), false);
+        m_card->setText(tr("Nothing to map"), whyNothing(m_preview->request), false);
     } else {
         const Proposal& proposal = recommended(m_preview->proposals);
         m_card->setText((m_dragging ? tr("Drop to %1") : tr("Enter to %1")).arg(ruleLine({proposal.rule})),
-                        shown(describe(proposal.effect)), proposal.effect.broken + proposal.effect.replaced > 0);
+                        shown(describe(proposal.effect)),
+                        proposal.effect.broken + proposal.effect.replaced + proposal.effect.blocked > 0);
     }
     const QWidget* area = m_card->parentWidget();
     m_card->showNear(m_dragging ? area->mapFromGlobal(m_dragPosition)
@@ -203,7 +211,7 @@ void Pointer::apply(const Offer& offer, std::optional<Reach> reach)
         return;
     }
     if (offer.proposals.empty()) {
-        m_bar->showHint(tr("That is already mapped there."));
+        m_bar->showHint(whyNothing(offer.request));
         return;
     }
     const auto wanted = std::ranges::find(offer.proposals, reach, &Proposal::reach);

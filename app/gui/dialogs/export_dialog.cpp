@@ -113,7 +113,9 @@ void ExportDialog::prepare()
                 ExportOptions lenient = wanted;
                 lenient.allowPartial = true;
                 lenient.ifExists = IfExists::Replace;
-                return Draft{std::make_shared<ExportJob>(prepareExport(*plan, lenient)), wanted, outputExists(wanted)};
+                auto job = std::make_shared<ExportJob>(prepareExport(*plan, lenient));
+                job->options = std::move(wanted);
+                return Draft{job, outputExists(job->options)};
             },
             [this](const Draft& draft) { showDraft(draft); },
             [this](const std::exception& error) { showRefusal(error); });
@@ -135,10 +137,10 @@ void ExportDialog::showDraft(const Draft& draft)
     m_form->setOutputExists(draft.outputExists);
 
     QString problem;
-    if (!selection.leftOut.empty() && !draft.wanted.allowPartial) {
+    if (!selection.leftOut.empty() && !draft.job->options.allowPartial) {
         problem = tr("%1 would have no values. Fill them, leave them out, or go back and map them.")
                       .arg(shown(counted(std::ssize(selection.leftOut), "model key")));
-    } else if (draft.outputExists && draft.wanted.ifExists != IfExists::Replace) {
+    } else if (draft.outputExists && draft.job->options.ifExists != IfExists::Replace) {
         problem = tr("The output already exists. Choose another name, or replace it.");
     }
     showMessage(m_problem, problem);
@@ -158,7 +160,7 @@ void ExportDialog::write()
     *m_permille = 0;
     setWriting(true);
     m_writeJob.start(
-        [plan = m_plan, options = m_draft.wanted, permille = m_permille, stop = m_stop.get_token()] {
+        [plan = m_plan, options = m_draft.job->options, permille = m_permille, stop = m_stop.get_token()] {
             const auto progress = [&permille](int64_t done, int64_t total) {
                 *permille = static_cast<int>(done * progressSteps / total);
             };
@@ -180,7 +182,8 @@ void ExportDialog::showResult(const ExportResult& result)
     m_cancel->setText(tr("Close"));
     m_cancel->setDefault(true);
     m_cancel->setFocus();
-    showMessage(m_headline, tr("✓ Wrote %1: %2").arg(fromPath(m_draft.wanted.output), shown(headlineOf(*m_draft.job))));
+    showMessage(m_headline,
+                tr("✓ Wrote %1: %2").arg(fromPath(m_draft.job->options.output), shown(headlineOf(*m_draft.job))));
     showMessage(m_problem, warningLines(result.warnings).join('\n'));
 }
 

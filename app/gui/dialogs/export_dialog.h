@@ -33,7 +33,6 @@ private:
     /// A dry run that lets gaps and an existing output pass, so that there is a size to show.
     struct Draft {
         std::shared_ptr<const ExportJob> job;
-        ExportOptions wanted;
         bool outputExists = false;
     };
 

@@ -10,7 +10,7 @@
 namespace ckptscope::gui {
 
 enum class Side { Checkpoint, Model };
-constexpr std::array bothSides{Side::Checkpoint, Side::Model};
+inline constexpr std::array<Side, 2> bothSides{Side::Checkpoint, Side::Model};
 
 constexpr Side opposite(Side side)
 {

@@ -60,7 +60,10 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
     m_openJobs[side].start([read = std::move(read)] { return Opened::from(read()); },
                            [this, side, label](const Opened& opened) {
                                m_opening[side].clear();
-                               State next = m_state;
+                               const bool leavesExample =
+                                   m_state.isExample && m_state.sides[side].checkpoint &&
+                                   m_state.sides[side].checkpoint->path() != opened.checkpoint->path();
+                               State next = leavesExample ? State() : m_state;
                                next.sides[side] = opened;
                                // Undoing a side's first file would only empty the window, and pressing Ctrl+Z once too
                                // often is common.
@@ -86,7 +89,7 @@ void Document::change(const QString& label, State state)
 void Document::editRules(const QString& label, Rules rules)
 {
     if (rules != m_state.rules) {
-        change(label, {m_state.sides, std::move(rules), m_state.rulesPath});
+        change(label, {m_state.sides, std::move(rules), m_state.rulesPath, m_state.isExample});
     }
 }
 

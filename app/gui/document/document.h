@@ -19,6 +19,8 @@ public:
         Rules rules{};
         /// The rules' file, if they have one.
         QString rulesPath{};
+        /// The example goes away whole when the user opens a file of their own.
+        bool isExample = false;
     };
 
     Document();

@@ -21,7 +21,9 @@ void openExample(Document& document)
     const Location rulesFile = resource("rules.json");
     document.start(Document::tr("open the example"), {{Opened::from(openCheckpoint(resource("asr-epoch12.pt"))),
                                                        Opened::from(openCheckpoint(resource("speech-model.pt")))},
-                                                      readRules(*rulesFile.folder->open(rulesFile.file))});
+                                                      readRules(*rulesFile.folder->open(rulesFile.file)),
+                                                      {},
+                                                      true});
 }
 
 } // namespace ckptscope::gui

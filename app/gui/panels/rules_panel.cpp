@@ -48,7 +48,10 @@ void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const RuleOutco
     item.setCheckState(KindColumn, rule.enabled ? Qt::Checked : Qt::Unchecked);
     item.setText(KindColumn, QString("%1 %2").arg(index + 1).arg(shown(kindName(rule))));
     item.setForeground(KindColumn, theme().muted);
-    item.setText(RuleColumn, shown(describe(rule)));
+    // A long rule takes two lines, and each loses its front: the end of a key says the most.
+    constexpr qsizetype longestLine = 26;
+    QString text = shown(describe(rule));
+    item.setText(RuleColumn, text.size() > longestLine ? text.replace(" → ", "\n→ ") : text);
     item.setFont(RuleColumn, keyFont());
     item.setForeground(RuleColumn, rule.enabled ? theme().text : theme().muted);
 
@@ -77,7 +80,8 @@ RulesPanel::RulesPanel(Document& document)
 {
     setObjectName("card");
     styleAsList(m_list, tr("Rules"), {tr("Kind"), tr("Rule"), tr("Keys")});
-    m_list->setTextElideMode(Qt::ElideMiddle);
+    m_list->setTextElideMode(Qt::ElideLeft);
+    m_list->setUniformRowHeights(false);
     m_list->setContextMenuPolicy(Qt::ActionsContextMenu);
     m_list->header()->hide();
     m_list->header()->setStretchLastSection(false);

@@ -114,7 +114,7 @@ gui::KeyTreeView* Driver::view(Side side)
     return window.findChildren<gui::KeyTreeView*>().at(static_cast<int>(side));
 }
 
-int Driver::row(Side side, const std::string& path)
+int Driver::row(Side side, const std::string& path) const
 {
     const int found = document.comparison()->sides[side].tree->find(path);
     if (found == KeyTree::none) {

@@ -47,7 +47,7 @@ public:
     void openExample();
 
     gui::KeyTreeView* view(Side side);
-    int row(Side side, const std::string& path);
+    int row(Side side, const std::string& path) const;
     /// Scrolls the row into view. In the window's coordinates.
     QPoint positionOf(Side side, const std::string& path);
     void clickRow(Side side, const std::string& path);

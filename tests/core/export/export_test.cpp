@@ -84,6 +84,11 @@ void ExportTest::whatWouldBeTheWrongModelIsRefused()
     const std::string lora = "q.w q.lora_A.default.weight q.lora_B.default.weight";
     VERIFY_ERROR(ErrorKind::Refused, "2 LoRA tensors", selectTensors(planOf(lora, "q.w"), {.allowPartial = true}));
     QCOMPARE(selected(planOf(lora, "q.w", R"({"rule": "drop", "keys": "lora_*"})"), {}), "q.w=0");
+    VERIFY_ERROR(ErrorKind::Refused, "LoRA factor",
+                 selectTensors(planOf("a", "a q.w"), {.fill = {checkpointOf(lora)}}));
+    QVERIFY(
+        selectTensors(planOf("wte lm_head.weight", "wte"), {}).warnings.at(0).starts_with("This head is stored apart"));
+    QVERIFY(selectTensors(planOf("wte lm_head.weight=wte", "wte"), {}).warnings.empty());
     QCOMPARE(selectTensors(planOf(lora, ""), {}).tensors.size(), size_t{3});
 }
 
@@ -93,6 +98,11 @@ void ExportTest::float8ScalesAreNotForgotten()
     const CheckpointPtr checkpoint = withExtra(checkpointOf("q.weight_scale_inv:1 norm.scale"), "q.weight", codes);
     VERIFY_ERROR(ErrorKind::Refused, "1 float8 scale would be left behind (q.weight_scale_inv)",
                  selectTensors(makePlan(checkpoint, checkpointOf("q.weight"), {}), {}));
+    VERIFY_ERROR(ErrorKind::Refused, "without 'q.weight_scale_inv'",
+                 selectTensors(planOf("a", "a q.weight"), {.fill = {checkpoint}}));
+    QVERIFY(selectTensors(makePlan(checkpointOf("q.weight"), checkpoint, {}), {.fill = {checkpoint}})
+                .warnings.at(0)
+                .ends_with("do not fit: q.weight_scale_inv"));
     const Plan whole = makePlan(checkpoint, nullptr, {});
     QVERIFY(selectTensors(whole, {}).warnings.at(0).starts_with("These float8 weights have scale tensors"));
     QVERIFY(selectTensors(whole, {.dtype = DTypeChoice::Keep}).warnings.empty());

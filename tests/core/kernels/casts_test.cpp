@@ -60,8 +60,8 @@ void CastsTest::floatsRoundAsInATen()
     std::vector<uint32_t> bits;
     for (uint32_t high = 0; high < 65536; ++high) {
         // Ties and their neighbours for both types, and something arbitrary.
-        for (const uint32_t low :
-             {0x0000U, 0x1000U, 0x3000U, 0x0FFFU, 0x7FFFU, 0x8000U, 0x8001U, uint32_t(random() & 0xFFFF)}) {
+        for (const uint32_t low : {0x0000U, 0x1000U, 0x3000U, 0x0FFFU, 0x7FFFU, 0x8000U, 0x8001U,
+                                   static_cast<uint32_t>(random() & 0xFFFF)}) {
             bits.push_back((high << 16) | low);
         }
     }

@@ -13,6 +13,8 @@ private slots:
     void itNarrowsToAScopeAndAKey();
     void itBuildsOnEarlierRulesInEitherOrder();
     void twoDragsSwapKeysThatBothMatch();
+    void aCorrectionDoesNotDependOnTheSlip();
+    void anExcludedTargetIsNoFix();
     void aDropGoesByTheCheckpointsOwnNames();
 };
 
@@ -109,6 +111,24 @@ void PointingTest::twoDragsSwapKeysThatBothMatch()
     QCOMPARE(describe(first.effect), "fixes nothing, replaces 1 that matched, breaks none");
     plan = with(plan, first);
     QCOMPARE(textOf(with(plan, propose(plan, "w3.w", "w1.w").at(0))), "w1.w<-w3.w w3.w<-w1.w");
+}
+
+void PointingTest::aCorrectionDoesNotDependOnTheSlip()
+{
+    const Plan start = makePlan(checkpointOf("q.w k.w"), checkpointOf("query.w key.w"), {});
+    const Plan slip = with(start, propose(start, "q.w", "key.w").at(0));
+    Rules rules = with(slip, propose(slip, "q.w", "query.w").at(0)).rules;
+    std::get<MapRule>(rules[0].action).from = "k";
+    QCOMPARE(textOf(makePlan(start.checkpoint, start.model, rules)), "query.w<-q.w key.w<-k.w");
+}
+
+void PointingTest::anExcludedTargetIsNoFix()
+{
+    const Plan plan =
+        makePlan(checkpointOf("a.w a.b"), checkpointOf("z.w z.b"), rulesOf(R"({"rule": "keep", "keys": "z"})"));
+    QCOMPARE(describe(propose(plan, "a", "z").at(0).effect),
+             "fixes nothing, reaches 2 excluded keys that will not load, breaks none");
+    QVERIFY(propose(plan, "a.w", "z").empty());
 }
 
 void PointingTest::aDropGoesByTheCheckpointsOwnNames()
