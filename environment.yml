@@ -25,6 +25,7 @@ dependencies:
   - pytorch >=2.10,<3 cpu_generic*
   - safetensors >=0.4
   - transformers >=4.40,<6
+  - pytorch-lightning >=2,<3
   - numpy
   # Linters. Major versions of clang-format disagree, so packaging/debian-packages.txt names the same one.
   - clang-tools 22.*

@@ -12,6 +12,7 @@ function(find_plain_library name header)
         IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endfunction()
 find_plain_library(deflate libdeflate.h)
+find_plain_library(zstd zstd.h)
 find_plain_library(re2 re2/re2.h)
 # Not find_package(Torch): that wants Protobuf and links all of LibTorch, where ATen is enough.
 find_plain_library(c10 c10/util/Half.h)
@@ -25,7 +26,7 @@ target_include_directories(ckptscope_core SYSTEM PRIVATE ${c10_INCLUDE_DIR})
 target_compile_definitions(ckptscope_core PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ckptscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE Threads::Threads ZLIB::ZLIB deps::deflate deps::re2 ${CMAKE_DL_LIBS})
+    PRIVATE Threads::Threads ZLIB::ZLIB deps::deflate deps::zstd deps::re2 ${CMAKE_DL_LIBS})
 set_source_files_properties(kernels/casts.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Loaded on first use, because linking LibTorch would slow every start.

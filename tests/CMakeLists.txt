@@ -21,7 +21,7 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 120)
 endforeach()
 
-target_link_libraries(io_test PRIVATE ZLIB::ZLIB)
+target_link_libraries(io_test PRIVATE ZLIB::ZLIB deps::zstd)
 target_link_libraries(casts_test PRIVATE deps::torch_cpu deps::c10)
 target_sources(window_test PRIVATE app/gui/driver.cpp)
 target_link_libraries(window_test PRIVATE ckptscope_gui)

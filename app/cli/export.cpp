@@ -5,6 +5,7 @@
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
 #include "core/export/summary.h"
+#include "core/export/verify.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -94,6 +95,9 @@ int runExport(const ExportArguments& arguments)
     }
 
     const ExportJob job = prepareExport(plan, options);
+    if (arguments.dryRun) {
+        verifySources(job);
+    }
     const ExportResult result =
         arguments.dryRun ? ExportResult{.skipped = options.ifExists == IfExists::Skip && outputExists(options)}
                          : write(job);

@@ -4,6 +4,7 @@
 #include "core/remap/report.h"
 #include "core/tensor/fold.h"
 #include "core/tensor/key_tree.h"
+#include "core/tensor/masters.h"
 
 #include <fmt/format.h>
 
@@ -131,6 +132,9 @@ Json tensorJson(const std::string& key, const Recipe& tensor)
     Json json{{"key", key}, {"dtype", infoOf(tensor.dtype()).name}, {"shape", tensor.shape()}};
     if (tensor.presence() >= Presence::NotSaved) {
         json[tensor.presence() == Presence::NotSaved ? "not_saved" : "unreadable"] = tensor.reason();
+    } else if (tensor.presence() == Presence::Stored) {
+        json["origin"] = originName(originOf(tensor));
+        json["files"] = provenanceOf(tensor).files;
     }
     return json;
 }
@@ -159,13 +163,18 @@ Json lsJson(const Checkpoint& checkpoint, bool all)
     json["ties"] = checkpoint.ties();
     json["tensors"] = std::move(tensors);
     if (all) {
-        addLeaves(checkpoint.contents().tree, {}, json["all"] = Json::array());
+        addLeaves(loaded(checkpoint.contents().tree), {}, json["all"] = Json::array());
     }
     return json;
 }
 
 void printNotes(const CheckpointPtr& checkpoint)
 {
+    std::vector<std::string> steps;
+    std::ranges::transform(checkpoint->contents().steps.all, std::back_inserter(steps), &Step::name);
+    if (steps.size() > 1) {
+        printLine("  --step takes: " + listSome(steps, steps.size()));
+    }
     for (const auto& group : checkpoint->ties()) {
         printLine("tied: " + listSome(group));
     }
@@ -198,7 +207,7 @@ int runLs(const LsArguments& arguments)
     if (arguments.all) {
         printLine();
         printLine("Everything else in the checkpoint:");
-        printOthers(checkpoint->contents().tree, {}, checkpoint->root(), "  ");
+        printOthers(loaded(checkpoint->contents().tree), {}, checkpoint->root(), "  ");
     }
     return exitDone;
 }

@@ -10,8 +10,9 @@ namespace ckptscope::cli {
 namespace {
 
 constexpr const char* mainFooter =
-    R"(A checkpoint is a torch.save or safetensors file, a folder of shards (or its index, or any
-one shard), a PEFT adapter or a model spec. Nothing in it is ever run.
+    R"(A checkpoint is a torch.save or safetensors file, a folder of shards, a DeepSpeed, Lightning,
+DCP or Megatron folder (a run, one step or one rank's file), a PEFT adapter or a model spec.
+Nothing in it is ever run.
 
 Exit status: 0 done, or no differences; 1 differences; 2 an error or a refusal.
 
@@ -24,6 +25,7 @@ Examples:
 constexpr const char* lsFooter = R"(Examples:
   ckptscope ls model.safetensors
   ckptscope ls last.ckpt --all
+  ckptscope ls runs/asr --step 4200
   ckptscope ls last.ckpt --root ema.shadow --flat)";
 
 constexpr const char* diffFooter =
@@ -43,6 +45,7 @@ model's keys in the model's order.
 Examples:
   ckptscope export last.ckpt -o model.safetensors
   ckptscope export last.ckpt -o init.pt --model new.pt --rules port.json --fill model
+  ckptscope export 'epoch=4-step=40.ckpt' -o fp32.ckpt --wrap lightning
   ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
 
 constexpr const char* specFooter =
@@ -89,11 +92,16 @@ void addCheckpoint(CLI::App& command, Input& input)
 {
     command.add_option("CHECKPOINT", input.path, "A file or a folder")->required()->type_name("");
     addText(command, "--root", input.options.root, "PATH", "Where the weights are, as a dotted path; . is the top");
+    addText(command, "--step", input.options.step, "N|TAG", "Which step of a run folder");
+    command.add_flag_callback(
+        "--no-masters", [&input] { input.options.useMasters = false; },
+        "Take the 16-bit weights, not the fp32 master weights");
 }
 
 void addModelOptions(CLI::App& command, OpenOptions& options)
 {
-    addText(command, "--model-root", options.root, "PATH", "The same for the model");
+    addText(command, "--model-root", options.root, "PATH", "The model's root");
+    addText(command, "--model-step", options.step, "N|TAG", "The model's step");
 }
 
 void addRules(CLI::App& command, RuleOptions& rules)
@@ -208,8 +216,11 @@ private:
                 [&options](const std::string& size) { options.maxShardBytes = parseByteSize(size); },
                 "For a folder; 5GB by default")
             ->type_name("SIZE");
-        addChoice<Wrap, Wrap>(command, "--wrap", options.wrap, {{"state_dict", Wrap::StateDict}},
-                              "Put a torch file's weights under a key");
+        addChoice<Wrap, Wrap>(
+            command, "--wrap", options.wrap, {{"state_dict", Wrap::StateDict}, {"lightning", Wrap::Lightning}},
+            "Put a torch file's weights under state_dict; for Lightning, with epoch, step and hyperparameters");
+        command.add_flag("--trust-masters", options.trustMasters,
+                         "Go on if master weights do not round to their 16-bit copies");
         CLI::Option* force = command.add_flag_callback(
             "--force", [&options] { options.ifExists = IfExists::Replace; }, "Replace an existing output");
         command

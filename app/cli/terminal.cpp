@@ -91,6 +91,9 @@ void printTable(const std::vector<std::vector<std::string>>& rows, std::initiali
 void printHeading(std::string_view role, const Checkpoint& checkpoint, std::string_view rootFlag)
 {
     printLine(fmt::format("{}{}: {}", role, checkpoint.path(), summaryOf(checkpoint)));
+    if (const StepSelection& steps = checkpoint.contents().steps; !steps.all.empty()) {
+        printLine(fmt::format("  step: {}, because {}", steps.chosen, steps.reason));
+    }
     std::vector<std::string> others;
     for (const RootCandidate& candidate : checkpoint.rootCandidates()) {
         if (candidate.path != checkpoint.root()) {
@@ -109,8 +112,20 @@ Json headingJson(const Checkpoint& checkpoint)
     for (const auto& [path, tensors, parameters] : checkpoint.rootCandidates()) {
         roots.push_back({{"path", path}, {"tensors", tensors}, {"parameters", parameters}});
     }
-    return {{"path", checkpoint.path()}, {"format", checkpoint.contents().format}, {"root", checkpoint.root()},
-            {"roots", std::move(roots)}, {"parameters", checkpoint.parameters()},  {"warnings", checkpoint.warnings()}};
+    const StepSelection& selection = checkpoint.contents().steps;
+    Json steps = Json::array();
+    for (const Step& step : selection.all) {
+        steps.push_back({{"name", step.name}, {"number", step.number ? Json(*step.number) : Json()}});
+    }
+    return {{"path", checkpoint.path()},
+            {"format", checkpoint.contents().format},
+            {"step", steps.empty() ? Json() : Json(selection.chosen)},
+            {"step_reason", steps.empty() ? Json() : Json(selection.reason)},
+            {"steps", steps},
+            {"root", checkpoint.root()},
+            {"roots", std::move(roots)},
+            {"parameters", checkpoint.parameters()},
+            {"warnings", checkpoint.warnings()}};
 }
 
 } // namespace ckptscope::cli

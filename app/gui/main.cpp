@@ -31,7 +31,10 @@ void parseArguments(QCommandLineParser& parser, int argc, char** argv)
     parser.addPositionalArgument("CHECKPOINT", "A file or a folder.", "[CHECKPOINT");
     parser.addPositionalArgument("MODEL", "A checkpoint or a spec with the keys that the model expects.", "[MODEL]]");
     parser.addOptions({{"root", "Where the checkpoint's weights are, as a dotted path.", "PATH"},
-                       {"model-root", "The same for the model.", "PATH"},
+                       {"step", "Which step of a run folder.", "N|TAG"},
+                       {"no-masters", "Take the 16-bit weights, not the fp32 master weights."},
+                       {"model-root", "The model's root.", "PATH"},
+                       {"model-step", "The model's step.", "N|TAG"},
                        {"rules", "A rules file.", "FILE"},
                        {"scope-map", "FunASR's prefix pairs.", "SRC,DST,..."},
                        {"excludes", "Model keys that keep their own values.", "PREFIX,..."}});
@@ -70,10 +73,11 @@ int run(int argc, char** argv)
     document.start({}, std::move(state));
     const QStringList paths = parser.positionalArguments();
     if (!paths.isEmpty()) {
-        document.open(Side::Checkpoint, toPath(paths[0]), {valueOf(parser, "root")});
+        document.open(Side::Checkpoint, toPath(paths[0]),
+                      {valueOf(parser, "root"), valueOf(parser, "step"), !parser.isSet("no-masters")});
     }
     if (paths.size() > 1) {
-        document.open(Side::Model, toPath(paths[1]), {valueOf(parser, "model-root")});
+        document.open(Side::Model, toPath(paths[1]), {valueOf(parser, "model-root"), valueOf(parser, "model-step")});
     }
     window.show();
     return QApplication::exec();

@@ -7,6 +7,8 @@
 #include "app/gui/file_commands.h"
 #include "app/gui/panels/details_panel.h"
 #include "app/gui/panels/differences_panel.h"
+#include "app/gui/panels/files_panel.h"
+#include "app/gui/panels/metadata_panel.h"
 #include "app/gui/panels/rules_panel.h"
 #include "app/gui/panels/start_page.h"
 
@@ -20,6 +22,7 @@
 #include <QSplitter>
 #include <QStackedWidget>
 #include <QStatusBar>
+#include <QTabWidget>
 #include <QToolButton>
 
 namespace ckptscope::gui {
@@ -84,6 +87,17 @@ QMenu* MainWindow::createOpenMenu(Side side)
     QAction* close = menu->addAction(isModel ? tr("Close Model") : tr("Close Checkpoint"), this,
                                      [this, side] { m_document.close(side); });
     close->setEnabled(false);
+    if (!isModel) {
+        QAction* masters = menu->addAction(tr("Use fp32 Master &Weights"), this,
+                                           [this, side](bool use) { m_document.setUseMasters(side, use); });
+        masters->setCheckable(true);
+        masters->setVisible(false);
+        connect(&m_document, &Document::sidesChanged, masters, [this, masters, side] {
+            const Opened& opened = m_document.opened(side);
+            masters->setVisible(opened.checkpoint && opened.checkpoint->contents().weightsRoot);
+            masters->setChecked(opened.options.useMasters);
+        });
+    }
     connect(&m_document, &Document::sidesChanged, close,
             [this, close, side] { close->setEnabled(m_document.opened(side).checkpoint != nullptr); });
     return menu;
@@ -116,6 +130,11 @@ QWidget* MainWindow::createWorkspace()
     connect(m_compare, &CompareView::selected, details,
             [this, details](Side side, int row) { details->showRow(*m_document.comparison(), side, row); });
 
+    auto* tabs = new QTabWidget;
+    tabs->addTab(differences, tr("Differences"));
+    tabs->addTab(new MetadataPanel(m_document), tr("Metadata"));
+    tabs->addTab(new FilesPanel(m_document), tr("Files"));
+
     auto* buttons = new QHBoxLayout;
     buttons->addStretch();
     for (QAction* action : {m_undo, m_redo, m_export}) {
@@ -131,9 +150,9 @@ QWidget* MainWindow::createWorkspace()
     sidebarLayout->addLayout(buttons);
     sidebarLayout->addWidget(splitter(Qt::Vertical, m_rules, details, 260), 1);
 
-    const int bottomHeight = height() / 4;
+    const int bottomHeight = height() * 2 / 7;
     QSplitter* workspace =
-        splitter(Qt::Horizontal, splitter(Qt::Vertical, m_compare, differences, bottomHeight), sidebar, width() / 4);
+        splitter(Qt::Horizontal, splitter(Qt::Vertical, m_compare, tabs, bottomHeight), sidebar, width() / 4);
     workspace->setContentsMargins(10, 4, 10, 0);
     return workspace;
 }

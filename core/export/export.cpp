@@ -2,6 +2,8 @@
 
 #include "core/export/destination.h"
 #include "core/export/folder_layout.h"
+#include "core/export/lightning.h"
+#include "core/export/verify.h"
 #include "core/io/atomic_output.h"
 #include "core/io/error.h"
 #include "core/io/parallel.h"
@@ -181,7 +183,12 @@ ExportJob prepareExport(const Plan& plan, ExportOptions options)
         requireValidKeys(job.selection);
         switch (job.format) {
         case OutputFormat::Safetensors: job.files = {layoutSafetensors({}, job.selection.tensors)}; break;
-        case OutputFormat::Torch: job.files = {layoutTorch(job.selection.tensors, options.wrap)}; break;
+        case OutputFormat::Torch:
+            job.files = {layoutTorch(job.selection.tensors, options.wrap,
+                                     options.wrap == Wrap::Lightning
+                                         ? lightningEntries(*plan.checkpoint, job.selection.warnings)
+                                         : std::vector<Node>())};
+            break;
         case OutputFormat::Folder: job.files = layoutFolder(plan, job.selection, options.maxShardBytes); break;
         }
     } catch (const Error& error) {
@@ -206,6 +213,7 @@ ExportResult runExport(const ExportJob& job, const ExportProgress& progress, con
     }
     checkDestination(job.options, job.inputs);
     checkFreeSpace(target, job.totalBytes());
+    verifySources(job, stop);
 
     AtomicOutput output(target);
     if (std::error_code failure; job.format == OutputFormat::Folder && !create_directory(output.draft(), failure)) {

@@ -27,7 +27,7 @@ struct ExportResult {
 /// Bytes of tensor data written so far, and in all. Called from the writing threads, one at a time.
 using ExportProgress = std::function<void(int64_t done, int64_t total)>;
 
-/// Makes every check and writes nothing, so it is also the dry run. Throws an Error for each refusal.
+/// Makes every check that needs no values, and writes nothing. Throws an Error for each refusal.
 ExportJob prepareExport(const Plan& plan, ExportOptions options);
 
 /// Streams the job in slabs. If it throws an Error or Cancelled, the target is as it was.

@@ -26,6 +26,7 @@ struct FileLayout {
 FileLayout layoutPlainFile(std::string name, std::string bytes);
 FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> tensors);
 /// For `torch.load(weights_only=True, mmap=True)`. Tied tensors share one storage.
-FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap);
+/// `beside` is plain data to put next to a wrapped state dict.
+FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap, const std::vector<Node>& beside = {});
 
 } // namespace ckptscope

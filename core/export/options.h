@@ -12,7 +12,7 @@ enum class OutputFormat { Safetensors, Torch, Folder };
 enum class DTypeChoice { Fp32, Bf16, Fp16, Keep, Model };
 
 /// What a torch file holds around the weights.
-enum class Wrap { None, StateDict };
+enum class Wrap { None, StateDict, Lightning };
 
 enum class IfExists { Refuse, Replace, Skip };
 
@@ -33,6 +33,8 @@ struct ExportOptions {
     bool sync = true;
     /// Files besides the checkpoints that must never be replaced, such as rules files.
     std::vector<std::filesystem::path> otherInputs{};
+    /// Goes on even if master weights do not round to their 16-bit copies.
+    bool trustMasters = false;
 };
 
 /// The format that is asked for, or else the one that the name implies.

@@ -105,7 +105,7 @@ private:
             if (target.status == Status::Unreadable) {
                 refuse(fmt::format("{} cannot be read, first '{}': {}",
                                    counted(m_plan.keys[Status::Unreadable], "tensor"), target.key, target.reason),
-                       "Leave them out with a drop rule, or fetch or save the checkpoint again");
+                       "Fetch or save the checkpoint again, or leave them out with a drop rule");
             }
             if (target.status == Status::Matched && target.tensor->presence() == Presence::NamesOnly) {
                 refuse("a model spec has no values to export", "Export from the checkpoint that it describes");

@@ -2,6 +2,7 @@
 
 #include "core/io/text.h"
 #include "core/tensor/fold.h"
+#include "core/tensor/masters.h"
 
 #include <fmt/format.h>
 
@@ -46,6 +47,16 @@ std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
 {
     const Selection& selection = job.selection;
     std::vector<std::string> lines{fmt::format("{} from the checkpoint", counted(selection.fromCheckpoint, "key"))};
+    std::map<Origin, int64_t> origins;
+    for (const OutputTensor& output : selection.tensors) {
+        const Origin origin = originOf(*output.tensor);
+        ++origins[origin == Origin::Widened && sizeOf(output.dtype) <= sizeOf(output.tensor->dtype()) ? Origin::Stored
+                                                                                                      : origin];
+    }
+    if (origins[Origin::Master] + origins[Origin::Widened] > 0) {
+        lines.push_back(fmt::format("{} from fp32 master weights, {} widened from fewer bits", origins[Origin::Master],
+                                    origins[Origin::Widened]));
+    }
     const auto addList = [&](const std::vector<std::string>& keys, std::string_view noun, std::string_view what) {
         if (!keys.empty()) {
             lines.push_back(

@@ -1,6 +1,7 @@
 #include "core/export/layout.h"
 #include "core/pickle/writer.h"
 
+#include <charconv>
 #include <map>
 
 namespace ckptscope {
@@ -29,15 +30,52 @@ void pickleTensor(pickle::Writer& out, const OutputTensor& output, size_t storag
     out.op(Op::Tuple).op(Op::Reduce);
 }
 
+void pickleScalar(pickle::Writer& out, Node::Kind kind, const std::string& text)
+{
+    const auto parsed = [&text](auto number) {
+        std::from_chars(text.data(), text.data() + text.size(), number);
+        return number;
+    };
+    switch (kind) {
+    case Node::Kind::None: out.op(Op::None); break;
+    case Node::Kind::Bool: out.op(text == "True" ? Op::NewTrue : Op::NewFalse); break;
+    case Node::Kind::Int: out.integer(parsed(int64_t{0})); break;
+    case Node::Kind::Float: out.real(parsed(0.0)); break;
+    default: out.string(text);
+    }
+}
+
+void picklePlain(pickle::Writer& out, const Node& node)
+{
+    if (node.is(Node::Kind::Dict)) {
+        out.op(Op::EmptyDict);
+        for (const Node& child : node.children) {
+            pickleScalar(out, child.nameKind, child.name);
+            picklePlain(out, child);
+            out.op(Op::SetItem);
+        }
+    } else if (node.is(Node::Kind::List)) {
+        const bool isTuple = node.text == "tuple";
+        (isTuple ? out : out.op(Op::EmptyList)).op(Op::Mark);
+        for (const Node& child : node.children) {
+            picklePlain(out, child);
+        }
+        out.op(isTuple ? Op::Tuple : Op::Appends);
+    } else {
+        pickleScalar(out, node.kind, node.text);
+    }
+}
+
 } // namespace
 
-FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap)
+FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap, const std::vector<Node>& beside)
 {
     FileLayout file{.needsCrcs = true};
     std::map<std::pair<const Recipe*, DType>, size_t> storages;
     pickle::Writer out;
-    if (wrap == Wrap::StateDict) {
-        out.op(Op::EmptyDict).string("state_dict");
+    if (wrap != Wrap::None) {
+        picklePlain(out, {.kind = Node::Kind::Dict, .children = beside});
+        out.string("state_dict");
     }
     out.op(Op::EmptyDict);
     for (const OutputTensor& output : tensors) {

@@ -1,12 +1,16 @@
 #include "core/formats/open.h"
 
+#include "core/formats/dcp/index.h"
+#include "core/formats/dcp/slices.h"
+#include "core/formats/deepspeed/deepspeed.h"
 #include "core/formats/detect.h"
+#include "core/formats/megatron/legacy.h"
+#include "core/formats/megatron/torch_dist.h"
+#include "core/formats/rank_files.h"
+#include "core/formats/resolve.h"
 #include "core/formats/shards.h"
 #include "core/formats/spec.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
-
-#include <fmt/format.h>
 
 namespace ckptscope {
 namespace {
@@ -37,7 +41,12 @@ Contents readFile(const Location& location)
         return readJsonFile(location, source);
     }
     Contents contents = readTensorFile(source);
-    if (const auto warning = loneShardWarning(location.file)) {
+    if (dcp::holdsSlices(contents)) {
+        contents = dcp::readSlices(*location.folder, location.file);
+    } else {
+        contents = mergeRankFiles(*location.folder, location.file, std::move(contents));
+    }
+    if (const auto warning = loneShardWarning(location.file); warning && !dcp::isSliceFileName(location.file)) {
         contents.warnings.push_back(*warning);
     }
     if (location.file.starts_with("adapter_model.")) {
@@ -46,39 +55,32 @@ Contents readFile(const Location& location)
     return contents;
 }
 
-/// In the Hub's cache, `models--ORG--NAME/refs/main` names the snapshot to use.
-FolderPtr hubSnapshot(const Folder& folder)
+Contents read(const Resolution& resolution, bool useMasters)
 {
-    if (!folder.hasFolder("snapshots")) {
-        return nullptr;
+    const FolderPtr& folder = resolution.location.folder;
+    switch (resolution.layout) {
+    case Layout::DeepSpeed: return deepspeed::read(*folder, useMasters);
+    case Layout::Dcp: return dcp::read(folder);
+    case Layout::MegatronDistributed: return megatron::readDistributed(folder, useMasters);
+    case Layout::MegatronLegacy: return megatron::readLegacy(*folder, useMasters);
+    case Layout::File: break;
     }
-    const FolderPtr snapshots = folder.child("snapshots");
-    std::vector<std::string> commits = snapshots->list();
-    if (folder.hasFile("refs/main")) {
-        commits = {std::string(trimmed(decodeText(folder.open("refs/main")->head(200))))};
-    }
-    const bool found = commits.size() == 1 && staysInside(commits[0]) && snapshots->hasFolder(commits[0]);
-    return found ? snapshots->child(commits[0]) : nullptr;
+    Contents contents = readFile(resolution.location);
+    deepspeed::markPlaceholders(contents.tree);
+    return contents;
 }
 
-Contents read(const Location& location)
+/// verl keeps the config in a folder of its own, and the Trainer beside the folder of ranks.
+FolderPtr configFolder(const Resolution& resolution)
 {
-    const Folder& folder = *location.folder;
-    if (!location.file.empty()) {
-        Contents contents = readFile(location);
-        contents.folder = location.folder;
-        return contents;
+    const FolderPtr& folder = resolution.location.folder;
+    for (const FolderPtr& each :
+         {folder, folder->child("huggingface"), resolution.layout == Layout::File ? nullptr : folder->parent()}) {
+        if (each && each->hasFile("config.json")) {
+            return each;
+        }
     }
-    if (const auto file = findWeightsFile(folder)) {
-        return read({location.folder, *file});
-    }
-    if (const FolderPtr snapshot = hubSnapshot(folder)) {
-        return read({snapshot, {}});
-    }
-    const std::vector<std::string> names = folder.list();
-    throw Error(ErrorKind::NotACheckpoint, folder.path(),
-                names.empty() ? "the folder is empty" : "no checkpoint was found among " + listSome(names),
-                "Open the weights file itself, or the folder that holds it");
+    return folder;
 }
 
 } // namespace
@@ -91,9 +93,14 @@ CheckpointPtr openCheckpoint(const std::filesystem::path& path, const OpenOption
 CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& options)
 {
     try {
-        auto contents = std::make_shared<Contents>(read(location));
+        const Resolution resolution = resolve(location, options.step);
+        auto contents = std::make_shared<Contents>(read(resolution, options.useMasters));
         contents->path = location.path();
+        contents->folder = configFolder(resolution);
+        contents->steps = resolution.steps;
         return std::make_shared<Checkpoint>(std::move(contents), options.root);
+    } catch (const SeveralRuns&) {
+        throw;
     } catch (const Error& error) {
         throw error.in(location.path());
     }

@@ -1,5 +1,6 @@
 #include "core/formats/torch_tensors.h"
 
+#include "core/formats/rank_shard.h"
 #include "core/io/checked.h"
 #include "core/io/little_endian.h"
 #include "core/tensor/quantized.h"
@@ -131,7 +132,11 @@ Tensor TorchTensors::rebuild(const Rebuild& call)
     }
     if (isTorch && name.starts_with("_rebuild_from_type")) { // (function, class, its arguments, attributes)
         Tensor tensor = rebuild({args.item(0), args.item(2)});
-        return tensor ? tensor : unknownKind(args.item(1).fullName());
+        if (!tensor) {
+            return unknownKind(args.item(1).fullName());
+        }
+        const Tensor shard = parseRankShard(*this, args.item(1).shortName(), *tensor, args.item(3));
+        return shard ? shard : tensor;
     }
     if (isTorch && name == "_rebuild_qtensor") {
         return quantized(args);

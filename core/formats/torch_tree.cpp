@@ -82,7 +82,8 @@ public:
 private:
     static void makeLeaf(Node& node, const Object& object)
     {
-        node.kind = leafKind(object.kind);
+        const bool wasSkipped = object.is(Kind::String) && object.integer > 0;
+        node.kind = wasSkipped ? Node::Kind::Other : leafKind(object.kind);
         node.text = pickleText(object);
     }
 
@@ -99,6 +100,7 @@ private:
             addEntries(node, object.entries);
         } else {
             node.kind = Node::Kind::List;
+            node.text = object.is(Kind::Tuple) ? "tuple" : object.is(Kind::Set) ? "set" : "";
             addItems(node, object.items);
         }
         m_open.erase(&object);
@@ -190,6 +192,7 @@ private:
     {
         for (const auto& [key, value] : entries) {
             node.children.push_back(unfold(pickleText(*key), *value));
+            node.children.back().nameKind = leafKind(key->kind);
         }
     }
 

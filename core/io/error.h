@@ -17,6 +17,7 @@ enum class ErrorKind {
     BadArgument,
     BadRules,
     Refused,
+    MasterMismatch,
 };
 
 /// A failure that a user can act on: the file at fault, the cause and the way out.

@@ -43,6 +43,9 @@ Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::opti
 
 Place Checkpoint::resolveRoot(const std::optional<std::string>& root) const
 {
+    if (const auto& known = m_contents->weightsRoot; known && !root) {
+        return {findNode(m_contents->tree, *known), *known};
+    }
     if (!root) {
         return findWeightsRoot(m_contents->tree);
     }

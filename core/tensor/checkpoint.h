@@ -7,6 +7,23 @@
 
 namespace ckptscope {
 
+/// One saved state of a training run.
+struct Step {
+    /// As `--step` takes it: "global_step40", "non_persistent/iter_0000003".
+    std::string name;
+    /// Unset where the name does not tell.
+    std::optional<int64_t> number;
+    Location location;
+};
+
+struct StepSelection {
+    /// Oldest first; empty if the checkpoint is not part of a run.
+    std::vector<Step> all{};
+    std::string chosen{};
+    /// "the file 'latest' names it".
+    std::string reason{};
+};
+
 /// All that a reader found, before a weights root is chosen.
 struct Contents {
     /// What was opened, as shown to the user.
@@ -19,6 +36,9 @@ struct Contents {
     /// Where its config and tokenizer files would be.
     FolderPtr folder{};
     std::vector<std::string> warnings{};
+    /// Set by the readers that put the weights together themselves.
+    std::optional<std::string> weightsRoot{};
+    StepSelection steps{};
 };
 
 struct NamedTensor {

@@ -1,5 +1,7 @@
 #include "core/tensor/node.h"
 
+#include "core/io/error.h"
+
 #include <algorithm>
 
 namespace ckptscope {
@@ -18,6 +20,28 @@ Node dictNode(std::string name)
 Node tensorNode(std::string name, Tensor tensor)
 {
     return {.name = std::move(name), .kind = Node::Kind::Tensor, .tensor = std::move(tensor)};
+}
+
+Node deferredNode(std::function<Node()> load)
+{
+    return {.kind = Node::Kind::Other,
+            .text = "not read yet",
+            .load = std::make_shared<std::function<Node()>>(std::move(load))};
+}
+
+Node loaded(const Node& node)
+{
+    Node result{node.name, node.kind, node.text, node.tensor, {}, node.nameKind};
+    std::ranges::transform(node.children, std::back_inserter(result.children), loaded);
+    if (node.load) {
+        try {
+            result = (*node.load)();
+            result.name = node.name;
+        } catch (const Error& error) {
+            result.text = std::string("cannot be read: ") + error.what();
+        }
+    }
+    return result;
 }
 
 const Node* findNode(const Node& top, std::string_view path)

@@ -2,6 +2,8 @@
 
 #include "core/tensor/recipe.h"
 
+#include <functional>
+
 namespace ckptscope {
 
 /// One value of a checkpoint, with all below it.
@@ -24,10 +26,14 @@ struct Node {
     /// The key in its parent, which may itself hold dots.
     std::string name{};
     Kind kind = Kind::None;
-    /// A leaf's value as text, or the class of an Object or Module.
+    /// A leaf's value as text, or the class of an Object or Module; "tuple" or "set" for such a List.
     std::string text{};
     Tensor tensor{};
     std::vector<Node> children{};
+    /// What the key was before it became text.
+    Kind nameKind = Kind::String;
+    /// Set for a value that lies in a file which opening does not read. See loaded().
+    std::shared_ptr<const std::function<Node()>> load{};
 
     bool is(Kind other) const { return kind == other; }
     /// Whether tensors directly inside it count as weights.
@@ -37,6 +43,9 @@ struct Node {
 
 Node dictNode(std::string name = {});
 Node tensorNode(std::string name, Tensor tensor);
+Node deferredNode(std::function<Node()> load);
+/// A copy with every deferred value read. One that cannot be read says why instead.
+Node loaded(const Node& node);
 
 /// Follows a dotted path, in which names may hold dots. The empty path is `top` itself.
 const Node* findNode(const Node& top, std::string_view path);

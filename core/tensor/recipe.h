@@ -1,8 +1,10 @@
 #pragma once
 
+#include "core/io/byte_source.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
 
+#include <map>
 #include <memory>
 #include <set>
 
@@ -26,6 +28,15 @@ struct Provenance {
     /// What is done to the stored bytes, such as "dequantized".
     std::set<std::string> notes;
     int64_t pieces = 0;
+
+    struct MasterPair {
+        Tensor master;
+        /// Null where no 16-bit copy was saved.
+        Tensor copy;
+    };
+    std::vector<MasterPair> masters;
+    /// Files that are opened only when values are read, and how long each must be.
+    std::map<SourcePtr, int64_t> unopened;
 };
 
 /// A dtype, a shape, and a way to get the elements. Immutable, and safe to read from many threads.

@@ -148,6 +148,12 @@ class Reading(Case):
         self.assert_exports("real.pt", real, "--model", "meta.pt")
         self.assertEqual(self.report("diff", "meta.pt", "real.pt", expect=1)["counts"]["missing"], 2)
 
+    def test_zero3_placeholders_are_not_exported(self):
+        mask = torch.ones(2)
+        torch.save({"fc.weight": torch.empty(0), "cls_token": torch.empty(0), "mask": mask}, "a.pt")
+        self.assertEqual(self.cli("ls", "a.pt").stdout.count("not saved here"), 2)
+        self.assert_exports("a.pt", {"mask": mask})
+
     def test_diff_agrees_with_load_state_dict(self):
         model = Net()
         saved = model.state_dict()

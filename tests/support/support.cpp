@@ -36,6 +36,13 @@ std::filesystem::path Scratch::write(const std::string& name, const std::string&
     return *this / name;
 }
 
+std::filesystem::path Scratch::copy(const std::string& inCorpus, const std::string& name) const
+{
+    create_directories((*this / name).parent_path());
+    std::filesystem::copy(corpus(inCorpus), *this / name, std::filesystem::copy_options::recursive);
+    return *this / name;
+}
+
 QString Scratch::list(const std::string& folder) const
 {
     const auto everything = QDir::AllEntries | QDir::Hidden | QDir::System | QDir::NoDotAndDotDot;

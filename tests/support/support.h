@@ -31,6 +31,8 @@ public:
     std::filesystem::path operator/(const std::string& name) const { return path() / name; }
     /// Creates the folders on the way.
     std::filesystem::path write(const std::string& name, const std::string& bytes) const;
+    /// A file or folder of the corpus.
+    std::filesystem::path copy(const std::string& inCorpus, const std::string& name) const;
     /// Sorted and joined by spaces, hidden ones included.
     QString list(const std::string& folder = {}) const;
 

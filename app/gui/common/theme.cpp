@@ -33,6 +33,9 @@ QToolButton::menu-indicator { image: none; }
 *[primary="true"]:enabled:focus, *[primary="true"]:enabled:hover { border-color: @text; }
 QLineEdit { background: @card; border: 1px solid @border; border-radius: 6px; padding: 4px 6px; }
 QLineEdit:focus { border-color: @accent; }
+QTabWidget::pane { background: @card; border: 1px solid @border; border-radius: 6px; }
+QTabBar::tab { color: @muted; border: none; border-bottom: 2px solid transparent; padding: 3px 4px; margin: 0 7px; }
+QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
 QSplitter::handle { background: transparent; }
 QScrollBar { background: transparent; border: none; }
 QScrollBar:vertical { width: 10px; }

@@ -32,9 +32,11 @@ SideHeader::SideHeader(Document& document, Side side, QMenu* openMenu)
       m_side(side),
       m_summary(new ElidedLabel("muted")),
       m_path(new ElidedLabel("title", Qt::ElideMiddle)),
+      m_step(menuButton(new QMenu(this), tr("Step of the %1").arg(nameOf(side)))),
       m_root(menuButton(new QMenu(this), tr("Weights root of the %1").arg(nameOf(side)))),
       m_open(menuButton(openMenu, tr("Open a %1").arg(nameOf(side)))),
-      m_failure(messageLabel("bad"))
+      m_failure(messageLabel("bad")),
+      m_runs(menuButton(new QMenu(this), tr("Choose a run")))
 {
     setObjectName("card");
     m_failure->setAccessibleName(tr("Why the %1 did not open").arg(nameOf(side)));
@@ -48,6 +50,7 @@ SideHeader::SideHeader(Document& document, Side side, QMenu* openMenu)
     auto* bottom = new QHBoxLayout;
     bottom->setSpacing(6);
     bottom->addWidget(m_path, 1);
+    bottom->addWidget(m_step);
     bottom->addWidget(m_root);
     bottom->addWidget(m_open);
     auto* layout = new QVBoxLayout(this);
@@ -56,6 +59,9 @@ SideHeader::SideHeader(Document& document, Side side, QMenu* openMenu)
     layout->addLayout(top);
     layout->addLayout(bottom);
     layout->addWidget(m_failure);
+    m_runs->setText(tr("Choose a run ▾"));
+    m_runs->setProperty("primary", true);
+    layout->addWidget(m_runs, 0, Qt::AlignLeft);
     layout->addStretch();
 
     // Queued, because the root menu is rebuilt and this may be called from one of its actions.
@@ -76,10 +82,44 @@ void SideHeader::refresh()
     m_open->setText(checkpoint ? tr("Change ▾") : tr("Open ▾"));
     showMessage(m_failure, m_document.failure(m_side));
 
-    m_root->setVisible(checkpoint && (checkpoint->rootCandidates().size() > 1 || !checkpoint->root().empty()));
+    fillRunMenu(m_document.runsOnOffer(m_side));
+    fillStepMenu(checkpoint ? checkpoint->contents().steps : StepSelection());
+
+    // A reader's own root is no choice that the user has to know of.
+    m_root->setVisible(checkpoint && (checkpoint->rootCandidates().size() > 1 ||
+                                      checkpoint->root() != checkpoint->contents().weightsRoot.value_or("")));
     if (checkpoint) {
         m_root->setText(tr("root: %1 ▾").arg(rootLabel(checkpoint->root())));
         fillRootMenu(*checkpoint);
+    }
+}
+
+void SideHeader::fillStepMenu(const StepSelection& steps)
+{
+    const QString explanation = tr("%1 is open, because %2").arg(shown(steps.chosen), shown(steps.reason));
+    m_step->setVisible(!steps.all.empty());
+    m_step->setText(
+        plainMenuText(fontMetrics().elidedText(shown(steps.chosen), Qt::ElideLeft, fontMetrics().height() * 9)) + " ▾");
+    m_step->setToolTip(plainToolTip(explanation));
+    QMenu* menu = m_step->menu();
+    menu->clear();
+    menu->addAction(plainMenuText(tr("Chosen because %1").arg(shown(steps.reason))))->setEnabled(false);
+    menu->addSeparator();
+    for (size_t i = steps.all.size(); i-- > 0;) {
+        const std::string& name = steps.all[i].name;
+        QAction* action =
+            menu->addAction(plainMenuText(shown(name)), this, [this, name] { m_document.chooseStep(m_side, name); });
+        action->setCheckable(true);
+        action->setChecked(name == steps.chosen);
+    }
+}
+
+void SideHeader::fillRunMenu(const QStringList& runs)
+{
+    m_runs->setVisible(!runs.isEmpty());
+    m_runs->menu()->clear();
+    for (const QString& run : runs) {
+        m_runs->menu()->addAction(plainMenuText(run), this, [this, run] { m_document.open(m_side, toPath(run)); });
     }
 }
 

@@ -169,6 +169,13 @@ void ExportDialog::write()
         [this](const ExportResult& result) { showResult(result); },
         [this](const std::exception& error) {
             setWriting(false);
+            if (const auto* known = dynamic_cast<const Error*>(&error);
+                known && known->kind() == ErrorKind::MasterMismatch) {
+                m_form->offerToTrustMasters();
+                showMessage(m_problem, tr("%1: %2. Go on with the masters above, or switch them off in the File menu.")
+                                           .arg(shown(known->file()), shown(known->cause())));
+                return;
+            }
             const bool cancelled = dynamic_cast<const Cancelled*>(&error) != nullptr;
             showMessage(m_problem, cancelled ? tr("Cancelled. Nothing was written.") : shown(error.what()));
         });

@@ -55,8 +55,9 @@ ExportForm::ExportForm(PlanPtr plan)
       m_dtype(new QComboBox),
       m_shardSize(new QLineEdit("5GB")),
       m_round(new QCheckBox(tr("Round through &bf16, and stay fp32"))),
-      m_wrap(new QCheckBox(tr("&Wrap in {\"state_dict\": …}"))),
-      m_replace(new QCheckBox(tr("&Replace the existing output")))
+      m_wrap(new QComboBox),
+      m_replace(new QCheckBox(tr("&Replace the existing output"))),
+      m_trustMasters(new QCheckBox(tr("&Go on with the master weights, though they disagree with their copies")))
 {
     m_form->setContentsMargins(0, 0, 0, 0);
     addOutputRows();
@@ -88,7 +89,7 @@ void ExportForm::addOutputRows()
     m_output->setText(QDir::current().filePath(stem + "-converted.safetensors"));
     m_output->setAccessibleName(tr("Output"));
     m_output->selectAll();
-    // In the order of OutputFormat and DTypeChoice.
+    // In the order of their enums.
     m_format->addItems({tr("safetensors file"), tr("torch file"), tr("Folder of shards, for from_pretrained")});
     m_dtype->addItems({"fp32", "bf16", "fp16", tr("As stored")});
     if (m_plan->model) {
@@ -101,9 +102,13 @@ void ExportForm::addOutputRows()
     m_form->addRow(QString(), m_replace);
     m_form->addRow(tr("&Format"), m_format);
     m_form->addRow(tr("Largest &shard"), m_shardSize);
-    m_form->addRow(QString(), m_wrap);
+    m_wrap->addItems({tr("Nothing: the file is the state dict"), "{\"state_dict\": …}",
+                      tr("A Lightning checkpoint, with epoch, step and hyperparameters")});
+    m_form->addRow(tr("&Wrap in"), m_wrap);
     m_form->addRow(tr("Floating &type"), m_dtype);
     m_form->addRow(QString(), m_round);
+    m_form->addRow(QString(), m_trustMasters);
+    m_form->setRowVisible(m_trustMasters, false);
 }
 
 void ExportForm::addUnresolvedRows()
@@ -163,13 +168,19 @@ void ExportForm::setOutputExists(bool exists)
     m_form->setRowVisible(m_replace, exists);
 }
 
+void ExportForm::offerToTrustMasters()
+{
+    m_form->setRowVisible(m_trustMasters, true);
+}
+
 ExportOptions ExportForm::options() const
 {
     ExportOptions options{
         .output = typedPath(m_output), .format = format(), .dtype = static_cast<DTypeChoice>(m_dtype->currentIndex())};
     options.roundToBf16 = m_round->isChecked() && !m_round->isHidden();
     options.allowPartial = m_allowPartial && m_allowPartial->isChecked();
-    options.wrap = m_wrap->isChecked() && format() == OutputFormat::Torch ? Wrap::StateDict : Wrap::None;
+    options.wrap = format() == OutputFormat::Torch ? static_cast<Wrap>(m_wrap->currentIndex()) : Wrap::None;
+    options.trustMasters = m_trustMasters->isChecked();
     options.ifExists = m_replace->isChecked() ? IfExists::Replace : IfExists::Refuse;
     if (format() == OutputFormat::Folder) {
         options.maxShardBytes = parseByteSize(m_shardSize->text().toStdString());

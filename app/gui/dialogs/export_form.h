@@ -25,6 +25,8 @@ public:
     std::optional<std::filesystem::path> fillPath() const;
     /// Offers to replace the output only when there is one.
     void setOutputExists(bool exists);
+    /// Once an export has stopped on master weights that disagree with their copies.
+    void offerToTrustMasters();
 
 signals:
     void changed();
@@ -44,8 +46,9 @@ private:
     QComboBox* m_dtype;
     QLineEdit* m_shardSize;
     QCheckBox* m_round;
-    QCheckBox* m_wrap;
+    QComboBox* m_wrap;
     QCheckBox* m_replace;
+    QCheckBox* m_trustMasters;
     QCheckBox* m_fillFromModel = nullptr;
     QLineEdit* m_fillFile = nullptr;
     QCheckBox* m_allowPartial = nullptr;

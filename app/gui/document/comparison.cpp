@@ -80,10 +80,10 @@ void preferNamesakes(std::vector<RowState>& rows, const KeyTree& tree, const Key
 
 } // namespace
 
-Opened Opened::from(CheckpointPtr checkpoint)
+Opened Opened::from(CheckpointPtr checkpoint, OpenOptions options)
 {
     auto tree = std::make_shared<KeyTree>(checkpoint->weights());
-    return {std::move(checkpoint), std::move(tree)};
+    return {std::move(checkpoint), std::move(tree), std::move(options)};
 }
 
 const NamedTensor& Comparison::weight(Side side, int keyRow) const

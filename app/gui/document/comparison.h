@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formats/open.h"
 #include "core/remap/pointing.h"
 #include "core/remap/report.h"
 #include "core/tensor/key_tree.h"
@@ -31,7 +32,10 @@ struct Opened {
     CheckpointPtr checkpoint;
     std::shared_ptr<const KeyTree> tree;
 
-    static Opened from(CheckpointPtr checkpoint);
+    /// How it was opened, to open another step the same way.
+    OpenOptions options{};
+
+    static Opened from(CheckpointPtr checkpoint, OpenOptions options = {});
 };
 
 class StatusSet {

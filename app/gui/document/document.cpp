@@ -2,6 +2,7 @@
 
 #include "app/gui/common/text.h"
 #include "core/export/destination.h"
+#include "core/formats/resolve.h"
 #include "core/io/atomic_output.h"
 #include "core/io/local_file.h"
 #include "core/remap/rules_file.h"
@@ -34,14 +35,40 @@ bool Document::isBusy() const
 void Document::open(Side side, const std::filesystem::path& path, const OpenOptions& options)
 {
     load(side, fromPath(path), tr("open %1").arg(fromPath(path.filename())),
-         [path, options] { return openCheckpoint(path, options); });
+         [path, options] { return Opened::from(openCheckpoint(path, options), options); });
 }
 
 void Document::chooseRoot(Side side, const std::string& root)
 {
-    const CheckpointPtr current = opened(side).checkpoint;
-    load(side, shown(current->path()), tr("choose the root %1").arg(shown(rootName(root))),
-         [current, root] { return current->withRoot(root); });
+    Opened current = opened(side);
+    current.options.root = root;
+    load(side, shown(current.checkpoint->path()), tr("choose the root %1").arg(shown(rootName(root))),
+         [current, root] { return Opened::from(current.checkpoint->withRoot(root), current.options); });
+}
+
+void Document::chooseStep(Side side, const std::string& step)
+{
+    OpenOptions options = opened(side).options;
+    options.step = step;
+    reopen(side, tr("choose the step %1").arg(shown(step)), options);
+}
+
+void Document::setUseMasters(Side side, bool useMasters)
+{
+    OpenOptions options = opened(side).options;
+    options.useMasters = useMasters;
+    reopen(side, useMasters ? tr("use the master weights") : tr("use the 16-bit weights"), options);
+}
+
+void Document::reopen(Side side, const QString& label, const OpenOptions& options)
+{
+    const std::filesystem::path path = opened(side).checkpoint->path();
+    load(side, fromPath(path), label, [path, options] {
+        const CheckpointPtr checkpoint = openCheckpoint(path, {std::nullopt, options.step, options.useMasters});
+        const bool hasRoot =
+            options.root && findNode(checkpoint->contents().tree, *options.root == "." ? "" : *options.root);
+        return Opened::from(hasRoot ? checkpoint->withRoot(*options.root) : checkpoint, options);
+    });
 }
 
 void Document::close(Side side)
@@ -53,31 +80,36 @@ void Document::close(Side side)
     change(tr("close the %1").arg(nameOf(side)), std::move(next));
 }
 
-void Document::load(Side side, const QString& path, const QString& label, std::function<CheckpointPtr()> read)
+void Document::load(Side side, const QString& path, const QString& label, std::function<Opened()> read)
 {
     m_opening[side] = path;
     m_failures[side].clear();
-    m_openJobs[side].start([read = std::move(read)] { return Opened::from(read()); },
-                           [this, side, label](const Opened& opened) {
-                               m_opening[side].clear();
-                               const bool leavesExample =
-                                   m_state.isExample && m_state.sides[side].checkpoint &&
-                                   m_state.sides[side].checkpoint->path() != opened.checkpoint->path();
-                               State next = leavesExample ? State() : m_state;
-                               next.sides[side] = opened;
-                               // Undoing a side's first file would only empty the window, and pressing Ctrl+Z once too
-                               // often is common.
-                               if (!m_state.sides[side].checkpoint && m_undoStack.count() == 0) {
-                                   exchange(next);
-                               } else {
-                                   change(label, std::move(next));
-                               }
-                           },
-                           [this, side](const std::exception& error) {
-                               m_opening[side].clear();
-                               m_failures[side] = shown(error.what());
-                               emit sidesChanged();
-                           });
+    m_openJobs[side].start(
+        std::move(read),
+        [this, side, label](const Opened& opened) {
+            m_opening[side].clear();
+            const bool leavesExample = m_state.isExample && m_state.sides[side].checkpoint &&
+                                       m_state.sides[side].checkpoint->path() != opened.checkpoint->path();
+            State next = leavesExample ? State() : m_state;
+            next.sides[side] = opened;
+            // Undoing a side's first file would only empty the window, and pressing Ctrl+Z once too
+            // often is common.
+            if (!m_state.sides[side].checkpoint && m_undoStack.count() == 0) {
+                exchange(next);
+            } else {
+                change(label, std::move(next));
+            }
+        },
+        [this, side](const std::exception& error) {
+            m_opening[side].clear();
+            m_failures[side] = shown(error.what());
+            m_runs[side].clear();
+            if (const auto* several = dynamic_cast<const SeveralRuns*>(&error)) {
+                m_failures[side] = shown(several->file() + ": " + several->cause() + ".");
+                std::ranges::transform(several->runs(), std::back_inserter(m_runs[side]), fromPath);
+            }
+            emit sidesChanged();
+        });
     emit sidesChanged();
 }
 

@@ -35,10 +35,15 @@ public:
     QString opening(Side side) const { return m_opening[side]; }
     /// Why the last attempt to open something on this side failed, or empty.
     QString failure(Side side) const { return m_failures[side]; }
+    /// If that was a folder of several runs, their paths.
+    QStringList runsOnOffer(Side side) const { return m_failures[side].isEmpty() ? QStringList() : m_runs[side]; }
     bool isBusy() const;
 
     void open(Side side, const std::filesystem::path& path, const OpenOptions& options = {});
     void chooseRoot(Side side, const std::string& root);
+    /// Keeps the root, where the step has it.
+    void chooseStep(Side side, const std::string& step);
+    void setUseMasters(Side side, bool useMasters);
     void close(Side side);
     /// Replaces everything, with rules that need no saving: those of the command line or of the example.
     void start(const QString& label, State state);
@@ -59,7 +64,8 @@ signals:
 private:
     class Change;
 
-    void load(Side side, const QString& path, const QString& label, std::function<CheckpointPtr()> read);
+    void load(Side side, const QString& path, const QString& label, std::function<Opened()> read);
+    void reopen(Side side, const QString& label, const OpenOptions& options);
     void change(const QString& label, State state);
     void exchange(State& other);
 
@@ -69,6 +75,7 @@ private:
     ComparisonPtr m_comparison;
     PerSide<QString> m_opening;
     PerSide<QString> m_failures;
+    PerSide<QStringList> m_runs;
     QUndoStack m_undoStack;
     PerSide<LatestJob> m_openJobs;
     LatestJob m_compareJob;

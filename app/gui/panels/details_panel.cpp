@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "core/io/text.h"
+#include "core/tensor/masters.h"
 
 #include <QBoxLayout>
 #include <QTextBlock>
@@ -70,11 +71,15 @@ void DetailsPanel::describeTensor(const Checkpoint& checkpoint, const NamedTenso
     for (const std::string& note : provenance.notes) {
         line += " · " + note;
     }
-    addLine(shown(line));
+    addLine(shown(line) + (originOf(tensor) == Origin::Widened && tensor.presence() == Presence::Stored
+                               ? tr(" · an fp32 export widens it")
+                               : ""));
     if (!provenance.files.empty()) {
         std::vector<std::string> names;
         for (const std::string& file : provenance.files) {
-            names.push_back(std::filesystem::path(file).filename());
+            // Megatron's ranks differ only in their folders.
+            const std::filesystem::path path(file);
+            names.push_back(path.filename() == "model_optim_rng.pt" ? path.parent_path().filename() : path.filename());
         }
         std::ranges::sort(names, naturalLess);
         const QString files = shown(listSome(names, 4));

@@ -18,7 +18,6 @@ constexpr int mostLines = 1000;
 
 DifferencesPanel::DifferencesPanel() : m_list(new QTreeWidget)
 {
-    setObjectName("card");
     styleAsList(m_list, tr("Differences"), {tr("Status"), tr("Key"), tr("Details")});
     m_list->setColumnWidth(StatusColumn,
                            fontMetrics().horizontalAdvance(statusCount(Status::ShapeMismatch, 10000)) + 12);

@@ -42,7 +42,16 @@ void CliTest::lsFoldsLayersAndNamesTheRoots()
     QVERIFY(runCli({"ls", ema, "--all"}).out.contains("decay = 0.99"));
     const Json json = jsonOf(runCli({"ls", ema, "--json", "--root", "ema.shadow"}));
     QVERIFY(json["root"] == "ema.shadow");
-    QCOMPARE(inlineJson(json["tensors"][0]), R"({"key": "pixel_mean", "dtype": "F32", "shape": [3, 1, 1]})");
+    const Json first{{"key", "pixel_mean"},
+                     {"dtype", "F32"},
+                     {"shape", {3, 1, 1}},
+                     {"origin", "stored"},
+                     {"files", Json::array({ema.toStdString()})}};
+    QCOMPARE(inlineJson(json["tensors"][0]), inlineJson(first));
+
+    const QString run = runCli({"ls", path("deepspeed-zero3-bf16-no-latest/output")}).out;
+    QVERIFY(run.contains("step: global_step10, because it has the highest step\n"));
+    QVERIFY(run.contains("--step takes: global_step9, global_step10\n"));
 }
 
 void CliTest::diffReportsEachClass()

@@ -142,6 +142,14 @@ void Driver::chooseFromContextMenu(Side side, const std::string& path, const QSt
     chooseFromMenu(words);
 }
 
+void Driver::chooseFromButton(const QString& buttonWords, const QString& words)
+{
+    // The click does not return until the button's menu has closed.
+    QTimer::singleShot(0, [&] { chooseFromMenu(words); });
+    QTest::mouseClick(button(buttonWords), Qt::LeftButton);
+    settle();
+}
+
 void Driver::chooseFromMenu(const QString& words)
 {
     waitUntil([] { return QApplication::activePopupWidget() != nullptr; }, "a menu");

@@ -52,7 +52,7 @@ public:
     QPoint positionOf(Side side, const std::string& path);
     void clickRow(Side side, const std::string& path);
     void chooseFromContextMenu(Side side, const std::string& path, const QString& words);
-    void chooseFromMenu(const QString& words);
+    void chooseFromButton(const QString& buttonWords, const QString& words);
 
     /// Presses on a checkpoint row and moves onto a model row. Returns the preview's text.
     QString hover(const std::string& source, const std::string& target);
@@ -60,6 +60,7 @@ public:
 
 private:
     QWidget* top();
+    void chooseFromMenu(const QString& words);
 
     QPoint m_mouse;
 };

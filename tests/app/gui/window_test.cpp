@@ -6,10 +6,11 @@
 #include <QAbstractItemModelTester>
 #include <QApplication>
 #include <QLabel>
+#include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QStandardPaths>
+#include <QTabBar>
 #include <QTextEdit>
-#include <QTimer>
 #include <QTreeWidget>
 
 using namespace ckptscope;
@@ -29,6 +30,9 @@ private slots:
     void filtersAndSearchNarrowBothTrees();
     void rulesAreEditedReorderedSwitchedOffAndSaved();
     void anotherRootKeepsTheRulesAndCanBeUndone();
+    void aRunIsChosenAndItsStepsKeepTheRules();
+    void metadataAndFilesShowWhatIsBehindTheWeights();
+    void disagreeingMastersStopAnExportUntilTrusted();
     void exportWaitsForADecisionOnUnresolvedKeys();
     void aBadFileIsExplainedInItsPaneAndLosesNothing();
 };
@@ -228,13 +232,67 @@ void WindowTest::anotherRootKeepsTheRulesAndCanBeUndone()
 {
     Driver user;
     user.openExample();
-    QTimer::singleShot(0, [&user] { user.chooseFromMenu("ema"); });
-    QTest::mouseClick(user.button("root: model"), Qt::LeftButton);
-    user.settle();
+    user.chooseFromButton("root: model", "ema");
     QCOMPARE(user.document.comparison()->plan->checkpoint->root(), "ema");
     QCOMPARE(user.rules(), "drop ^specaug");
     user.press(Qt::Key_Z, Qt::ControlModifier);
     QCOMPARE(user.document.comparison()->plan->checkpoint->root(), "model");
+}
+
+void WindowTest::aRunIsChosenAndItsStepsKeepTheRules()
+{
+    const Scratch scratch;
+    scratch.copy("deepspeed-zero2-bf16-latest/output", "runs/first");
+    scratch.copy("dcp-zstd/checkpoint", "runs/second");
+    Driver user;
+    user.answerFileDialog((scratch / "runs").c_str(), [&] { user.click("Open a folder"); });
+    user.chooseFromButton("Choose a run", "first");
+    user.chooseFromContextMenu(Side::Checkpoint, "allowed", "Exclude");
+    QVERIFY(user.button("global_step4")->toolTip().contains("latest"));
+
+    user.chooseFromButton("global_step4", "global_step2");
+    const Plan& plan = *user.document.comparison()->plan;
+    QCOMPARE(plan.checkpoint->contents().tree.child("global_steps")->text, "2");
+    QCOMPARE(plan.keys[Status::Excluded], 1);
+}
+
+void WindowTest::metadataAndFilesShowWhatIsBehindTheWeights()
+{
+    Driver user;
+    user.answerFileDialog(corpus("megatron-dist-moe-ep2/checkpoints").c_str(), [&] { user.click("Open a folder"); });
+    user.clickRow(Side::Checkpoint, "output_layer.weight");
+    const QString details = user.find<QTextEdit>("Details of the selected row")->toPlainText();
+    QVERIFY2(details.contains("master weights") && details.contains(".distcp"), qPrintable(details));
+
+    auto* tabs = user.find<QTabBar>();
+    user.click(tabs, tabs->tabRect(1).center());
+    user.click(user.find<QLineEdit>("Search the metadata"), {10, 10});
+    user.type("args.num_experts");
+    const auto* metadata = user.find<QTreeWidget>("Metadata");
+    QTRY_COMPARE(metadata->topLevelItem(0)->text(1), "4");
+
+    user.click(tabs, tabs->tabRect(2).center());
+    QTRY_COMPARE(user.find<QTreeWidget>("Files")->findItems(".metadata", Qt::MatchEndsWith, 1).size(), 1);
+}
+
+void WindowTest::disagreeingMastersStopAnExportUntilTrusted()
+{
+    const Scratch scratch;
+    const std::string states = "/mp_rank_00_model_states.pt";
+    scratch.copy("deepspeed-zero2-bf16-latest/output/global_step4", "tag");
+    scratch.write("tag" + states, readFile(corpus("deepspeed-zero2-bf16-latest/output/global_step2" + states)));
+    Driver user;
+    user.answerFileDialog((scratch / "tag").c_str(), [&] { user.click("Open a folder"); });
+    user.click("Export");
+    user.type((scratch / "out.safetensors").c_str());
+    user.waitUntil([&] { return user.button("Export")->isEnabled(); }, "Export to be possible");
+    user.click("Export");
+    QTRY_VERIFY(user.find<QLabel>("What stands in the way")->text().contains("do not round"));
+    QCOMPARE(scratch.list(), "tag");
+    user.click("Go on with the master");
+    finishExport(user);
+    QVERIFY(parseSafetensors(scratch / "out.safetensors") ==
+            parseSafetensors(corpus("deepspeed-zero2-bf16-latest/expected.safetensors")));
 }
 
 void WindowTest::exportWaitsForADecisionOnUnresolvedKeys()

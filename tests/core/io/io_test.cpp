@@ -6,11 +6,13 @@
 #include "core/io/text.h"
 #include "core/io/zip_layout.h"
 #include "core/io/zip_reader.h"
+#include "core/io/zstd.h"
 #include "tests/support/support.h"
 
 #include <QDir>
 
 #include <zlib.h>
+#include <zstd.h>
 
 #include <random>
 
@@ -24,6 +26,7 @@ private slots:
     void aFileThatChangesIsAnErrorAndNotOtherBytes();
     void manyFilesShareFewDescriptors();
     void aDeflatedMemberReadsInAnyOrder();
+    void aZstdStreamReadsInAnyOrder();
     void aZipPast4GiBIsAlignedAndReadsBack();
     void anOutputThatIsNotCommittedLeavesNothing();
     void aKilledWritersFolderIsPutBack();
@@ -89,6 +92,22 @@ void IoTest::aDeflatedMemberReadsInAnyOrder()
     QVERIFY(source->head(std::ssize(bytes)) == bytes);
     VERIFY_ERROR(ErrorKind::Damaged, "checksum", inflatedSource(packed, std::ssize(bytes), crc + 1)->head(1 << 30));
     VERIFY_ERROR(ErrorKind::Damaged, "declared size", inflatedSource(packed, std::ssize(bytes) + 1, 0)->head(1 << 30));
+}
+
+void IoTest::aZstdStreamReadsInAnyOrder()
+{
+    std::string bytes;
+    for (int number = 0; bytes.size() < 20'000'000; ++number) {
+        bytes += std::to_string(number);
+    }
+    std::string packed(ZSTD_compressBound(bytes.size()), '\0');
+    packed.resize(ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1));
+    const SourcePtr source = zstdSource(memorySource("item", packed));
+    QCOMPARE(source->size(), std::ssize(bytes));
+    for (const int64_t offset : {17'000'000, 5, 9'000'000, 8'000'000}) {
+        QVERIFY(source->readString(offset, 2'500'000) == bytes.substr(offset, 2'500'000));
+    }
+    VERIFY_ERROR(ErrorKind::Damaged, "zstd says", zstdSource(memorySource("item", "not zstd")));
 }
 
 void IoTest::aZipPast4GiBIsAlignedAndReadsBack()

@@ -2,6 +2,8 @@
 #include "core/tensor/convert.h"
 #include "core/tensor/fold.h"
 #include "core/tensor/key_tree.h"
+#include "core/tensor/masters.h"
+#include "core/tensor/pieces.h"
 #include "core/tensor/stored.h"
 #include "core/tensor/transforms.h"
 #include "tests/support/support.h"
@@ -19,6 +21,9 @@ class TensorTest : public QObject {
 private slots:
     void anySlabOfAnyViewHasTheRightElements();
     void aBoxOfAReshapedTensorHasTheRightElements();
+    void tilesAndSlicesReadAsTheWhole();
+    void piecesMustTileTheirTensor();
+    void aCopyMayBeRoundedEitherWay();
     void aViewMustStayInsideItsStorage();
     void onlyFiniteValuesCountAsOverflows();
     void theRootFollowsWrappersAndLoneDicts();
@@ -106,6 +111,49 @@ void TensorTest::aBoxOfAReshapedTensorHasTheRightElements()
     reshaped(floatTensor(values, {24}), {2, 3, 4})
         ->readBox({{0, 1, 1}, {2, 2, 2}}, reinterpret_cast<std::byte*>(box.data()));
     QCOMPARE(box, (std::vector<float>{5, 6, 9, 10, 17, 18, 21, 22}));
+}
+
+void TensorTest::tilesAndSlicesReadAsTheWhole()
+{
+    std::vector<float> values(210);
+    std::iota(values.begin(), values.end(), 0.0F);
+    const Tensor whole = floatTensor(values, {5, 6, 7});
+    std::mt19937 random(5);
+    const auto below = [&random](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+    for (int trial = 0; trial < 300; ++trial) {
+        Tensor tensor = whole;
+        for (int cuts = 0; cuts < 4; ++cuts) {
+            const int64_t dim = below(3);
+            const int64_t size = whole->shape()[dim];
+            const int64_t at = below(size + 1);
+            tensor = concatenated({sliced(tensor, dim, 0, at), sliced(tensor, dim, at, size - at)}, dim);
+        }
+        const int64_t first = below(210);
+        const std::vector<double> slab = readReals(*tensor, first, 1 + below(210 - first));
+        QVERIFY(std::equal(slab.begin(), slab.end(), values.begin() + first));
+    }
+}
+
+void TensorTest::piecesMustTileTheirTensor()
+{
+    const Tensor half = floatTensor({1, 2}, {1, 2});
+    QCOMPARE(floatsOf(*assembled(DType::F32, {2, 2}, {{{1, 0}, floatTensor({3, 4}, {1, 2})}, {{0, 0}, half}})),
+             (std::vector<float>{1, 2, 3, 4}));
+    QCOMPARE(assembled(DType::F32, {2, 2}, {{{0, 0}, half}})->reason(),
+             "it has a hole: its pieces hold 2 of 4 elements");
+    QVERIFY(assembled(DType::F32, {1, 4}, {{{0, 0}, half}, {{0, 1}, half}})->reason().ends_with("overlap"));
+    QVERIFY(assembled(DType::F32, {1, 4}, {{{0, 0}, half}, {{0, 3}, half}})->reason().ends_with("outside it"));
+}
+
+void TensorTest::aCopyMayBeRoundedEitherWay()
+{
+    // bf16 has 1, 1.0078125 and 1.015625 here.
+    const auto agrees = [](float master, const std::string& copyBytes) {
+        return !findDisagreement(*floatTensor({master}, {1}),
+                                 *storedTensor(memorySource("file", copyBytes), {DType::BF16, {1}}));
+    };
+    QVERIFY(agrees(1.001F, "\x80\x3F") && agrees(1.001F, "\x81\x3F") && agrees(NAN, "\xC0\x7F"));
+    QVERIFY(!agrees(1.001F, "\x82\x3F") && !agrees(NAN, "\x80\x3F") && !agrees(1.001F, "\x80\x7F"));
 }
 
 void TensorTest::aViewMustStayInsideItsStorage()

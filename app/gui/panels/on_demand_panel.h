@@ -1,0 +1,38 @@
+#pragma once
+
+#include "app/gui/document/document.h"
+
+#include <QWidget>
+
+namespace ckptscope::gui {
+
+/// A panel about the open files that reads them only once it is looked at, and off the GUI thread.
+class OnDemandPanel : public QWidget {
+protected:
+    explicit OnDemandPanel(Document& document) : m_document(document)
+    {
+        connect(&document, &Document::sidesChanged, this, &OnDemandPanel::reloadIfStale);
+    }
+
+    /// Either side may be null.
+    virtual void reload(const PerSide<CheckpointPtr>& sides, LatestJob& job) = 0;
+
+    void showEvent(QShowEvent* /*event*/) override { reloadIfStale(); }
+
+private:
+    void reloadIfStale()
+    {
+        const PerSide<CheckpointPtr> sides{m_document.opened(Side::Checkpoint).checkpoint,
+                                           m_document.opened(Side::Model).checkpoint};
+        if (isVisible() && (sides.checkpoint != m_shown.checkpoint || sides.model != m_shown.model)) {
+            m_shown = sides;
+            reload(sides, m_job);
+        }
+    }
+
+    Document& m_document;
+    PerSide<CheckpointPtr> m_shown;
+    LatestJob m_job;
+};
+
+} // namespace ckptscope::gui

@@ -1,0 +1,67 @@
+#include "core/export/verify.h"
+
+#include "core/io/error.h"
+#include "core/io/parallel.h"
+#include "core/io/text.h"
+#include "core/tensor/masters.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ckptscope {
+namespace {
+
+void requireFiles(const std::vector<OutputTensor>& tensors)
+{
+    Provenance all;
+    for (const OutputTensor& output : tensors) {
+        output.tensor->trace(all);
+    }
+    std::vector<std::string> faults;
+    for (const auto& [file, needed] : all.unopened) {
+        try {
+            if (file->size() < needed) {
+                faults.push_back(fmt::format("{} is truncated at {} of {} bytes", file->name(), file->size(), needed));
+            }
+        } catch (const Error& error) {
+            faults.push_back(file->name() +
+                             (error.kind() == ErrorKind::NotFound ? " is absent" : ": " + error.cause()));
+        }
+    }
+    if (!faults.empty()) {
+        std::ranges::sort(faults, naturalLess);
+        throw Error(ErrorKind::Truncated, {}, listSome(faults), "Copy the whole checkpoint again, or use another step");
+    }
+}
+
+void requireAgreement(const OutputTensor& output)
+{
+    for (const auto& [master, copy] : provenanceOf(*output.tensor).masters) {
+        if (const auto found = copy ? findDisagreement(*master, *copy) : std::nullopt) {
+            throw Error(
+                ErrorKind::MasterMismatch, *provenanceOf(*master).files.begin(),
+                fmt::format("the master weights of '{}' do not round to its {} copy ({} against {}), so the files "
+                            "may come from different saves",
+                            output.key, shortName(copy->dtype()), found->master, found->copy),
+                "Go on with the masters by --trust-masters, or take the copies by --no-masters");
+        }
+    }
+}
+
+} // namespace
+
+void verifySources(const ExportJob& job, const std::stop_token& stop)
+{
+    const std::vector<OutputTensor>& tensors = job.selection.tensors;
+    requireFiles(tensors);
+    parallelFor(job.options.trustMasters ? 0 : tensors.size(), defaultThreadCount(),
+                [&](size_t index, unsigned /*thread*/) {
+                    if (stop.stop_requested()) {
+                        throw Cancelled();
+                    }
+                    requireAgreement(tensors[index]);
+                });
+}
+
+} // namespace ckptscope

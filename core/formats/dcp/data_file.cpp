@@ -1,0 +1,80 @@
+#include "core/formats/dcp/data_file.h"
+
+#include "core/formats/safetensors.h"
+#include "core/formats/torch_tree.h"
+#include "core/io/error.h"
+#include "core/io/lazy.h"
+#include "core/io/zstd.h"
+
+#include <fmt/format.h>
+
+namespace ckptscope::dcp {
+namespace {
+
+class UnopenedFile : public ByteSource {
+public:
+    UnopenedFile(const FolderPtr& folder, const std::string& name)
+        : m_path(folder->pathOf(name)), m_file([folder, name] { return folder->open(name); })
+    {
+    }
+
+    const std::string& name() const override { return m_path; }
+    int64_t size() const override { return m_file.get()->size(); }
+
+private:
+    void readInBounds(int64_t offset, std::span<std::byte> out) const override { m_file.get()->read(offset, out); }
+
+    std::string m_path;
+    Lazy<SourcePtr> m_file;
+};
+
+} // namespace
+
+DataFile::DataFile(const FolderPtr& folder, const std::string& name)
+    : m_source(std::make_shared<UnopenedFile>(folder, name))
+{
+}
+
+Node DataFile::readValue(const Place& place) const
+{
+    SourcePtr item = rangeSource(m_source, place.offset, place.length);
+    for (const std::string& transform : place.transforms) {
+        if (transform != "stream.zstd/1") {
+            throw Error(ErrorKind::Unsupported, m_source->name(),
+                        fmt::format("its items are encoded with '{}'", transform),
+                        "Save the checkpoint without that extension");
+        }
+        item = zstdSource(item);
+    }
+    if (const std::string head = item->head(32); !looksLikeZip(head) && !looksLikeLegacyTorch(head)) {
+        throw damaged(m_source->name(), fmt::format("no item starts at byte {}, where the index says", place.offset));
+    }
+    TorchFile file = readTorchFile(item);
+    return treeOf(file, file.root());
+}
+
+Tensor DataFile::readChunk(const Place& place, const std::string& name)
+{
+    // Nothing announces SerializationFormat.SAFETENSORS. There, every chunk's offset is the start of one blob.
+    const SourcePtr rest =
+        rangeSource(m_source, place.offset, m_source->size() - std::min(place.offset, m_source->size()));
+    Tensor chunk;
+    if (const std::string head = rest->head(16); !looksLikeZip(head) && looksLikeSafetensors(head)) {
+        const std::scoped_lock lock(m_mutex);
+        auto& blob = m_blobs[place.offset];
+        if (blob.empty()) {
+            for (NamedTensor& entry : readSafetensorsFile(rest, true).tensors) {
+                blob.emplace(std::move(entry.key), std::move(entry.tensor));
+            }
+        }
+        chunk = blob[name];
+    } else {
+        chunk = readValue(place).tensor;
+    }
+    if (!chunk) {
+        throw damaged(m_source->name(), fmt::format("there is no piece of '{}' at byte {}", name, place.offset));
+    }
+    return chunk;
+}
+
+} // namespace ckptscope::dcp

@@ -1,0 +1,310 @@
+#include "core/formats/deepspeed/deepspeed.h"
+
+#include "core/formats/deepspeed/tied_layers.h"
+#include "core/formats/deepspeed/zero.h"
+#include "core/formats/torch_tree.h"
+#include "core/formats/unnamed_masters.h"
+#include "core/io/text.h"
+#include "core/tensor/masters.h"
+#include "core/tensor/transforms.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ckptscope::deepspeed {
+namespace {
+
+using pickle::Kind;
+using pickle::Object;
+
+constexpr int64_t maxFiles = 100'000;
+
+bool isPlaceholder(const Recipe& tensor)
+{
+    return tensor.shape() == Shape{0} && isFloat(tensor.dtype());
+}
+
+Tensor notSaved(const Recipe& placeholder)
+{
+    return absentTensor(placeholder.dtype(), placeholder.shape(), Presence::NotSaved,
+                        "it is a ZeRO-3 placeholder, whose values were spread over the ranks");
+}
+
+class Reader {
+public:
+    Reader(const Folder& folder, bool useMasters)
+        : m_folder(folder), m_files(folder), m_useMasters(useMasters), m_first(open(m_files.modelStates(0)))
+    {
+    }
+
+    Contents run()
+    {
+        const Object& states = m_first.root();
+        const bool isPipeline = !states["module"].is(Kind::Dict);
+        const int64_t parts = std::clamp(states["mp_world_size"].integer, m_files.parts, maxFiles);
+        const bool isSplit = (parts > 1 && !isPipeline) ||
+                             states["checkpoint_parallel_dimensions"]["tp_degree"].integer > 1 ||
+                             std::ranges::any_of(m_files.layers, [](const auto& layer) { return layer.part > 0; });
+
+        m_state.add(treeOf(m_first, states["module"]));
+        addLayersAndExperts();
+        if (isSplit) {
+            refuse(
+                "it is split over tensor-parallel ranks (mp_rank_01 and on), and DeepSpeed does not record along which "
+                "axes; convert it with ds_to_universal");
+        } else if (!states["ds_autoep_layers"].is(Kind::None)) {
+            refuse("its experts are laid out by AutoEP, which ckptscope does not know");
+        }
+        for (int64_t part = 0;
+             part < (isSplit && !isPipeline ? 1 : parts) && (m_refusal.empty() || m_files.isUniversal); ++part) {
+            addPart(part);
+        }
+        if (isPipeline) {
+            std::ranges::move(restoreTiedLayers(m_masters, m_state), std::back_inserter(m_contents.warnings));
+        }
+        overlay(isPipeline);
+
+        m_contents.format = formatName(isPipeline);
+        m_contents.weightsRoot = "module";
+        m_contents.tree = metadataOf(m_first, [](std::string_view key) {
+            return key == "module" || key == "optimizer" || key == "frozen_param_fragments";
+        });
+        // Lightning up to 2.0 wraps the module once more.
+        m_contents.tree.children.push_back(m_state.toNode("module", [](const std::string& key) {
+            constexpr std::string_view wrapper = "_forward_module.";
+            return key.substr(key.starts_with(wrapper) ? wrapper.size() : 0);
+        }));
+        return std::move(m_contents);
+    }
+
+private:
+    TorchFile open(const std::string& name)
+    {
+        m_contents.files.push_back(m_folder.open(name));
+        return readTorchFile(m_contents.files.back());
+    }
+
+    /// A file that cannot be read stands in the tree for whatever it held, so that no export passes over it.
+    void withFile(const std::string& name, const std::function<void(TorchFile&)>& use)
+    {
+        std::optional<TorchFile> file;
+        try {
+            file = open(name);
+        } catch (const Error& error) {
+            addFault(name, faultOf(name, error));
+            return;
+        }
+        use(*file);
+    }
+
+    void addFault(const std::string& name, const std::string& fault)
+    {
+        m_state.set(name.substr(0, name.rfind('.')), absentTensor(DType::Unknown, {}, Presence::Unreadable, fault));
+        m_contents.warnings.push_back(fault);
+    }
+
+    void refuse(const std::string& reason)
+    {
+        m_refusal = reason;
+        m_state.makeUnreadable(reason);
+    }
+
+    void addLayersAndExperts()
+    {
+        for (const TagFiles::Layer& layer : m_files.layers) {
+            if (layer.part == 0) {
+                withFile(layer.name, [&](TorchFile& file) {
+                    m_state.add(treeOf(file, file.root()), std::to_string(layer.number));
+                });
+            }
+        }
+        std::vector<std::string> experts = m_files.experts;
+        const Shape counts = m_first.root()["num_experts"].integers().value_or(Shape());
+        const bool namedByLayer = experts.empty() || experts[0].starts_with("layer_");
+        for (int64_t layer = 0; layer < std::ssize(counts) && namedByLayer; ++layer) {
+            for (int64_t expert = 0; expert < counts[layer] && std::ssize(experts) < maxFiles; ++expert) {
+                if (!m_folder.hasFile(expertFile(layer, expert))) {
+                    experts.push_back(expertFile(layer, expert));
+                }
+            }
+        }
+        for (const std::string& name : experts) {
+            withFile(name, [this](TorchFile& file) { m_state.add(treeOf(file, file.root())); });
+        }
+    }
+
+    /// A part is a pipeline stage, or else the whole model.
+    void addPart(int64_t part)
+    {
+        if (part == 0) {
+            addMasters(part, m_first);
+        } else {
+            withFile(m_files.modelStates(part), [&](TorchFile& file) { addMasters(part, file); });
+        }
+    }
+
+    void addMasters(int64_t part, TorchFile& file)
+    {
+        const Object& states = file.root();
+        for (const auto& [alias, owner] : states["shared_params"].entries) {
+            m_aliases.emplace_back(alias->text, owner->text);
+        }
+        if (!m_useMasters && !m_files.isStage3) {
+            return;
+        }
+        if (m_files.optimizerRanks.empty() && !m_files.isStage3 && !m_files.isUniversal) {
+            addUnpartitionedMasters(file);
+            return;
+        }
+        ZeroWeights zero = (m_files.isUniversal ? readUniversal : readZero)(m_folder, m_files, part, states);
+        m_ranks = zero.ranks;
+        m_stage = zero.stage;
+        if (!zero.faults.empty()) {
+            m_contents.warnings.push_back(
+                listSome(zero.faults) +
+                (m_files.isStage3 ? "" : ". The 16-bit weights can still be had with --no-masters"));
+        }
+        if (!zero.faults.empty() && (zero.masters.empty() || !m_files.experts.empty())) {
+            m_state.makeUnreadable(listSome(zero.faults, 3)); // which weights had masters there is not known
+        }
+        std::ranges::move(zero.masters, std::back_inserter(m_masters));
+        std::ranges::move(zero.frozen, std::back_inserter(m_frozen));
+        std::ranges::move(zero.files, std::back_inserter(m_contents.files));
+    }
+
+    void addUnpartitionedMasters(TorchFile& file)
+    {
+        const Object& optimizer = file.root()["optimizer"];
+        const Object& groups = optimizer[optimizer["fp32_groups"].isSequence() ? "fp32_groups" : "fp32_groups_flat"];
+        std::optional<std::string> warning = adoptUnnamedMasters(readMasterGroups(file, groups, m_state), m_state);
+        m_stage = file.root()["ds_config"]["zero_optimization"]["stage"].integer;
+        if (m_stage > 0) {
+            warning =
+                fmt::format("There are no optimizer files such as {}, and so no fp32 master weights: these are the "
+                            "weights in training precision",
+                            m_files.optimizerStates(0, 0));
+        } else if (!groups.isSequence() && !m_files.experts.empty()) {
+            warning = "Without ZeRO, the master weights of a mixture of experts are not read: these are the weights in "
+                      "training precision";
+        }
+        if (warning) {
+            m_contents.warnings.push_back(*warning);
+        }
+    }
+
+    void overlay(bool isPipeline)
+    {
+        const StateDict saved = m_state;
+        std::unordered_map<std::string, Tensor> restored;
+        for (const auto& [name, master] : m_masters) {
+            if (!restored.contains(name)) { // each stage that uses a tied layer has a master for it
+                restored[name] = withCopy(name, master, saved.find(name), isPipeline);
+                m_state.set(name, restored[name]);
+            }
+        }
+        for (const auto& [name, tensor] : m_frozen) {
+            m_state.set(name, restored[name] = tensor);
+        }
+        restoreTies(saved, restored);
+
+        const auto& buffers = m_first.root()["buffer_names"].items;
+        m_state.transform([&](const std::string& key, const Tensor& tensor) {
+            const bool isUnfilled =
+                m_files.isStage3 && tensor == saved.find(key) && isPlaceholder(*tensor) &&
+                std::ranges::none_of(buffers, [&key](const Object* name) { return name->text == key; });
+            return isUnfilled ? notSaved(*tensor) : tensor;
+        });
+    }
+
+    Tensor withCopy(const std::string& name, const Tensor& master, const Tensor& copy, bool isPipeline) const
+    {
+        if (master->presence() != Presence::Stored) {
+            return master;
+        }
+        if (const auto layer = parseNatural(name.substr(0, name.find('.'))); isPipeline && layer && !copy) {
+            return unreadableLike(*master, layerFile(*layer) + " is absent");
+        }
+        if (!copy || (m_files.isStage3 && isPlaceholder(*copy)) || !m_refusal.empty()) {
+            return asMaster(master, nullptr);
+        }
+        if (master->count() != copy->count()) {
+            return unreadableLike(*copy,
+                                  fmt::format("its master weights have the shape {}", shapeText(master->shape())));
+        }
+        return asMaster(reshaped(master, copy->shape()), copy);
+    }
+
+    /// An alias takes its owner's master, and not its own rounded copy. `shared_params` misses some ties and is absent
+    /// from old files, so entries that were saved as one view count too.
+    void restoreTies(const StateDict& saved, const std::unordered_map<std::string, Tensor>& restored)
+    {
+        std::unordered_map<const Recipe*, std::vector<std::string>> owners;
+        for (const auto& [name, tensor] : restored) {
+            owners[saved.find(name).get()].push_back(name);
+        }
+        for (const auto& [name, tensor] : saved.weights()) {
+            if (const auto found = owners.find(tensor.get()); found != owners.end() && found->second.size() == 1) {
+                m_aliases.emplace_back(name, found->second[0]);
+            }
+        }
+        for (const auto& [alias, owner] : m_aliases) {
+            const Tensor copy = saved.find(alias);
+            // In stages 1 and 2, `shared_params` also pairs unrelated empty parameters.
+            if (copy && !restored.contains(alias) && restored.contains(owner) &&
+                (m_files.isStage3 || copy->count() > 0)) {
+                m_state.set(alias, restored.at(owner));
+            }
+        }
+    }
+
+    std::string formatName(bool isPipeline) const
+    {
+        const bool isLightning = !m_first.root()["pytorch-lightning_version"].is(Kind::None);
+        return fmt::format("{}DeepSpeed{}{}{}{}", isLightning ? "Lightning, " : "",
+                           m_files.isUniversal ? " universal"
+                           : m_stage > 0       ? fmt::format(" ZeRO-{}", m_stage)
+                                               : "",
+                           isPipeline ? " pipeline" : "", m_files.experts.empty() ? "" : " MoE",
+                           m_ranks > 0 && !m_files.isUniversal ? ", " + counted(m_ranks, "rank") : "");
+    }
+
+    const Folder& m_folder;
+    TagFiles m_files;
+    bool m_useMasters;
+    Contents m_contents;
+    TorchFile m_first;
+
+    StateDict m_state;
+    std::vector<NamedTensor> m_masters;
+    std::vector<NamedTensor> m_frozen;
+    std::vector<std::pair<std::string, std::string>> m_aliases;
+    /// Why rank 0's tensors are not the model's, if they are not.
+    std::string m_refusal;
+    int64_t m_stage = 0;
+    int64_t m_ranks = 0;
+};
+
+} // namespace
+
+Contents read(const Folder& folder, bool useMasters)
+{
+    return Reader(folder, useMasters).run();
+}
+
+void markPlaceholders(Node& tree)
+{
+    const auto isEmpty = [](const Node& node) { return node.tensor && isPlaceholder(*node.tensor); };
+    const bool isFromStage3 = std::ranges::any_of(tree.children, [&](const Node& node) {
+        const std::string_view leaf = std::string_view(node.name).substr(node.name.rfind('.') + 1);
+        return isEmpty(node) && (leaf == "weight" || leaf == "bias");
+    });
+    for (Node& child : tree.children) {
+        if (isFromStage3 && isEmpty(child)) {
+            child.tensor = notSaved(*child.tensor);
+        }
+        markPlaceholders(child);
+    }
+}
+
+} // namespace ckptscope::deepspeed

@@ -1,0 +1,280 @@
+#include "core/formats/megatron/legacy.h"
+
+#include "core/formats/megatron/tensor_parallel.h"
+#include "core/formats/torch_tree.h"
+#include "core/formats/unnamed_masters.h"
+#include "core/io/parallel.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+namespace ckptscope::megatron {
+namespace {
+
+using pickle::Kind;
+using pickle::Object;
+
+constexpr int64_t maxRanks = 100'000;
+
+bool isModelKey(std::string_view key)
+{
+    return key == "model" || (key.starts_with("model") && parseNatural(key.substr(5)));
+}
+
+std::string fileIn(const Folder& folder, const std::string& rankFolder)
+{
+    const std::string apart = rankFolder + "/model_rng.pt"; // some releases saved the optimizer apart
+    return folder.hasFile(apart) ? apart : rankFolder + "/model_optim_rng.pt";
+}
+
+/// One rank's file. Keys start with the number of their virtual-pipeline chunk.
+struct Rank {
+    SourcePtr source;
+    StateDict copies;
+    StateDict state;
+    int64_t chunks = 0;
+    std::string fault;
+    std::optional<std::string> warning;
+};
+
+Rank readRank(const Folder& folder, const std::string& rankFolder, bool useMasters)
+{
+    Rank rank;
+    const std::string name = fileIn(folder, rankFolder);
+    try {
+        rank.source = folder.open(name);
+        TorchFile file = readTorchFile(rank.source);
+        for (const Object* chunk = &file.root()[file.root()["model"].is(Kind::Dict) ? "model" : "model0"];
+             chunk->is(Kind::Dict); chunk = &file.root()[fmt::format("model{}", ++rank.chunks)]) {
+            rank.copies.add(treeOf(file, *chunk), std::to_string(rank.chunks));
+        }
+        if (rank.chunks == 0) {
+            throw damaged({}, "it holds no model");
+        }
+        rank.state = rank.copies;
+        const Object& optimizer = file.root()["optimizer"];
+        MasterGroups groups;
+        for (const Object* each : optimizer.isSequence() ? optimizer.items : std::vector{&optimizer}) {
+            std::ranges::move(readMasterGroups(file, (*each)["fp32_from_fp16_params"], rank.state),
+                              std::back_inserter(groups));
+        }
+        if (useMasters) {
+            rank.warning = folder.hasFile(rankFolder + "/distrib_optim.pt")
+                               ? "distrib_optim.pt holds the fp32 master weights without names, so they are not used"
+                               : adoptUnnamedMasters(groups, rank.state);
+        }
+    } catch (const Error& error) {
+        rank.fault = faultOf(name, error);
+    }
+    return rank;
+}
+
+class Merger {
+public:
+    Merger(const Folder& folder, const Object& args, bool useMasters)
+        : m_args(args),
+          m_tensorRanks(degree("tensor_model_parallel_size")),
+          m_stages(degree("pipeline_model_parallel_size")),
+          m_expertRanks(degree("expert_model_parallel_size"))
+    {
+        if (m_tensorRanks * m_stages * m_expertRanks > maxRanks) {
+            throw damaged({}, "its args claim too many ranks");
+        }
+        // Only args tell whether mp_rank_00_001 is a stage or an expert rank, and whether the last stage is there.
+        m_ranks.resize(m_tensorRanks * m_stages * m_expertRanks);
+        std::vector<std::string> unclaimed = folder.list();
+        std::vector<std::string> names;
+        for (int64_t i = 0; i < std::ssize(m_ranks); ++i) {
+            names.push_back(
+                fmt::format("mp_rank_{:02}{}{}", i % m_tensorRanks,
+                            m_stages > 1 ? fmt::format("_{:03}", i / m_tensorRanks / m_expertRanks) : "",
+                            m_expertRanks > 1 ? fmt::format("_{:03}", i / m_tensorRanks % m_expertRanks) : ""));
+            std::erase(unclaimed, names.back());
+        }
+        if (const auto extra = std::ranges::find_if(unclaimed, isRankFolderName); extra != unclaimed.end()) {
+            throw Error(ErrorKind::Damaged, folder.path(),
+                        fmt::format("its args give {}, and {} is none of them", describe(), *extra),
+                        "If that folder is left from another run, move it away");
+        }
+        parallelFor(names.size(), defaultThreadCount(),
+                    [&](size_t i, unsigned /*thread*/) { m_ranks[i] = readRank(folder, names[i], useMasters); });
+    }
+
+    std::string describe() const
+    {
+        return fmt::format("TP {} × PP {} × EP {}", m_tensorRanks, m_stages, m_expertRanks);
+    }
+
+    StateDict merge(Contents& contents)
+    {
+        std::vector<std::string> faults;
+        for (const Rank& rank : m_ranks) {
+            if (rank.source) {
+                contents.files.push_back(rank.source);
+            }
+            if (!rank.fault.empty()) {
+                faults.push_back(rank.fault);
+            }
+            if (rank.warning && std::ranges::count(contents.warnings, *rank.warning) == 0) {
+                contents.warnings.push_back(*rank.warning);
+            }
+        }
+        const bool hasAllStages = standInForLostRanks();
+        // Virtual pipelines deal the chunks out in turn: every stage's first, then every stage's second.
+        for (int64_t chunk = 0; chunk < std::ranges::max(m_ranks, {}, &Rank::chunks).chunks; ++chunk) {
+            for (int64_t stage = 0; stage < m_stages; ++stage) {
+                addChunk(chunk, stage);
+            }
+        }
+        const int64_t layers = m_layersSoFar["decoder.layers."];
+        const int64_t declared = m_args.attribute("num_layers").integer;
+        if (hasAllStages && m_stages > 1 && layers > 0 && declared > 0 && layers != declared) {
+            faults.push_back(fmt::format("the stages hold {} layers, where args.num_layers is {}", layers, declared));
+            m_state.makeUnreadable(listSome(faults, 3));
+        } else if (!hasAllStages) {
+            m_state.makeUnreadable(listSome(faults, 3) + ", so the layers cannot be numbered");
+        }
+        std::ranges::move(faults, std::back_inserter(contents.warnings));
+        return std::move(m_state);
+    }
+
+private:
+    int64_t degree(const char* name) const { return std::clamp<int64_t>(m_args.attribute(name).integer, 1, maxRanks); }
+
+    std::span<Rank> ranksOf(int64_t stage)
+    {
+        return std::span(m_ranks).subspan(stage * m_expertRanks * m_tensorRanks, m_expertRanks * m_tensorRanks);
+    }
+
+    /// The ranks of a stage have the same names and shapes, so one can lend them to a lost one for browsing.
+    bool standInForLostRanks()
+    {
+        bool hasAllStages = true;
+        for (int64_t stage = 0; stage < m_stages; ++stage) {
+            const std::span<Rank> ranks = ranksOf(stage);
+            const auto sound = std::ranges::find_if(ranks, [](const Rank& rank) { return rank.fault.empty(); });
+            hasAllStages = hasAllStages && sound != ranks.end();
+            for (Rank& rank : ranks) {
+                if (!rank.fault.empty() && sound != ranks.end()) {
+                    rank.state = sound->state;
+                    rank.state.makeUnreadable(rank.fault);
+                    rank.copies = rank.state;
+                }
+            }
+        }
+        return hasAllStages;
+    }
+
+    void addChunk(int64_t chunk, int64_t stage)
+    {
+        static const RE2 layerName(R"(((?:.*\.)?(?:decoder|encoder|transformer)\.layers\.)(\d{1,6})(\..*))");
+        const std::string prefix = std::to_string(chunk) + ".";
+        const std::map<std::string, int64_t> offsets = m_layersSoFar;
+        for (int64_t expertRank = 0; expertRank < m_expertRanks; ++expertRank) {
+            const std::span<Rank> ranks = ranksOf(stage).subspan(expertRank * m_tensorRanks, m_tensorRanks);
+            for (const NamedTensor& weight : ranks[0].state.weights()) {
+                if (!weight.key.starts_with(prefix)) {
+                    continue;
+                }
+                std::string name = weight.key.substr(prefix.size());
+                std::string scope;
+                std::string rest;
+                if (int64_t layer = 0; RE2::FullMatch(name, layerName, &scope, &layer, &rest)) {
+                    layer += offsets.contains(scope) ? offsets.at(scope) : 0;
+                    m_layersSoFar[scope] = std::max(m_layersSoFar[scope], layer + 1);
+                    name = fmt::format("{}{}{}", scope, layer, rest);
+                }
+                addWeight(std::move(name), weight.key, ranks, expertRank);
+            }
+        }
+    }
+
+    void addWeight(std::string name, const std::string& key, std::span<const Rank> ranks, int64_t expertRank)
+    {
+        static const RE2 expertName(
+            R"((.*\.local_experts\.|.*\.experts\.linear_fc[12]\.(?:weight|bias))(\d{1,6})(\..*|))");
+        std::string front;
+        std::string back;
+        int64_t expert = 0;
+        const bool isNumbered = RE2::FullMatch(name, expertName, &front, &expert, &back);
+        if (isNumbered) {
+            name = fmt::format("{}{}{}", front, expert + expertRank * (degree("num_experts") / m_expertRanks), back);
+        }
+        // With tied embeddings, the last stage only holds a copy of the first stage's.
+        const bool isTiedCopy = m_stages > 1 &&
+                                (name == "output_layer.weight" || name.ends_with("word_embeddings_for_head.weight")) &&
+                                m_args.attribute("untie_embeddings_and_output_weights").integer == 0;
+        if (isTiedCopy || m_state.find(name)) { // all but the experts repeats on every expert rank
+            return;
+        }
+        std::vector<Tensor> pieces;
+        std::ranges::transform(ranks, std::back_inserter(pieces),
+                               [&key](const Rank& rank) { return rank.state.find(key); });
+        // Masters count only if every rank's was identified.
+        if (std::ranges::any_of(pieces,
+                                [&](const Tensor& piece) { return piece && piece->dtype() != pieces[0]->dtype(); })) {
+            std::ranges::transform(ranks, pieces.begin(), [&key](const Rank& rank) { return rank.copies.find(key); });
+        }
+        const bool isFused = !isNumbered && contains(name, ".experts.") && m_expertRanks * m_tensorRanks > 1;
+        m_state.set(name,
+                    isFused ? unreadableLike(*pieces[0],
+                                             "it fuses several experts, and their split over the ranks is not recorded")
+                            : mergeTensorParallel(name, pieces, m_args));
+    }
+
+    const Object& m_args;
+    int64_t m_tensorRanks;
+    int64_t m_stages;
+    int64_t m_expertRanks;
+    /// By stage, then expert rank, then tensor rank.
+    std::vector<Rank> m_ranks;
+    std::map<std::string, int64_t> m_layersSoFar;
+    StateDict m_state;
+};
+
+TorchFile firstReadableRank(const Folder& folder)
+{
+    std::exception_ptr failure;
+    for (const std::string& name : folder.list()) {
+        try {
+            if (isRankFolderName(name)) {
+                return readTorchFile(folder.open(fileIn(folder, name)));
+            }
+        } catch (const Error&) {
+            failure = failure ? failure : std::current_exception();
+        }
+    }
+    if (!failure) {
+        throw Error(ErrorKind::NotFound, folder.path(), "it has no mp_rank folders");
+    }
+    std::rethrow_exception(failure);
+}
+
+} // namespace
+
+bool isRankFolderName(const std::string& name)
+{
+    static const RE2 pattern(R"(mp_rank_\d\d+(_\d{3})*)");
+    return RE2::FullMatch(name, pattern);
+}
+
+bool isLegacyFolder(const Folder& folder)
+{
+    return std::ranges::any_of(folder.list(), isRankFolderName);
+}
+
+Contents readLegacy(const Folder& folder, bool useMasters)
+{
+    TorchFile first = firstReadableRank(folder);
+    Merger merger(folder, first.root()["args"], useMasters);
+    Contents contents{.format = "Megatron, " + merger.describe(), .weightsRoot = "model"};
+    contents.tree = metadataOf(
+        first, [](std::string_view key) { return isModelKey(key) || key == "optimizer" || key == "rng_state"; });
+    contents.tree.children.push_back(merger.merge(contents).toNode("model"));
+    return contents;
+}
+
+} // namespace ckptscope::megatron

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/io/error.h"
+#include "core/tensor/checkpoint.h"
+
+/// From whatever the user pointed at, a run, a step or one rank's file, to the checkpoint to read.
+namespace ckptscope {
+
+enum class Layout { File, DeepSpeed, Dcp, MegatronDistributed, MegatronLegacy };
+
+struct Resolution {
+    Location location;
+    Layout layout = Layout::File;
+    StepSelection steps{};
+};
+
+/// A folder that holds several runs, none of which is the obvious one.
+class SeveralRuns : public Error {
+public:
+    SeveralRuns(const std::string& folder, std::vector<std::string> runs);
+
+    /// Paths that can be opened.
+    const std::vector<std::string>& runs() const { return m_runs; }
+
+private:
+    std::vector<std::string> m_runs;
+};
+
+Resolution resolve(const Location& location, const std::optional<std::string>& step);
+
+} // namespace ckptscope

@@ -1,0 +1,102 @@
+#include "core/formats/state_dict.h"
+
+#include "core/formats/pickle_text.h"
+#include "core/formats/torch_tree.h"
+
+namespace ckptscope {
+namespace {
+
+bool isWeight(const Node& node)
+{
+    return node.is(Node::Kind::Tensor) && !isExtraState(node.name);
+}
+
+} // namespace
+
+void StateDict::add(const Node& node, const std::string& prefix)
+{
+    for (const Node& child : node.children) {
+        const std::string key = joinPath(prefix, child.name);
+        if (child.isContainer() && !isExtraState(key)) {
+            add(child, key);
+        } else if (m_places.emplace(key, m_entries.size()).second) {
+            m_entries.push_back(child);
+            m_entries.back().name = key;
+        }
+    }
+}
+
+void StateDict::set(const std::string& key, Tensor tensor)
+{
+    const size_t place = m_places.emplace(key, m_entries.size()).first->second;
+    m_entries.resize(std::max(m_entries.size(), place + 1));
+    m_entries[place] = tensorNode(key, std::move(tensor));
+}
+
+Tensor StateDict::find(const std::string& key) const
+{
+    const auto found = m_places.find(key);
+    return found == m_places.end() ? nullptr : m_entries[found->second].tensor;
+}
+
+std::vector<NamedTensor> StateDict::weights() const
+{
+    std::vector<NamedTensor> weights;
+    for (const Node& entry : m_entries) {
+        if (isWeight(entry)) {
+            weights.push_back({entry.name, entry.tensor});
+        }
+    }
+    return weights;
+}
+
+void StateDict::transform(const std::function<Tensor(const std::string&, const Tensor&)>& change)
+{
+    for (Node& entry : m_entries) {
+        if (isWeight(entry)) {
+            entry.tensor = change(entry.name, entry.tensor);
+        }
+    }
+}
+
+void StateDict::makeUnreadable(const std::string& reason)
+{
+    transform([&reason](const std::string&, const Tensor& tensor) { return unreadableLike(*tensor, reason); });
+}
+
+Node StateDict::toNode(std::string name,
+                       const std::function<std::optional<std::string>(const std::string&)>& rename) const
+{
+    Node node = dictNode(std::move(name));
+    for (const Node& entry : m_entries) {
+        if (auto key = rename ? rename(entry.name) : entry.name) {
+            node.children.push_back(entry);
+            node.children.back().name = std::move(*key);
+        }
+    }
+    return node;
+}
+
+Tensor unreadableLike(const Recipe& tensor, std::string reason)
+{
+    return absentTensor(tensor.dtype(), tensor.shape(), Presence::Unreadable, std::move(reason));
+}
+
+std::string faultOf(const std::string& name, const Error& error)
+{
+    return name + (error.kind() == ErrorKind::NotFound ? " is absent" : ": " + error.cause());
+}
+
+Node metadataOf(TorchFile& file, const std::function<bool(std::string_view)>& skip)
+{
+    Node top = dictNode();
+    for (const auto& [key, value] : file.root().entries) {
+        if (!skip(key->text)) {
+            top.children.push_back(treeOf(file, *value));
+            top.children.back().name = pickleText(*key);
+        }
+    }
+    return top;
+}
+
+} // namespace ckptscope

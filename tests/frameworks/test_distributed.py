@@ -1,0 +1,119 @@
+"""Real ranks on gloo write; ckptscope merges; the truth is the live model."""
+
+import os
+import shutil
+import tempfile
+import unittest
+import warnings
+from collections import OrderedDict
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from harness import TORCH_2, Case
+from torch import nn
+
+
+def build():
+    torch.manual_seed(1)
+    layers = {"embed": nn.Embedding(23, 8), "up": nn.Linear(8, 12), "down": nn.Linear(12, 8), "tiny": nn.Linear(8, 1)}
+    model = nn.Sequential(OrderedDict(**layers, norm=nn.BatchNorm1d(5), wide=nn.Linear(1100, 1001, bias=False)))
+    model.register_buffer("mask", torch.rand(3) > 0.5)
+    return model
+
+
+def write_everything(rank, folder):
+    import torch.distributed.checkpoint as dcp
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import FullyShardedDataParallel, StateDictType, fully_shard
+    from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+
+    warnings.simplefilter("ignore")
+    os.chdir(folder)
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo", init_method=f"file://{folder}/rendezvous", rank=rank, world_size=4)
+
+    def save(name, state):
+        os.makedirs(name, exist_ok=True)
+        torch.save(state, f"{name}/model_world_size_4_rank_{rank}.pt")
+
+    model = fully_shard(build(), mesh=init_device_mesh("cpu", (4,)))
+    model.norm.running_mean += rank  # buffers drift apart, and rank 0's count
+    save("fsdp2", model.state_dict())
+    model.norm.running_mean -= rank
+    dcp.save({"model": model.state_dict(), "args": {"lr": 0.25}}, checkpoint_id="dcp")
+    dcp.save(model.state_dict(), checkpoint_id="dcp-per-rank", use_collectives=False)
+    dcp.save(model.state_dict(), storage_writer=dcp.HuggingFaceStorageWriter("slices", save_distributed=True))
+
+    save("hybrid", fully_shard(build(), mesh=init_device_mesh("cpu", (2, 2), mesh_dim_names=("a", "b"))).state_dict())
+
+    mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("dp", "tp"))
+    plan = {"up": ColwiseParallel(), "down": RowwiseParallel(), "wide": RowwiseParallel()}
+    model = fully_shard(parallelize_module(build(), mesh["tp"], plan), mesh=mesh["dp"])
+    save("tensor-parallel", model.state_dict())
+    dcp.save(model.state_dict(), checkpoint_id="dcp-tiles")
+
+    model = FullyShardedDataParallel(build(), device_id=torch.device("cpu"))
+    for name, kind in (("sharded", StateDictType.SHARDED_STATE_DICT), ("local", StateDictType.LOCAL_STATE_DICT)):
+        with FullyShardedDataParallel.state_dict_type(model, kind):
+            save(f"fsdp1-{name}", model.state_dict())
+    save("plain-slices", {"weight": build().up.weight.detach().chunk(4)[rank].clone()})
+    dist.destroy_process_group()
+
+
+@unittest.skipUnless(TORCH_2, "PyTorch 1 has no FSDP2")
+class Distributed(Case):
+    @classmethod
+    def setUpClass(cls):
+        scratch = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(scratch.cleanup)
+        cls.saved = Path(scratch.name)
+        torch.multiprocessing.start_processes(write_everything, (scratch.name,), nprocs=4, start_method="fork")
+        cls.live = build().state_dict()
+
+    def test_each_layout_gives_the_live_weights(self):
+        names = ("fsdp2", "hybrid", "tensor-parallel", "fsdp1-sharded", "dcp", "dcp-per-rank", "dcp-tiles", "slices")
+        for name in names:
+            with self.subTest(name):
+                self.assert_exports(self.saved / name, self.live)
+
+    def test_one_ranks_file_opens_the_whole(self):
+        for name in ("fsdp2/model_world_size_4_rank_2.pt", "dcp/__3_0.distcp"):
+            self.assert_exports(self.saved / name, self.live)
+
+    def test_a_verl_run(self):
+        for step, name in ((9, "fsdp1-local"), (10, "fsdp2")):
+            shutil.copytree(self.saved / name, f"run/global_step_{step}/actor")
+        Path("run/latest_checkpointed_iteration.txt").write_text("10")
+        self.assert_exports("run", self.live)
+
+    def test_a_lost_rank_is_named_and_the_rest_can_be_browsed(self):
+        for name, lost in (
+            ("fsdp2", "model_world_size_4_rank_3.pt"),
+            ("fsdp1-sharded", "model_world_size_4_rank_0.pt"),
+        ):
+            shutil.copytree(self.saved / name, name)
+            os.remove(f"{name}/{lost}")
+            self.assertIn(lost, self.cli("export", name, "-o", "out.pt", expect=2).stderr)
+            shapes = {row["key"]: tuple(row["shape"]) for row in self.report("ls", name)["tensors"]}
+            self.assertEqual(shapes, {key: tuple(tensor.shape) for key, tensor in self.live.items()})
+
+    def test_one_rank_is_never_the_whole(self):
+        shutil.copy(self.saved / "fsdp2/model_world_size_4_rank_0.pt", "renamed.pt")
+        for source, words in (
+            ("renamed.pt", "renamed.pt"),
+            (self.saved / "fsdp1-local", "local state dict"),
+            (self.saved / "plain-slices/model_world_size_4_rank_0.pt", "differs between the ranks"),
+        ):
+            self.assertIn(words, self.cli("export", source, "-o", "out.pt", expect=2).stderr)
+
+    def test_browsing_dcp_needs_only_its_metadata(self):
+        os.mkdir("bare")
+        shutil.copy(self.saved / "dcp/.metadata", "bare")
+        torch.save(self.live, "model.pt")
+        self.cli("diff", "bare", "model.pt")
+        self.assertIn("lr = 0.25", self.cli("ls", self.saved / "dcp", "--all").stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
