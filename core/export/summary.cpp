@@ -53,9 +53,11 @@ std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
         ++origins[origin == Origin::Widened && sizeOf(output.dtype) <= sizeOf(output.tensor->dtype()) ? Origin::Stored
                                                                                                       : origin];
     }
-    if (origins[Origin::Master] + origins[Origin::Widened] > 0) {
-        lines.push_back(fmt::format("{} from fp32 master weights, {} widened from fewer bits", origins[Origin::Master],
-                                    origins[Origin::Widened]));
+    if (origins[Origin::Master] > 0) {
+        lines.push_back(fmt::format("{} from fp32 master weights", origins[Origin::Master]));
+    }
+    if (origins[Origin::Widened] > 0) {
+        lines.push_back(fmt::format("{} widened from fewer bits", origins[Origin::Widened]));
     }
     const auto addList = [&](const std::vector<std::string>& keys, std::string_view noun, std::string_view what) {
         if (!keys.empty()) {

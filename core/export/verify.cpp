@@ -39,8 +39,9 @@ void requireAgreement(const OutputTensor& output)
 {
     for (const auto& [master, copy] : provenanceOf(*output.tensor).masters) {
         if (const auto found = copy ? findDisagreement(*master, *copy) : std::nullopt) {
+            const std::set<std::string> files = provenanceOf(*master).files;
             throw Error(
-                ErrorKind::MasterMismatch, *provenanceOf(*master).files.begin(),
+                ErrorKind::MasterMismatch, listSome(std::vector(files.begin(), files.end()), 2),
                 fmt::format("the master weights of '{}' do not round to its {} copy ({} against {}), so the files "
                             "may come from different saves",
                             output.key, shortName(copy->dtype()), found->master, found->copy),

@@ -65,7 +65,7 @@ Contents read(const Resolution& resolution, bool useMasters)
     case Layout::MegatronLegacy: return megatron::readLegacy(*folder, useMasters);
     case Layout::File: break;
     }
-    Contents contents = readFile(resolution.location);
+    Contents contents = readFile({folder, readableRank(*folder, resolution.location.file)});
     deepspeed::markPlaceholders(contents.tree);
     return contents;
 }
@@ -92,8 +92,9 @@ CheckpointPtr openCheckpoint(const std::filesystem::path& path, const OpenOption
 
 CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& options)
 {
+    Resolution resolution;
     try {
-        const Resolution resolution = resolve(location, options.step);
+        resolution = resolve(location, options.step);
         auto contents = std::make_shared<Contents>(read(resolution, options.useMasters));
         contents->path = location.path();
         contents->folder = configFolder(resolution);
@@ -102,7 +103,8 @@ CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& option
     } catch (const SeveralRuns&) {
         throw;
     } catch (const Error& error) {
-        throw error.in(location.path());
+        throw error.kind() == ErrorKind::BadArgument ? error.in(location.path())
+                                                     : offeringOtherSteps(error.in(location.path()), resolution.steps);
     }
 }
 

@@ -171,6 +171,24 @@ std::optional<std::string> findRankFile(const Folder& folder)
                                                                                     : std::nullopt;
 }
 
+std::string readableRank(const Folder& folder, const std::string& file)
+{
+    const auto isReadable = [&folder](const std::string& name) {
+        try {
+            readTensorFile(folder.open(name));
+            return true;
+        } catch (const Error&) {
+            return false;
+        }
+    };
+    if (!contains(file, "world_size") || isReadable(file)) {
+        return file;
+    }
+    const std::vector<std::string> names = familyOf(folder, file, false);
+    const auto found = std::ranges::find_if(names, isReadable);
+    return found == names.end() ? file : *found;
+}
+
 Contents mergeRankFiles(const Folder& folder, const std::string& file, Contents opened)
 {
     Merger merger{.isSharded = holdsShards(opened.tree)};

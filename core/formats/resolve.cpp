@@ -49,6 +49,7 @@ Location ownerOf(const Location& location)
         return {zero->parent(), {}};
     }
     const bool isPart = deepspeed::isRankFile(file) || dcp::isCheckpointFile(file) ||
+                        file.starts_with("optim_world_size_") || file.starts_with("extra_state_world_size_") ||
                         ((file == "common.pt" || file == "metadata.json") && megatron::isDistributedFolder(*folder));
     return isPart ? Location{folder, {}} : location;
 }
@@ -102,7 +103,8 @@ std::vector<FolderPtr> findRuns(const FolderPtr& top)
             }
             std::ranges::sort(names, naturalLess);
             for (const std::string& name : names) {
-                if (!name.starts_with('.') && folder->hasFolder(name) && ++searched <= mostSearchedFolders) {
+                if (!name.starts_with('.') && !name.starts_with("optimizer") && folder->hasFolder(name) &&
+                    ++searched <= mostSearchedFolders) {
                     (holdsCheckpoint(folder->child(name)) ? runs : level).push_back(folder->child(name));
                 }
             }
@@ -145,11 +147,18 @@ public:
         const StepSelection enclosing = enclosingRun(start);
         const bool isRun = m_wanted && start.file.empty() &&
                            (listSteps(start.folder).size() > 1 || start.folder->kindOf(*m_wanted) != EntryKind::Absent);
-        Resolution result = m_wanted && !isRun && !enclosing.all.empty()
-                                ? descend(take(enclosing.all, findStep(*start.folder, enclosing.all,
-                                                                       *std::exchange(m_wanted, std::nullopt))),
-                                          0)
-                                : descend(start, 0);
+        Resolution result;
+        try {
+            const bool inEnclosing = m_wanted && !isRun && !enclosing.all.empty();
+            result = descend(inEnclosing ? take(enclosing.all, findStep(*start.folder, enclosing.all,
+                                                                        *std::exchange(m_wanted, std::nullopt)))
+                                         : start,
+                             0);
+        } catch (const SeveralRuns&) {
+            throw;
+        } catch (const Error& error) {
+            throw offeringOtherSteps(error, m_steps);
+        }
         if (m_wanted) {
             throw Error(ErrorKind::BadArgument, start.path(),
                         fmt::format("it has no step '{}', being a single checkpoint", *m_wanted),
@@ -217,7 +226,7 @@ private:
             const std::vector<std::string> names = folder->list();
             throw Error(ErrorKind::NotACheckpoint, folder->path(),
                         names.empty() ? "the folder is empty" : "no checkpoint was found among " + listSome(names),
-                        "Open the weights file itself or the folder that holds it, or choose another step");
+                        "Open the weights file itself, or the folder that holds it");
         }
         if (runs.size() > 1) {
             std::vector<std::string> paths;
@@ -239,6 +248,18 @@ SeveralRuns::SeveralRuns(const std::string& folder, std::vector<std::string> run
             "Open one of them: " + listSome(runs, 30)),
       m_runs(std::move(runs))
 {
+}
+
+Error offeringOtherSteps(const Error& error, const StepSelection& steps)
+{
+    std::vector<std::string> others;
+    std::ranges::transform(steps.all, std::back_inserter(others), &Step::name);
+    std::ranges::reverse(others);
+    std::erase(others, steps.chosen);
+    const std::string offer = others.empty() ? ""
+                                             : (error.wayOut().empty() ? "" : ". ") +
+                                                   ("Or open another step, also by --step: " + listSome(others));
+    return {error.kind(), error.file(), error.cause(), error.wayOut() + offer};
 }
 
 Resolution resolve(const Location& location, const std::optional<std::string>& step)

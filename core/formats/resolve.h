@@ -26,6 +26,9 @@ private:
     std::vector<std::string> m_runs;
 };
 
+/// The newest step is often an unfinished save, so an error about it names the others.
+Error offeringOtherSteps(const Error& error, const StepSelection& steps);
+
 Resolution resolve(const Location& location, const std::optional<std::string>& step);
 
 } // namespace ckptscope

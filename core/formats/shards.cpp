@@ -25,7 +25,7 @@ bool isSideFile(const std::string& name)
 {
     static const RE2 pattern(
         R"((optimizer|pytorch_optim|scheduler|lr_scheduler|scaler|rng_state|random_states|sampler|)"
-        R"(training_args|\.).*)");
+        R"(training_args|data\.pt|\.).*)");
     return RE2::FullMatch(name, pattern);
 }
 

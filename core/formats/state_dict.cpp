@@ -3,6 +3,8 @@
 #include "core/formats/pickle_text.h"
 #include "core/formats/torch_tree.h"
 
+#include <algorithm>
+
 namespace ckptscope {
 namespace {
 
@@ -97,6 +99,22 @@ Node metadataOf(TorchFile& file, const std::function<bool(std::string_view)>& sk
         }
     }
     return top;
+}
+
+void addSideFile(const Folder& folder, const std::string& name, Contents& contents)
+{
+    if (!folder.hasFile(name)) {
+        return;
+    }
+    try {
+        TorchFile file = readTorchFile(contents.files.emplace_back(folder.open(name)));
+        Node entries = metadataOf(file, [&contents](std::string_view key) {
+            return key == "model" || key == "optimizer" || contents.tree.child(key);
+        });
+        std::ranges::move(entries.children, std::back_inserter(contents.tree.children));
+    } catch (const Error& error) {
+        contents.warnings.push_back(faultOf(name, error));
+    }
 }
 
 } // namespace ckptscope

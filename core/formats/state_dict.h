@@ -40,4 +40,7 @@ std::string faultOf(const std::string& name, const Error& error);
 /// The entries of a file's top-level dict, except those that `skip` names.
 Node metadataOf(TorchFile& file, const std::function<bool(std::string_view)>& skip);
 
+/// Adds the entries of a torch.save file that lies beside the weights, if it is there. A bad one is only a warning.
+void addSideFile(const Folder& folder, const std::string& name, Contents& contents);
+
 } // namespace ckptscope

@@ -107,7 +107,8 @@ std::vector<Step> withAllNumbers(std::vector<Step> steps)
 std::string namesOf(const std::vector<Step>& steps)
 {
     std::vector<std::string> names;
-    std::transform(steps.rbegin(), steps.rend(), std::back_inserter(names), [](const Step& step) { return step.name; });
+    std::ranges::transform(steps, std::back_inserter(names), &Step::name);
+    std::ranges::reverse(names);
     return names.empty() ? "none" : listSome(names, 10);
 }
 
@@ -171,8 +172,9 @@ StepChoice findStep(const Folder& folder, const std::vector<Step>& steps, const 
     }
     std::optional<Step> best;
     for (const Step& step : parseNatural(wanted) ? withAllNumbers(steps) : std::vector<Step>()) {
-        // Of equal steps the latest version, and the original before a converted or temporary copy.
-        const bool isSecondary = contains(step.name, "/") || step.name.ends_with("_universal");
+        // Of equal steps the latest version, and the original before a converted, temporary or mid-epoch one.
+        const bool isSecondary = contains(step.name, "/") || step.name.ends_with("_universal") ||
+                                 (contains(step.name, ".ep") && versionIn(step.name) > 0);
         if (step.number == parseNatural(wanted) && (!best || !isSecondary)) {
             best = step;
         }

@@ -141,7 +141,11 @@ bool isOptimizerState(const Node& node)
     if (node.is(Kind::List)) {
         return !node.children.empty() && std::ranges::all_of(node.children, isOptimizerState);
     }
-    return node.child("state") && node.child("param_groups");
+    // torchtitan and others flatten it: "state.layers.0.weight.exp_avg".
+    const auto has = [&node](std::string_view part) {
+        return std::ranges::any_of(node.children, [part](const Node& child) { return isWithin(child.name, part); });
+    };
+    return node.name.starts_with("optim") ? has("state") : node.child("state") && node.child("param_groups");
 }
 
 bool isExtraState(std::string_view key)

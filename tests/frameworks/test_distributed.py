@@ -84,6 +84,10 @@ class Distributed(Case):
     def test_a_verl_run(self):
         for step, name in ((9, "fsdp1-local"), (10, "fsdp2")):
             shutil.copytree(self.saved / name, f"run/global_step_{step}/actor")
+            torch.save({"position": step}, f"run/global_step_{step}/data.pt")
+        optimizer = "run/global_step_10/actor/optim_world_size_4_rank_1.pt"
+        torch.save({"state": {0: {"exp_avg": torch.ones(2)}}}, optimizer)
+        self.assert_exports(optimizer, self.live)
         Path("run/latest_checkpointed_iteration.txt").write_text("10")
         self.assert_exports("run", self.live)
 
@@ -93,7 +97,7 @@ class Distributed(Case):
             ("fsdp1-sharded", "model_world_size_4_rank_0.pt"),
         ):
             shutil.copytree(self.saved / name, name)
-            os.remove(f"{name}/{lost}")
+            os.remove(f"{name}/{lost}") if name == "fsdp2" else os.truncate(f"{name}/{lost}", 100)
             self.assertIn(lost, self.cli("export", name, "-o", "out.pt", expect=2).stderr)
             shapes = {row["key"]: tuple(row["shape"]) for row in self.report("ls", name)["tensors"]}
             self.assertEqual(shapes, {key: tuple(tensor.shape) for key, tensor in self.live.items()})

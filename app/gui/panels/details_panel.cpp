@@ -112,7 +112,9 @@ void DetailsPanel::describeFate(const Plan& plan, Side side, size_t weight)
     if (isSource) {
         const SourceFate& fate = plan.sources[weight];
         for (const size_t target : fate.targets) {
-            addLine("→ " + shown(plan.targets[target].key), theme().text, keyFont());
+            if (plan.model || plan.targets[target].key != plan.sourceKey(weight)) {
+                addLine("→ " + shown(plan.targets[target].key), theme().text, keyFont());
+            }
             rules.insert(plan.targets[target].rules.begin(), plan.targets[target].rules.end());
         }
         if (fate.targets.empty() && fate.finalKey && !fate.rules.empty()) {

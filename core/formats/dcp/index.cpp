@@ -2,7 +2,7 @@
 
 #include "core/formats/dcp/data_file.h"
 #include "core/formats/pickle_text.h"
-#include "core/formats/torch_tensors.h"
+#include "core/formats/state_dict.h"
 #include "core/io/checked.h"
 #include "core/io/text.h"
 #include "core/pickle/reader.h"
@@ -239,6 +239,7 @@ Contents read(const FolderPtr& folder)
     std::ranges::transform(index.entries, std::back_inserter(entries), [](Entry& entry) { return &entry; });
     index.contents.tree = dictNode();
     nest(index.contents.tree, entries, 0);
+    addSideFile(*folder, "meta.pt", index.contents); // where Lightning keeps the epoch and the hyperparameters
     return std::move(index.contents);
 }
 

@@ -63,7 +63,12 @@ public:
         if (isPipeline) {
             std::ranges::move(restoreTiedLayers(m_masters, m_state), std::back_inserter(m_contents.warnings));
         }
-        overlay(isPipeline);
+        if (isPipeline && !m_listsLayers) {
+            m_contents.warnings.emplace_back(
+                "Nothing here lists the pipeline's layers, so a lost layer file would look like a layer "
+                "without weights: compare with a model to be sure");
+        }
+        overlay();
 
         m_contents.format = formatName(isPipeline);
         m_contents.weightsRoot = "module";
@@ -150,6 +155,7 @@ private:
         for (const auto& [alias, owner] : states["shared_params"].entries) {
             m_aliases.emplace_back(alias->text, owner->text);
         }
+        requireLayers(states);
         if (!m_useMasters && !m_files.isStage3) {
             return;
         }
@@ -173,6 +179,22 @@ private:
         std::ranges::move(zero.files, std::back_inserter(m_contents.files));
     }
 
+    /// A gap in a pipeline's layer numbers may be a plain function, so only the recorded shapes show a lost file.
+    void requireLayers(const Object& states)
+    {
+        for (const char* list : {"param_shapes", "frozen_param_shapes"}) {
+            for (const auto& group : states["module"].is(Kind::Dict) ? ParameterGroups() : parseShapes(states[list])) {
+                for (const auto& [name, shape] : group) {
+                    m_listsLayers = true;
+                    if (const auto layer = parseNatural(name.substr(0, name.find('.'))); layer && !m_state.find(name)) {
+                        m_state.set(name, absentTensor(DType::F32, shape, Presence::Unreadable,
+                                                       layerFile(*layer) + " is absent or lacks it"));
+                    }
+                }
+            }
+        }
+    }
+
     void addUnpartitionedMasters(TorchFile& file)
     {
         const Object& optimizer = file.root()["optimizer"];
@@ -184,7 +206,10 @@ private:
                 fmt::format("There are no optimizer files such as {}, and so no fp32 master weights: these are the "
                             "weights in training precision",
                             m_files.optimizerStates(0, 0));
-        } else if (!groups.isSequence() && !m_files.experts.empty()) {
+        } else if (!groups.isSequence() && !m_files.experts.empty() &&
+                   std::ranges::any_of(m_state.weights(), [](const NamedTensor& each) {
+                       return originOf(*each.tensor) == Origin::Widened;
+                   })) {
             warning = "Without ZeRO, the master weights of a mixture of experts are not read: these are the weights in "
                       "training precision";
         }
@@ -193,13 +218,13 @@ private:
         }
     }
 
-    void overlay(bool isPipeline)
+    void overlay()
     {
         const StateDict saved = m_state;
         std::unordered_map<std::string, Tensor> restored;
         for (const auto& [name, master] : m_masters) {
             if (!restored.contains(name)) { // each stage that uses a tied layer has a master for it
-                restored[name] = withCopy(name, master, saved.find(name), isPipeline);
+                restored[name] = withCopy(master, saved.find(name));
                 m_state.set(name, restored[name]);
             }
         }
@@ -217,13 +242,13 @@ private:
         });
     }
 
-    Tensor withCopy(const std::string& name, const Tensor& master, const Tensor& copy, bool isPipeline) const
+    Tensor withCopy(const Tensor& master, const Tensor& copy) const
     {
         if (master->presence() != Presence::Stored) {
             return master;
         }
-        if (const auto layer = parseNatural(name.substr(0, name.find('.'))); isPipeline && layer && !copy) {
-            return unreadableLike(*master, layerFile(*layer) + " is absent");
+        if (copy && copy->presence() == Presence::Unreadable && m_refusal.empty()) {
+            return copy;
         }
         if (!copy || (m_files.isStage3 && isPlaceholder(*copy)) || !m_refusal.empty()) {
             return asMaster(master, nullptr);
@@ -250,6 +275,10 @@ private:
         }
         for (const auto& [alias, owner] : m_aliases) {
             const Tensor copy = saved.find(alias);
+            if (copy && !m_state.find(owner) && !isPlaceholder(*copy)) {
+                m_contents.warnings.push_back(fmt::format(
+                    "'{}' was not saved, but it is tied to '{}', which was: a copy rule restores it", owner, alias));
+            }
             // In stages 1 and 2, `shared_params` also pairs unrelated empty parameters.
             if (copy && !restored.contains(alias) && restored.contains(owner) &&
                 (m_files.isStage3 || copy->count() > 0)) {
@@ -281,6 +310,7 @@ private:
     std::vector<std::pair<std::string, std::string>> m_aliases;
     /// Why rank 0's tensors are not the model's, if they are not.
     std::string m_refusal;
+    bool m_listsLayers = false;
     int64_t m_stage = 0;
     int64_t m_ranks = 0;
 };

@@ -22,6 +22,8 @@ struct RankShare {
     /// Flat fp32.
     std::vector<Tensor> groups{};
     std::vector<std::vector<Fragment>> fragments{};
+    /// The optimizer's own step count, if it keeps one. Read only for stage 3.
+    std::optional<double> step{};
 };
 
 /// Stages 1 and 2 lay a group's parameters end to end, and cut that into one part for each rank.

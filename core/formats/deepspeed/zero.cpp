@@ -3,7 +3,7 @@
 #include "core/formats/deepspeed/partitions.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
-#include "core/tensor/pieces.h"
+#include "core/tensor/convert.h"
 #include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
@@ -48,6 +48,22 @@ Tensor flatTensor(TorchFile& file, const Object& object)
     return reshaped(tensor, {tensor->count()});
 }
 
+std::optional<double> optimizerStep(TorchFile& file, const Object& optimizer)
+{
+    const auto& states = optimizer["state"].entries;
+    for (const Object* step :
+         {states.empty() ? &pickle::none() : &(*states[0].value)["step"], &optimizer["param_groups"].item(0)["step"]}) {
+        if (const Tensor tensor = file.tensors.tensorOf(*step);
+            tensor && tensor->count() == 1 && tensor->dtype() == DType::F32) {
+            return readReals(*tensor, 0, 1)[0];
+        }
+        if (step->is(Kind::Int)) {
+            return static_cast<double>(step->integer);
+        }
+    }
+    return std::nullopt;
+}
+
 RankShare readShare(TorchFile& file)
 {
     const Object& state = file.root()["optimizer_state_dict"];
@@ -61,6 +77,7 @@ RankShare readShare(TorchFile& file)
     RankShare share{.stage = isStage3 ? 3 : (stage.is(Kind::Call) ? stage.arg(0) : stage).integer,
                     .partitionCounts = count.integers().value_or(Shape{count.integer}),
                     .shapes = parseShapes(file.root()["param_shapes"])};
+    share.step = isStage3 ? optimizerStep(file, state["optimizer_state_dict"]) : std::nullopt;
     for (const Object* group : groups.items) {
         share.groups.push_back(flatTensor(file, *group));
     }
@@ -173,6 +190,14 @@ ZeroWeights readZero(const Folder& folder, const TagFiles& files, int64_t part, 
     ParameterGroups groups = parseShapes(modelStates["param_shapes"]);
     groups = groups.empty() ? first.shapes : groups;
 
+    // Stage 3 has no 16-bit copy that would show a rank from another save.
+    for (int64_t rank = 1; rank < result.ranks && result.faults.empty(); ++rank) {
+        if (shares[rank].step && shares[0].step && shares[rank].step != shares[0].step) {
+            result.faults.push_back(fmt::format("{} is from optimizer step {}, but {} from step {}",
+                                                files.optimizerStates(part, rank), *shares[rank].step,
+                                                files.optimizerStates(part, 0), *shares[0].step));
+        }
+    }
     if (result.faults.empty()) {
         try {
             const bool dataFirst = modelStates["ds_config"]["use_data_before_expert_parallelism"].integer != 0;

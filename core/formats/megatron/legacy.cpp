@@ -36,6 +36,7 @@ struct Rank {
     StateDict copies;
     StateDict state;
     int64_t chunks = 0;
+    int64_t iteration = 0;
     std::string fault;
     std::optional<std::string> warning;
 };
@@ -55,6 +56,7 @@ Rank readRank(const Folder& folder, const std::string& rankFolder, bool useMaste
             throw damaged({}, "it holds no model");
         }
         rank.state = rank.copies;
+        rank.iteration = file.root()["iteration"].integer;
         const Object& optimizer = file.root()["optimizer"];
         MasterGroups groups;
         for (const Object* each : optimizer.isSequence() ? optimizer.items : std::vector{&optimizer}) {
@@ -101,6 +103,7 @@ public:
         }
         parallelFor(names.size(), defaultThreadCount(),
                     [&](size_t i, unsigned /*thread*/) { m_ranks[i] = readRank(folder, names[i], useMasters); });
+        requireOneIteration(names);
     }
 
     std::string describe() const
@@ -143,6 +146,18 @@ public:
 
 private:
     int64_t degree(const char* name) const { return std::clamp<int64_t>(m_args.attribute(name).integer, 1, maxRanks); }
+
+    /// Each rank's masters agree with its own copies, so only this shows a file from another save.
+    void requireOneIteration(const std::vector<std::string>& names)
+    {
+        const auto first = std::ranges::find_if(m_ranks, [](const Rank& rank) { return rank.fault.empty(); });
+        for (size_t i = 0; i < m_ranks.size(); ++i) {
+            if (m_ranks[i].fault.empty() && m_ranks[i].iteration != first->iteration) {
+                m_ranks[i].fault = fmt::format("{} is from iteration {}, but {} from iteration {}", names[i],
+                                               m_ranks[i].iteration, names[first - m_ranks.begin()], first->iteration);
+            }
+        }
+    }
 
     std::span<Rank> ranksOf(int64_t stage)
     {

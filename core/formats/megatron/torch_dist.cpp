@@ -2,7 +2,6 @@
 
 #include "core/formats/dcp/index.h"
 #include "core/formats/state_dict.h"
-#include "core/formats/torch_tree.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/tensor/masters.h"
@@ -79,21 +78,6 @@ bool canUnstack(const dcp::Entry& entry)
            });
 }
 
-/// `args` and the like: a file of their own up to Megatron 0.18, and later an item among the others.
-void addCommonState(const Folder& folder, Contents& contents)
-{
-    if (!folder.hasFile("common.pt")) {
-        return;
-    }
-    try {
-        TorchFile file = readTorchFile(contents.files.emplace_back(folder.open("common.pt")));
-        Node common = metadataOf(file, [](std::string_view key) { return key == "model" || key == "optimizer"; });
-        std::ranges::move(common.children, std::back_inserter(contents.tree.children));
-    } catch (const Error& error) {
-        contents.warnings.push_back(faultOf("common.pt", error));
-    }
-}
-
 } // namespace
 
 bool isDistributedFolder(const Folder& folder)
@@ -115,7 +99,7 @@ Contents readDistributed(const FolderPtr& folder, bool useMasters)
     contents.weightsRoot = "model";
     contents.tree = dictNode();
     contents.files.push_back(description);
-    addCommonState(*folder, contents);
+    addSideFile(*folder, "common.pt", contents); // `args` and the like; from Megatron 0.19 they are an item instead
 
     static const RE2 optimizerName(R"((?:chained_\d+\.)?optimizer\.(?:state\.(?:fp32_)?param\.(.*)|.*))");
     Node optimizer = dictNode("optimizer");

@@ -28,6 +28,9 @@ private slots:
     void aLostFileIsNamed();
     void theCopiesServeWhenAMasterIsLost();
     void swappedRanksAreCaught();
+    void aStage3RankFromAnotherStepIsCaught();
+    void aMegatronRankFromAnotherIterationIsCaught();
+    void aLostLayerIsNoticedWithoutMasters();
     void tensorParallelDeepSpeedIsNotPassedOffAsWhole();
     void unnamedMastersAreNeverGuessed();
     void damagedMetadataIsAnErrorAndNoCrash();
@@ -100,6 +103,9 @@ void TrainingTest::aTrainerFolderOffersItsCheckpoints()
     }
     QCOMPARE(openCheckpoint(scratch / "run")->contents().steps.chosen, "checkpoint-10");
     VERIFY_ERROR(ErrorKind::BadArgument, "checkpoint-10, checkpoint-9", openCheckpoint(scratch / "run", {.step = "3"}));
+
+    create_directory(scratch / "run/checkpoint-11");
+    VERIFY_ERROR(ErrorKind::NotACheckpoint, "--step: checkpoint-10, checkpoint-9", openCheckpoint(scratch / "run"));
 
     scratch.copy("safetensors-dtypes/model.safetensors", "run/model.safetensors");
     QCOMPARE(openCheckpoint(scratch / "run")->contents().steps.chosen, "model.safetensors");
@@ -202,6 +208,34 @@ void TrainingTest::swappedRanksAreCaught()
     fs::rename(rank(2), rank(1));
     fs::rename(tag / "aside", rank(2));
     VERIFY_ERROR(ErrorKind::MasterMismatch, "--trust-masters", checkExport(openCheckpoint(tag)));
+}
+
+void TrainingTest::aStage3RankFromAnotherStepIsCaught()
+{
+    const Scratch scratch;
+    const std::string run = "deepspeed-zero3-fp16-lora-step/output/";
+    const std::string rank = "zero_pp_rank_2_mp_rank_00_optim_states.pt";
+    const fs::path tag = scratch.copy(run + "global_step4", "tag");
+    scratch.write("tag/" + rank, readFile(corpus(run + "global_step2/" + rank)));
+    VERIFY_ERROR(ErrorKind::Refused, (rank + " is from optimizer step 2").c_str(), checkExport(openCheckpoint(tag)));
+}
+
+void TrainingTest::aMegatronRankFromAnotherIterationIsCaught()
+{
+    const Scratch scratch;
+    const std::string run = "megatron-legacy-bf16-masters-step/checkpoints/";
+    scratch.copy(run + "iter_0000003/mp_rank_00", "mp_rank_00");
+    scratch.copy(run + "iter_0000002/mp_rank_01", "mp_rank_01");
+    VERIFY_ERROR(ErrorKind::Refused, "mp_rank_01 is from iteration 2", checkExport(openCheckpoint(scratch.path())));
+}
+
+void TrainingTest::aLostLayerIsNoticedWithoutMasters()
+{
+    const Scratch scratch;
+    const fs::path tag = scratch.copy("deepspeed-pipeline-zero1/output/global_step3", "tag");
+    fs::remove(tag / "layer_05-model_states.pt");
+    VERIFY_ERROR(ErrorKind::Refused, "layer_05-model_states.pt is absent",
+                 checkExport(openCheckpoint(tag, {.useMasters = false})));
 }
 
 void TrainingTest::tensorParallelDeepSpeedIsNotPassedOffAsWhole()
