@@ -30,17 +30,16 @@ namespace {
 
 enum Page { Start, Workspace };
 
-/// The first widget takes all the room that a larger window gives.
-QSplitter* splitter(Qt::Orientation orientation, QWidget* first, QWidget* second, int secondSize)
+/// The two keep their shares as the window is resized.
+QSplitter* splitter(Qt::Orientation orientation, QWidget* first, QWidget* second, int secondPercent)
 {
     auto* split = new QSplitter(orientation);
     split->setHandleWidth(8);
     split->addWidget(first);
     split->addWidget(second);
     split->setCollapsible(0, false);
-    split->setStretchFactor(0, 1);
-    split->setStretchFactor(1, 0);
-    split->setSizes({1, secondSize});
+    // Sizes above any real one count only by their ratio.
+    split->setSizes({(100 - secondPercent) * 100, secondPercent * 100});
     return split;
 }
 
@@ -148,11 +147,9 @@ QWidget* MainWindow::createWorkspace()
     sidebarLayout->setContentsMargins(0, 12, 0, 0);
     sidebarLayout->setSpacing(18);
     sidebarLayout->addLayout(buttons);
-    sidebarLayout->addWidget(splitter(Qt::Vertical, m_rules, details, 260), 1);
+    sidebarLayout->addWidget(splitter(Qt::Vertical, m_rules, details, 35), 1);
 
-    const int bottomHeight = height() * 2 / 7;
-    QSplitter* workspace =
-        splitter(Qt::Horizontal, splitter(Qt::Vertical, m_compare, tabs, bottomHeight), sidebar, width() / 4);
+    QSplitter* workspace = splitter(Qt::Horizontal, splitter(Qt::Vertical, m_compare, tabs, 28), sidebar, 25);
     workspace->setContentsMargins(10, 4, 10, 0);
     return workspace;
 }

@@ -186,10 +186,15 @@ void refuseStrandedFactors(const Checkpoint& donor, const std::vector<OutputTens
                 0, scope.ends_with(".base_layer.") ? scope.size() - std::strlen("base_layer.") : scope.size()));
         }
     }
+    // An adapter that is loaded over a filled base takes the place of the donor's own.
+    std::unordered_set<std::string_view> outputKeys;
+    for (const OutputTensor& output : tensors) {
+        outputKeys.insert(output.key);
+    }
     const Float8Scales scales(donor.weights());
     for (const auto& [key, tensor] : donor.weights()) {
         const auto owner = loraOwner(key);
-        const bool isNeeded = owner ? usedModules.contains(*owner + ".")
+        const bool isNeeded = owner ? usedModules.contains(*owner + ".") && !outputKeys.contains(key)
                                     : scales.isScale(key) && usedModules.contains(std::string(scopeOf(key)));
         if (isNeeded && !written.contains(tensor.get())) {
             throw Error(ErrorKind::Refused, donor.path(),

@@ -51,7 +51,7 @@ void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const RuleOutco
     // A long rule takes two lines, and each loses its front: the end of a key says the most.
     constexpr qsizetype longestLine = 26;
     QString text = shown(describe(rule));
-    item.setText(RuleColumn, text.size() > longestLine ? text.replace(" → ", "\n→ ") : text);
+    item.setText(RuleColumn, text.size() > longestLine ? text.replace(" → ", " →\n") : text);
     item.setFont(RuleColumn, keyFont());
     item.setForeground(RuleColumn, rule.enabled ? theme().text : theme().muted);
 

@@ -89,6 +89,9 @@ void ExportTest::whatWouldBeTheWrongModelIsRefused()
     QVERIFY(
         selectTensors(planOf("wte lm_head.weight", "wte"), {}).warnings.at(0).starts_with("This head is stored apart"));
     QVERIFY(selectTensors(planOf("wte lm_head.weight=wte", "wte"), {}).warnings.empty());
+    const Plan adapter = planOf("q.lora_A.default.weight q.lora_B.default.weight", lora);
+    QCOMPARE(selected(adapter, {.fill = {adapter.model}}),
+             "q.w=100 q.lora_A.default.weight=0 q.lora_B.default.weight=1");
     QCOMPARE(selectTensors(planOf(lora, ""), {}).tensors.size(), size_t{3});
 }
 
