@@ -12,6 +12,7 @@ import torch
 from harness import TORCH_2, Case
 from torch import nn
 
+HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
 Pair = collections.namedtuple("Pair", "first second")
 
 
@@ -70,6 +71,7 @@ class Reading(Case):
         self.assertIn("box.hidden.w", self.cli("export", "a.pt", "-o", "b.pt").stderr)
         self.assert_exports("a.pt", box.hidden, "--root", "box.hidden")
 
+    @unittest.skipUnless(HAS_TORCHSCRIPT, "this PyTorch no longer writes TorchScript")
     def test_scripted_and_traced_modules(self):
         for program in (torch.jit.script(Net()), torch.jit.trace(Net().eval(), torch.randn(4, 3))):
             program.save("a.pt")
@@ -136,8 +138,9 @@ class Reading(Case):
     def test_what_cannot_be_read_is_listed_and_stops_an_export(self):
         packed = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)))
         torch.save(packed, "a.pt")
-        torch.jit.script(packed).save("b.pt")
-        for name in ("a.pt", "b.pt"):
+        if HAS_TORCHSCRIPT:
+            torch.jit.script(packed).save("b.pt")
+        for name in ("a.pt", "b.pt") if HAS_TORCHSCRIPT else ("a.pt",):
             self.assertEqual(sum("unreadable" in row for row in self.report("ls", name)["tensors"]), 1, name)
             self.assertIn("state_dict()", self.cli("export", name, "-o", "out.pt", expect=2).stderr)
 
