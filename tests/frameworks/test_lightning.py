@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 import torch
-from harness import Case, load_torch
+from harness import TORCH_2, Case, load_torch
 from safetensors.torch import load_file
 from torch import nn
 
@@ -48,7 +48,7 @@ class Lightning(Case):
     def test_a_deepspeed_folder_keeps_its_progress(self):
         case = CORPUS / "lightning-deepspeed-forward-module"
         self.cli("export", case / "checkpoints", "-o", "out.ckpt", "--wrap", "lightning")
-        saved = load_torch("out.ckpt")
+        saved = torch.load("out.ckpt", weights_only=TORCH_2)  # PyTorch 1's restricted loader knows no floats
         self.assert_same(saved.pop("state_dict"), load_file(case / "expected.safetensors"))
         self.assertEqual((saved["epoch"], saved["global_step"]), (4, 40))
         self.assertEqual(saved["hyper_parameters"], {"lr": 0.01, "kind": "bf16"})
