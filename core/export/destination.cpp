@@ -1,6 +1,7 @@
 #include "core/export/destination.h"
 
 #include "core/formats/shards.h"
+#include "core/io/atomic_output.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
@@ -13,11 +14,6 @@ namespace ckptscope {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path folderOf(const fs::path& target)
-{
-    return target.has_parent_path() ? target.parent_path() : ".";
-}
 
 void refuseForeignFiles(const fs::path& target)
 {

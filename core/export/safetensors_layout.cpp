@@ -11,8 +11,6 @@
 namespace ckptscope {
 namespace {
 
-constexpr size_t maxHeaderBytes = 100'000'000;
-
 void requireExpressible(const OutputTensor& output)
 {
     if (!infoOf(output.dtype).inSafetensors || output.key == "__metadata__") {
@@ -54,7 +52,7 @@ FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> ten
     }
     json += '}';
     json.append((8 - json.size() % 8) % 8, ' ');
-    if (json.size() > maxHeaderBytes) {
+    if (std::ssize(json) > maxSafetensorsHeaderBytes) {
         throw Error(ErrorKind::Refused, {}, "the header would pass the 100 MB that safetensors allows",
                     "Export to a folder of smaller shards, or to a torch file");
     }

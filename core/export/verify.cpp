@@ -1,5 +1,6 @@
 #include "core/export/verify.h"
 
+#include "core/formats/state_dict.h"
 #include "core/io/error.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
@@ -25,8 +26,7 @@ void requireFiles(const std::vector<OutputTensor>& tensors)
                 faults.push_back(fmt::format("{} is truncated at {} of {} bytes", file->name(), file->size(), needed));
             }
         } catch (const Error& error) {
-            faults.push_back(file->name() +
-                             (error.kind() == ErrorKind::NotFound ? " is absent" : ": " + error.cause()));
+            faults.push_back(faultOf(file->name(), error));
         }
     }
     if (!faults.empty()) {

@@ -12,8 +12,6 @@ namespace ckptscope {
 namespace {
 
 constexpr int64_t lengthBytes = 8;
-/// The format's own limit.
-constexpr int64_t maxHeaderBytes = 100'000'000;
 
 std::optional<Shape> naturals(const Json& array)
 {
@@ -84,7 +82,8 @@ SafetensorsFile readSafetensorsFile(const SourcePtr& source, bool embedded)
 {
     const std::string& file = source->name();
     const auto headerBytes = loadLittle<int64_t>(source->readString(0, lengthBytes).data());
-    const Json header = parseJson(rangeSource(source, lengthBytes, headerBytes)->readAll(maxHeaderBytes), file);
+    const Json header =
+        parseJson(rangeSource(source, lengthBytes, headerBytes)->readAll(maxSafetensorsHeaderBytes), file);
     const int64_t dataStart = lengthBytes + headerBytes;
 
     SafetensorsFile result{{}, member(header, "__metadata__")};

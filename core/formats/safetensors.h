@@ -5,6 +5,9 @@
 
 namespace ckptscope {
 
+/// The format's own limit.
+constexpr int64_t maxSafetensorsHeaderBytes = 100'000'000;
+
 struct SafetensorsFile {
     /// In the header's order.
     std::vector<NamedTensor> tensors;

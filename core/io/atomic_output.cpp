@@ -16,11 +16,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view uniqueSuffix = "XXXXXX";
 
-fs::path folderOf(const fs::path& target)
-{
-    return target.has_parent_path() ? target.parent_path() : ".";
-}
-
 std::string workspacePrefix(const fs::path& target)
 {
     return "." + target.filename().string() + ".ckptscope-";
@@ -77,6 +72,11 @@ void discardWorkspace(const fs::path& workspace, const fs::path& target) noexcep
 }
 
 } // namespace
+
+fs::path folderOf(const fs::path& target)
+{
+    return target.has_parent_path() ? target.parent_path() : ".";
+}
 
 OutputFile::OutputFile(const fs::path& path, std::string shownAs)
     : m_shownAs(std::move(shownAs)), m_descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))

@@ -9,6 +9,9 @@
 
 namespace ckptscope {
 
+/// "." for a bare name.
+std::filesystem::path folderOf(const std::filesystem::path& target);
+
 /// A new file that threads write to at any position.
 class OutputFile {
 public:
