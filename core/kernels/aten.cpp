@@ -71,4 +71,9 @@ void run(const AddRows& job)
     check(aten().addRows(job));
 }
 
+void run(const AddProduct& job)
+{
+    check(aten().addProduct(job));
+}
+
 } // namespace ckptscope::kernels

@@ -12,5 +12,6 @@ void setAtenModulePath(std::filesystem::path path);
 
 void run(const Dequantize& job);
 void run(const AddRows& job);
+void run(const AddProduct& job);
 
 } // namespace ckptscope::kernels

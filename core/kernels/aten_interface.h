@@ -34,14 +34,26 @@ struct AddRows {
     int64_t count;
 };
 
+/// Adds `scale * left @ right` to `out`, which is [rows, columns].
+struct AddProduct {
+    int64_t rows;
+    int64_t rank;
+    int64_t columns;
+    const double* left;
+    const double* right;
+    double scale;
+    double* out;
+};
+
 /// Each function returns null, or a message that lasts until the thread's next call.
 struct AtenInterface {
     int version;
     const char* (*dequantize)(const Dequantize&);
     const char* (*addRows)(const AddRows&);
+    const char* (*addProduct)(const AddProduct&);
 };
 
-constexpr int atenInterfaceVersion = 1;
+constexpr int atenInterfaceVersion = 2;
 
 } // namespace ckptscope::kernels
 

@@ -59,6 +59,13 @@ void addRows(const AddRows& job)
                     rows.index_select(0, view(job.from, {job.count}, at::kLong)));
 }
 
+void addProduct(const AddProduct& job)
+{
+    view(job.out, {job.rows, job.columns}, at::kDouble)
+        .addmm_(view(job.left, {job.rows, job.rank}, at::kDouble),
+                view(job.right, {job.rank, job.columns}, at::kDouble), 1, job.scale);
+}
+
 template <typename Job, void (*Run)(const Job&)>
 const char* guarded(const Job& job) noexcept
 {
@@ -80,7 +87,8 @@ const char* guarded(const Job& job) noexcept
     return message.c_str();
 }
 
-constexpr AtenInterface interface{atenInterfaceVersion, guarded<Dequantize, dequantize>, guarded<AddRows, addRows>};
+constexpr AtenInterface interface{atenInterfaceVersion, guarded<Dequantize, dequantize>, guarded<AddRows, addRows>,
+                                  guarded<AddProduct, addProduct>};
 
 } // namespace
 } // namespace ckptscope::kernels

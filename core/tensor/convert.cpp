@@ -2,6 +2,8 @@
 
 #include "core/io/error.h"
 
+#include <algorithm>
+
 namespace ckptscope {
 namespace {
 
@@ -61,6 +63,35 @@ SlabConverter::Slab SlabConverter::read(const Recipe& tensor, int64_t first, int
         overflows -= countInfinities(*infoOf(from).floatType, stored, count);
     }
     return {{result, resultBytes}, static_cast<int64_t>(overflows)};
+}
+
+std::vector<double> readDoubles(const Recipe& tensor, const Box& box)
+{
+    const int64_t count = elementCount(box.size);
+    if (count == 0 || tensor.dtype() == DType::F64) {
+        std::vector<double> values(count);
+        if (count > 0) {
+            tensor.readBox(box, reinterpret_cast<std::byte*>(values.data()));
+        }
+        return values;
+    }
+    std::vector<std::byte> stored(count * sizeOf(tensor.dtype()));
+    tensor.readBox(box, stored.data());
+    std::vector<float> values(count);
+    kernels::toFloat32(infoOf(tensor.dtype()).floatType.value(), stored.data(),
+                       reinterpret_cast<std::byte*>(values.data()), count);
+    return {values.begin(), values.end()};
+}
+
+void storeDoubles(std::span<const double> values, DType dtype, std::byte* out)
+{
+    if (dtype == DType::F64) {
+        std::ranges::copy(std::as_bytes(values), out);
+        return;
+    }
+    const std::vector<float> singles(values.begin(), values.end());
+    kernels::fromFloat32(infoOf(dtype).floatType.value(), reinterpret_cast<const std::byte*>(singles.data()), out,
+                         singles.size());
 }
 
 std::vector<int64_t> readIntegers(const Recipe& tensor, int64_t first, int64_t count)

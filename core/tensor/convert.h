@@ -23,6 +23,11 @@ private:
     std::vector<std::byte> m_narrow;
 };
 
+/// A box of a floating tensor, exactly.
+std::vector<double> readDoubles(const Recipe& tensor, const Box& box);
+/// Rounds as PyTorch does. `dtype` is floating, of 16 bits or more.
+void storeDoubles(std::span<const double> values, DType dtype, std::byte* out);
+
 /// For small tensors of indices and scales.
 std::vector<int64_t> readIntegers(const Recipe& tensor, int64_t first, int64_t count);
 std::vector<double> readReals(const Recipe& tensor, int64_t first, int64_t count);

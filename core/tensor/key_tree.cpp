@@ -55,6 +55,7 @@ KeyTree::KeyTree(const std::vector<NamedTensor>& weights) : m_rows(1)
         for (int each = row; each != none; each = m_rows[each].parent) {
             m_rows[each].parameters += tensor->count();
             ++m_rows[each].keys;
+            m_rows[each].hasShapeless |= !tensor->hasShape();
         }
     }
     for (Row& row : m_rows) {

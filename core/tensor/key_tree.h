@@ -21,6 +21,8 @@ public:
         int weight = none;
         int64_t parameters = 0;
         int64_t keys = 0;
+        /// Then `parameters` is too low.
+        bool hasShapeless = false;
 
         bool isKey() const { return weight != none; }
     };

@@ -2,6 +2,8 @@
 
 #include "core/io/error.h"
 
+#include <algorithm>
+
 namespace ckptscope {
 namespace {
 
@@ -24,10 +26,25 @@ public:
     void readBox(const Box& /*box*/, std::byte* /*out*/) const override { throw noValues(*this); }
 };
 
+class ShapelessTensor : public AbsentTensor {
+public:
+    explicit ShapelessTensor(std::optional<Shape> except)
+        : AbsentTensor(DType::Unknown, {}, Presence::NamesOnly, "only its name is known"), m_except(std::move(except))
+    {
+    }
+
+    bool hasShape() const override { return false; }
+    bool admits(const Shape& other) const override { return other != m_except; }
+
+private:
+    std::optional<Shape> m_except;
+};
+
 } // namespace
 
 Recipe::Recipe(DType dtype, Shape shape, Presence presence, std::string reason)
     : m_dtype(dtype),
+      m_nominalDType(dtype),
       m_presence(presence),
       m_shape(std::move(shape)),
       m_count(elementCount(m_shape)),
@@ -46,6 +63,12 @@ Recipe::Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs)
             m_presence = each->presence();
             m_reason = each->reason();
         }
+    }
+    const auto sharesTypes = [&](const Tensor& each) {
+        return each->dtype() == dtype && each->nominalDType() == inputs[0]->nominalDType();
+    };
+    if (!inputs.empty() && std::ranges::all_of(inputs, sharesTypes)) {
+        m_nominalDType = inputs[0]->nominalDType();
     }
     m_inputs = std::move(inputs);
 }
@@ -81,6 +104,11 @@ Provenance provenanceOf(const Recipe& tensor)
 Tensor absentTensor(DType dtype, Shape shape, Presence presence, std::string reason)
 {
     return std::make_shared<AbsentTensor>(dtype, std::move(shape), presence, std::move(reason));
+}
+
+Tensor shapelessTensor(std::optional<Shape> except)
+{
+    return std::make_shared<ShapelessTensor>(std::move(except));
 }
 
 } // namespace ckptscope

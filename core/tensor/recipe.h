@@ -6,6 +6,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 
 namespace ckptscope {
@@ -49,6 +50,13 @@ public:
     int64_t count() const { return m_count; }
     int64_t byteSize() const { return m_count * sizeOf(m_dtype); }
 
+    /// What `--dtype keep` writes. It differs where arithmetic has widened a narrower weight.
+    DType nominalDType() const { return m_nominalDType; }
+    /// False for a model key that is known by name only.
+    virtual bool hasShape() const { return true; }
+    /// Whether a tensor of this shape could be loaded into this one.
+    virtual bool admits(const Shape& other) const { return other == m_shape; }
+
     Presence presence() const { return m_presence; }
     /// Why there are no values.
     const std::string& reason() const { return m_reason; }
@@ -63,9 +71,11 @@ protected:
     Recipe(DType dtype, Shape shape, Presence presence, std::string reason);
 
     const Recipe& input(size_t index = 0) const { return *m_inputs[index]; }
+    void setNominalDType(DType dtype) { m_nominalDType = dtype; }
 
 private:
     DType m_dtype;
+    DType m_nominalDType;
     Presence m_presence = Presence::Stored;
     Shape m_shape;
     int64_t m_count;
@@ -80,5 +90,7 @@ Provenance provenanceOf(const Recipe& tensor);
 
 /// A tensor without values.
 Tensor absentTensor(DType dtype, Shape shape, Presence presence, std::string reason);
+/// A model key that admits any shape, or any but one that is known to be wrong.
+Tensor shapelessTensor(std::optional<Shape> except = {});
 
 } // namespace ckptscope

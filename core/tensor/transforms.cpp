@@ -4,20 +4,113 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstring>
+
 namespace ckptscope {
 namespace {
 
+Shape withoutOnes(Shape shape)
+{
+    std::erase(shape, 1);
+    return shape;
+}
+
 class Reshaped : public Recipe {
 public:
-    Reshaped(const Tensor& tensor, Shape shape) : Recipe(tensor->dtype(), std::move(shape), {tensor}) {}
+    Reshaped(const Tensor& tensor, Shape shape)
+        : Recipe(tensor->dtype(), std::move(shape), {tensor}),
+          m_keepsBoxes(withoutOnes(this->shape()) == withoutOnes(tensor->shape()))
+    {
+    }
 
     void readBox(const Box& box, std::byte* out) const override
     {
+        if (m_keepsBoxes) {
+            input().readBox(inputBox(box), out);
+            return;
+        }
         forEachRun(shape(), box, [&](int64_t first, int64_t length) {
             readSlab(input(), first, length, out);
             out += length * sizeOf(dtype());
         });
     }
+
+private:
+    Box inputBox(const Box& box) const
+    {
+        Box result = Box::whole(input().shape());
+        for (size_t dim = 0, own = 0; dim < result.size.size(); ++dim) {
+            if (result.size[dim] != 1) {
+                while (shape()[own] == 1) {
+                    ++own;
+                }
+                result.start[dim] = box.start[own];
+                result.size[dim] = box.size[own++];
+            }
+        }
+        return result;
+    }
+
+    /// Only dimensions of size 1 come or go.
+    bool m_keepsBoxes;
+};
+
+class Permuted : public Recipe {
+public:
+    Permuted(const Tensor& tensor, Shape order)
+        : Recipe(tensor->dtype(), picked(tensor->shape(), order), {tensor}), m_order(std::move(order))
+    {
+    }
+
+    void readBox(const Box& box, std::byte* out) const override
+    {
+        Box source = box;
+        for (size_t dim = 0; dim < m_order.size(); ++dim) {
+            source.start[m_order[dim]] = box.start[dim];
+            source.size[m_order[dim]] = box.size[dim];
+        }
+        std::vector<std::byte> stored(elementCount(box.size) * sizeOf(dtype()));
+        input().readBox(source, stored.data());
+        gather(box.size, picked(contiguousStrides(source.size), m_order), stored.data(), out);
+    }
+
+private:
+    static Shape picked(const Shape& values, const Shape& order)
+    {
+        Shape result;
+        std::ranges::transform(order, std::back_inserter(result), [&values](int64_t dim) { return values[dim]; });
+        return result;
+    }
+
+    /// Returns the end of what it wrote.
+    std::byte* gather(std::span<const int64_t> sizes, std::span<const int64_t> strides, const std::byte* in,
+                      std::byte* out) const
+    {
+        const int64_t elementSize = sizeOf(dtype());
+        const int64_t step = strides[0] * elementSize;
+        const auto copyEach = [&](auto bytes) {
+            for (int64_t i = 0; i < sizes[0]; ++i, out += bytes) {
+                std::memcpy(out, in + i * step, bytes);
+            }
+        };
+        if (sizes.size() > 1) {
+            for (int64_t i = 0; i < sizes[0]; ++i) {
+                out = gather(sizes.subspan(1), strides.subspan(1), in + i * step, out);
+            }
+        } else if (strides[0] == 1) {
+            out = std::copy_n(in, sizes[0] * elementSize, out);
+        } else if (elementSize == 2) { // a constant size turns memcpy into one move
+            copyEach(std::integral_constant<size_t, 2>());
+        } else if (elementSize == 4) {
+            copyEach(std::integral_constant<size_t, 4>());
+        } else {
+            copyEach(elementSize);
+        }
+        return out;
+    }
+
+    Shape m_order;
 };
 
 } // namespace
@@ -29,6 +122,11 @@ Tensor reshaped(Tensor tensor, Shape shape)
             {}, fmt::format("a tensor of shape {} cannot be read as {}", shapeText(tensor->shape()), shapeText(shape)));
     }
     return shape == tensor->shape() ? std::move(tensor) : std::make_shared<Reshaped>(tensor, std::move(shape));
+}
+
+Tensor permuted(const Tensor& tensor, const Shape& order)
+{
+    return std::ranges::is_sorted(order) ? tensor : std::make_shared<Permuted>(tensor, order);
 }
 
 } // namespace ckptscope

@@ -1,0 +1,227 @@
+#include "core/tensor/operation.h"
+
+#include "core/io/error.h"
+#include "core/tensor/arithmetic.h"
+#include "core/tensor/pieces.h"
+#include "core/tensor/transforms.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace ckptscope {
+namespace {
+
+using Inputs = std::vector<Tensor>;
+
+constexpr int64_t maxGroups = 65536;
+/// The mean row is held in memory.
+constexpr int64_t maxMeanElements = int64_t{1} << 23;
+
+int64_t shareOf(const Recipe& tensor, size_t dim, int64_t parts, std::string_view noun)
+{
+    const int64_t size = tensor.shape()[dim];
+    if (parts < 1 || parts > maxGroups || size % parts != 0) {
+        unfit(
+            fmt::format("dimension {} of {} does not divide into {} {}", dim, shapeText(tensor.shape()), parts, noun));
+    }
+    return size / parts;
+}
+
+void requireWideFloat(const Recipe& tensor)
+{
+    if (!isFloat(tensor.dtype()) || isFloat8(tensor.dtype())) {
+        unfit(fmt::format("a tensor is {}, and must be dequantized first", shortName(tensor.dtype())));
+    }
+}
+
+/// Floating parts of different precision meet in one that holds them all.
+Inputs ofOneType(Inputs parts)
+{
+    if (std::ranges::count(parts, parts[0]->dtype(), &Recipe::dtype) == std::ssize(parts)) {
+        return parts;
+    }
+    const DType wide = wideTypeOf(parts);
+    for (Tensor& part : parts) {
+        if (!isFloat(part->dtype()) || isFloat8(part->dtype())) {
+            unfit(fmt::format("one part is {}, and another is not", shortName(part->dtype())));
+        }
+        part = widened(part, wide);
+    }
+    return parts;
+}
+
+Tensor run(const op::Cut& cut, const Inputs& inputs)
+{
+    const int64_t stretch = shareOf(*inputs[0], cut.dim, cut.groups, "groups");
+    Inputs parts;
+    for (int64_t group = 0; group < cut.groups; ++group) {
+        parts.push_back(sliced(inputs[0], cut.dim, group * stretch + cut.start, cut.length));
+    }
+    return cut.groups == 1 ? parts[0] : concatenated(parts, cut.dim);
+}
+
+Tensor run(const op::Select& select, const Inputs& inputs)
+{
+    Shape shape = inputs[0]->shape();
+    shape.erase(shape.begin() + static_cast<ptrdiff_t>(select.dim));
+    return reshaped(sliced(inputs[0], select.dim, select.index, 1), shape);
+}
+
+Tensor run(const op::Concat& concat, const Inputs& inputs)
+{
+    const Inputs parts = ofOneType(inputs);
+    for (const Tensor& part : parts) {
+        Shape shape = parts[0]->shape();
+        shape[concat.dim] = concat.dim < part->shape().size() ? part->shape()[concat.dim] : 0;
+        if (part->shape() != shape) {
+            unfit(fmt::format("{} and {} differ in more than dimension {}", shapeText(parts[0]->shape()),
+                              shapeText(part->shape()), concat.dim));
+        }
+    }
+    Inputs stretches;
+    for (int64_t group = 0; group < concat.groups; ++group) {
+        for (const Tensor& part : parts) {
+            const int64_t length = shareOf(*part, concat.dim, concat.groups, "groups");
+            stretches.push_back(sliced(part, concat.dim, group * length, length));
+        }
+    }
+    return concatenated(stretches, concat.dim);
+}
+
+Tensor run(const op::Stack& stack, const Inputs& inputs)
+{
+    Inputs parts = ofOneType(inputs);
+    Shape shape = inputs[0]->shape();
+    shape.push_back(1);
+    std::rotate(shape.begin() + static_cast<ptrdiff_t>(stack.dim), shape.end() - 1, shape.end());
+    for (Tensor& part : parts) {
+        if (part->shape() != inputs[0]->shape()) {
+            unfit(fmt::format("its parts are {} and {}", shapeText(inputs[0]->shape()), shapeText(part->shape())));
+        }
+        part = reshaped(part, shape);
+    }
+    return concatenated(parts, stack.dim);
+}
+
+Tensor run(const op::Permute& permute, const Inputs& inputs)
+{
+    return permuted(inputs[0], permute.order);
+}
+
+Tensor run(const op::Reshape& reshape, const Inputs& inputs)
+{
+    if (elementCount(reshape.shape) != inputs[0]->count()) {
+        unfit(fmt::format("{} and {} do not have as many elements", shapeText(inputs[0]->shape()),
+                          shapeText(reshape.shape)));
+    }
+    return reshaped(inputs[0], reshape.shape);
+}
+
+Tensor run(const op::SwapHalves& swap, const Inputs& inputs)
+{
+    const int64_t half = shareOf(*inputs[0], swap.dim, 2, "halves");
+    return concatenated({sliced(inputs[0], swap.dim, half, half), sliced(inputs[0], swap.dim, 0, half)}, swap.dim);
+}
+
+Tensor run(const op::RopePermute& rope, const Inputs& inputs)
+{
+    const int64_t headSize = shareOf(*inputs[0], rope.dim, rope.heads, "heads");
+    if (headSize % 2 != 0) {
+        unfit(fmt::format("its heads have the odd size {}", headSize));
+    }
+    Shape shape = inputs[0]->shape();
+    shape[rope.dim] = rope.heads;
+    shape.insert(shape.begin() + static_cast<ptrdiff_t>(rope.dim) + 1,
+                 {rope.toHalves ? headSize / 2 : 2, rope.toHalves ? 2 : headSize / 2});
+    Shape order(shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[rope.dim + 1], order[rope.dim + 2]);
+    return reshaped(permuted(reshaped(inputs[0], shape), order), inputs[0]->shape());
+}
+
+Tensor run(const op::Pad& pad, const Inputs& inputs)
+{
+    const Tensor& tensor = inputs[0];
+    const int64_t rows = tensor->shape()[pad.dim];
+    Shape shape = tensor->shape();
+    shape[pad.dim] = pad.size;
+    if (pad.padding == Padding::Model) {
+        if (inputs[1]->shape() != shape) {
+            unfit(fmt::format("the model's tensor is not {}, so it has no rows to give", shapeText(shape)));
+        }
+        return concatenated(ofOneType({tensor, sliced(inputs[1], pad.dim, rows, pad.size - rows)}), pad.dim);
+    }
+    if (pad.padding == Padding::Mean) {
+        requireWideFloat(*tensor);
+        if (tensor->count() == 0 || tensor->count() / rows > maxMeanElements) {
+            unfit(fmt::format("a mean row needs from 1 to {} elements", maxMeanElements));
+        }
+        return concatenated({tensor, repeatedMean(tensor, pad.dim, pad.size - rows)}, pad.dim);
+    }
+    shape[pad.dim] -= rows;
+    return concatenated({tensor, zeros(tensor->dtype(), shape)}, pad.dim);
+}
+
+Tensor asMatrix(const Tensor& tensor)
+{
+    requireWideFloat(*tensor);
+    if (tensor->shape().size() < 2 || tensor->count() == 0) {
+        unfit(fmt::format("a tensor of shape {} is no matrix", shapeText(tensor->shape())));
+    }
+    return reshaped(tensor, {tensor->shape()[0], tensor->count() / tensor->shape()[0]});
+}
+
+Tensor run(const op::AddLora& lora, const Inputs& inputs)
+{
+    const Tensor weight = asMatrix(inputs[0]);
+    const Tensor left = lora.transposed ? permuted(asMatrix(inputs[1]), {1, 0}) : asMatrix(inputs[2]);
+    const Tensor right = lora.transposed ? permuted(asMatrix(inputs[2]), {1, 0}) : asMatrix(inputs[1]);
+    if (left->shape()[1] != right->shape()[0] || weight->shape() != Shape{left->shape()[0], right->shape()[1]}) {
+        unfit(fmt::format("A of {} and B of {} do not fit a weight of {}", shapeText(inputs[1]->shape()),
+                          shapeText(inputs[2]->shape()), shapeText(inputs[0]->shape())));
+    }
+    return reshaped(withProduct(weight, left, right, lora.scale), inputs[0]->shape());
+}
+
+Tensor run(const op::Scale& scale, const Inputs& inputs)
+{
+    if (!isFloat(inputs[1]->dtype())) {
+        unfit(fmt::format("its scales are {}, and not floats", shortName(inputs[1]->dtype())));
+    }
+    Shape grid = inputs[0]->shape();
+    for (size_t dim = 0; dim < grid.size(); ++dim) {
+        grid[dim] = (grid[dim] + scale.block[dim] - 1) / scale.block[dim];
+    }
+    Shape given = inputs[1]->count() == 1 ? Shape() : inputs[1]->shape();
+    given.resize(std::max(given.size(), grid.size()), 1);
+    if (given != grid) {
+        unfit(fmt::format("blocks of {} need {} scales, and there are {}", shapeText(scale.block), shapeText(grid),
+                          shapeText(inputs[1]->shape())));
+    }
+    return blockScaled(inputs[0], reshaped(inputs[1], grid), scale.block);
+}
+
+} // namespace
+
+Tensor perform(const Operation& operation, const std::vector<Tensor>& inputs)
+{
+    return std::visit([&inputs](const auto& each) { return run(each, inputs); }, operation);
+}
+
+size_t dimensionOf(int64_t dim, size_t rank)
+{
+    const auto count = static_cast<int64_t>(rank);
+    if (dim < -count || dim >= count) {
+        unfit(fmt::format("it has no dimension {}", dim));
+    }
+    return dim < 0 ? dim + count : dim;
+}
+
+void unfit(std::string why)
+{
+    throw Error(ErrorKind::BadRules, {}, std::move(why));
+}
+
+} // namespace ckptscope
