@@ -26,6 +26,8 @@ dependencies:
   - safetensors >=0.4
   - transformers >=4.40,<6
   - pytorch-lightning >=2,<3
+  - peft >=0.10,<1
+  - timm >=1,<2
   - numpy
   # Linters. Major versions of clang-format disagree, so packaging/debian-packages.txt names the same one.
   - clang-tools 22.*

@@ -27,6 +27,16 @@ target_compile_definitions(ckptscope_core PUBLIC CKPTSCOPE_VERSION="${PROJECT_VE
 target_link_libraries(ckptscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
     PRIVATE Threads::Threads ZLIB::ZLIB deps::deflate deps::zstd deps::re2 ${CMAKE_DL_LIBS})
+
+# As string literals, so that the programs need no files beside them.
+foreach(resource python/describe_model.py python/live_model.txt)
+    set(path ${PROJECT_SOURCE_DIR}/resources/${resource})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    file(READ ${path} text)
+    cmake_path(GET resource FILENAME name)
+    file(CONFIGURE OUTPUT embedded/${name} CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+endforeach()
+target_include_directories(ckptscope_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(kernels/casts.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Loaded on first use, because linking LibTorch would slow every start.

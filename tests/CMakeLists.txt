@@ -11,20 +11,26 @@ target_compile_definitions(test_support PRIVATE
     FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" CLI_PATH="$<TARGET_FILE:ckptscope>")
 add_dependencies(test_support ckptscope ckptscope_aten)
 
+add_library(test_driver OBJECT app/gui/driver.cpp)
+target_link_libraries(test_driver PUBLIC ckptscope_gui test_support)
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 foreach(source IN LISTS test_sources)
     cmake_path(GET source STEM name)
     add_executable(${name} ${source})
     set_target_properties(${name} PROPERTIES AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     target_link_libraries(${name} PRIVATE test_support)
+    if(source MATCHES "/app/gui/[^/]*$")
+        target_link_libraries(${name} PRIVATE test_driver ckptscope_gui)
+    endif()
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 120)
 endforeach()
 
 target_link_libraries(io_test PRIVATE ZLIB::ZLIB deps::zstd)
-target_link_libraries(casts_test PRIVATE deps::torch_cpu deps::c10)
-target_sources(window_test PRIVATE app/gui/driver.cpp)
-target_link_libraries(window_test PRIVATE ckptscope_gui)
+foreach(name casts_test operation_test)
+    target_link_libraries(${name} PRIVATE deps::torch_cpu deps::c10)
+endforeach()
 
 # These take their truth from the real frameworks.
 file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py)

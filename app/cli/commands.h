@@ -2,6 +2,8 @@
 
 #include "core/export/options.h"
 #include "core/formats/open.h"
+#include "core/formats/python_model.h"
+#include "core/remap/plan.h"
 #include "core/remap/rule_options.h"
 
 /// Each command's arguments, and the function that runs it and returns the exit code. Errors are thrown.
@@ -26,19 +28,24 @@ struct LsArguments {
 };
 int runLs(const LsArguments& arguments);
 
-struct DiffArguments {
+/// What every command that applies rules is given.
+struct PlanInputs {
     Input checkpoint;
-    Input model;
+    std::optional<std::string> modelPath;
+    OpenOptions modelOptions;
     RuleOptions rules;
+
+    Plan plan() const;
+};
+
+struct DiffArguments {
+    PlanInputs inputs;
     bool json = false;
 };
 int runDiff(const DiffArguments& arguments);
 
 struct ExportArguments {
-    Input checkpoint;
-    std::optional<std::string> modelPath;
-    OpenOptions modelOptions;
-    RuleOptions rules;
+    PlanInputs inputs;
     std::vector<std::string> fill;
     ExportOptions options;
     bool dryRun = false;
@@ -50,7 +57,17 @@ struct SpecArguments {
     Input checkpoint;
     std::optional<std::string> output;
     bool force = false;
+    PythonModel python;
+    bool snippet = false;
 };
 int runSpec(const SpecArguments& arguments);
+
+enum class RulesForm { File, Command, Python, FunAsr };
+
+struct RulesArguments {
+    PlanInputs inputs;
+    RulesForm form = RulesForm::File;
+};
+int runRules(const RulesArguments& arguments);
 
 } // namespace ckptscope::cli

@@ -23,6 +23,11 @@ Json targetJson(const Plan& plan, const Target& target)
               {"sources", sourceKeys(plan, target)},
               {"shape", target.expected->shape()},
               {"dtype", infoOf(target.expected->dtype()).name}};
+    if (!target.expected->hasShape()) {
+        json["shape"] = nullptr;
+        json["dtype"] = nullptr;
+        json["unverified"] = target.isUnverified();
+    }
     if (target.tensor) {
         json["source_shape"] = target.tensor->shape();
         json["source_dtype"] = infoOf(target.tensor->dtype()).name;
@@ -46,6 +51,9 @@ Json diffJson(const Plan& plan)
     for (size_t i = 0; i < plan.rules.size(); ++i) {
         rules.push_back(
             {{"rule", kindName(plan.rules[i])}, {"text", describe(plan.rules[i])}, {"hits", plan.outcomes[i].hits}});
+        if (const std::string problem = ruleProblem(plan, i); !problem.empty()) {
+            rules.back()["problem"] = problem;
+        }
     }
     Json keys = Json::array();
     for (const Target& target : plan.targets) {
@@ -61,6 +69,7 @@ Json diffJson(const Plan& plan)
     return {{"checkpoint", headingJson(*plan.checkpoint)},
             {"model", headingJson(*plan.model)},
             {"counts", std::move(counts)},
+            {"unverified", plan.unverified},
             {"loaded_share", plan.loadedShare()},
             {"rules", std::move(rules)},
             {"notes", notesOn(plan)},
@@ -125,9 +134,11 @@ void printReport(const Plan& plan)
             counts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
         }
     }
-    printLine(
-        fmt::format("{}: {} of the model's parameters load.", fmt::join(counts, ", "), shareText(plan.loadedShare())),
-        plan.keys.problems() == 0 ? Status::Matched : Status::Missing);
+    if (plan.unverified > 0) {
+        counts.front() += fmt::format(" ({} unverified)", plan.unverified);
+    }
+    printLine(fmt::format("{}: {}.", fmt::join(counts, ", "), loadedText(plan)),
+              plan.hasProblems() ? Status::Missing : Status::Matched);
     printLine("Names and shapes were compared; values were not.");
 }
 
@@ -135,15 +146,13 @@ void printReport(const Plan& plan)
 
 int runDiff(const DiffArguments& arguments)
 {
-    Rules rules = loadRules(arguments.rules);
-    CheckpointPtr checkpoint = arguments.checkpoint.open();
-    const Plan plan = makePlan(std::move(checkpoint), arguments.model.open(), std::move(rules));
+    const Plan plan = arguments.inputs.plan();
     if (arguments.json) {
         printJson(diffJson(plan), 2);
     } else {
         printReport(plan);
     }
-    return plan.keys.problems() == 0 ? exitDone : exitFoundSomething;
+    return plan.hasProblems() ? exitFoundSomething : exitDone;
 }
 
 } // namespace ckptscope::cli

@@ -70,26 +70,13 @@ Json exportJson(const ExportJob& job, const ExportResult& result, bool dryRun, c
             {"warnings", warnings}};
 }
 
-Plan planOf(const ExportArguments& arguments)
-{
-    if (!arguments.modelPath && arguments.rules.excludes) {
-        throw Error(ErrorKind::BadArgument, {}, "--excludes names keys of the model, and there is no model",
-                    "Give one with --model, or leave out checkpoint keys with a drop rule in --rules");
-    }
-    Rules rules = loadRules(arguments.rules);
-    CheckpointPtr checkpoint = arguments.checkpoint.open();
-    return makePlan(std::move(checkpoint),
-                    arguments.modelPath ? openCheckpoint(*arguments.modelPath, arguments.modelOptions) : nullptr,
-                    std::move(rules));
-}
-
 } // namespace
 
 int runExport(const ExportArguments& arguments)
 {
-    const Plan plan = planOf(arguments);
+    const Plan plan = arguments.inputs.plan();
     ExportOptions options = arguments.options;
-    options.otherInputs.assign(arguments.rules.files.begin(), arguments.rules.files.end());
+    options.otherInputs.assign(arguments.inputs.rules.files.begin(), arguments.inputs.rules.files.end());
     for (const std::string& donor : arguments.fill) {
         options.fill.push_back(donor == "model" ? plan.model : openCheckpoint(donor));
     }

@@ -1,4 +1,5 @@
 #include "app/cli/commands.h"
+#include "app/cli/help_texts.h"
 #include "app/cli/terminal.h"
 #include "core/io/error.h"
 
@@ -8,52 +9,6 @@
 
 namespace ckptscope::cli {
 namespace {
-
-constexpr const char* mainFooter =
-    R"(A checkpoint is a torch.save or safetensors file, a folder of shards, a DeepSpeed, Lightning,
-DCP or Megatron folder (a run, one step or one rank's file), a PEFT adapter or a model spec.
-Nothing in it is ever run.
-
-Exit status: 0 done, or no differences; 1 differences; 2 an error or a refusal.
-
-Examples:
-  ckptscope ls last.ckpt
-  ckptscope diff last.ckpt hf-model/
-  ckptscope export last.ckpt -o model.safetensors
-  ckptscope export --help)";
-
-constexpr const char* lsFooter = R"(Examples:
-  ckptscope ls model.safetensors
-  ckptscope ls last.ckpt --all
-  ckptscope ls runs/asr --step 4200
-  ckptscope ls last.ckpt --root ema.shadow --flat)";
-
-constexpr const char* diffFooter =
-    R"(With no rules, the result is what load_state_dict would say. Exits with 1 if any key is
-missing, unexpected, of the wrong shape, in conflict or unreadable.
-
-Examples:
-  ckptscope diff last.ckpt hf-model/
-  ckptscope diff last.ckpt model.json --rules port.json --json
-  ckptscope diff asr.pt model.pt --scope-map encoder.,audio_encoder. --excludes ctc.)";
-
-constexpr const char* exportFooter =
-    R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no
-extension for a folder that from_pretrained opens. With --model, the output has the
-model's keys in the model's order.
-
-Examples:
-  ckptscope export last.ckpt -o model.safetensors
-  ckptscope export last.ckpt -o init.pt --model new.pt --rules port.json --fill model
-  ckptscope export 'epoch=4-step=40.ckpt' -o fp32.ckpt --wrap lightning
-  ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
-
-constexpr const char* specFooter =
-    R"(A spec opens wherever a checkpoint or a model does, so rules can be written far from the
-weights.
-
-Example:
-  ckptscope spec hf-model/ -o model.json)";
 
 /// Newer CLI11 reflows footers, which would join the examples into one paragraph.
 class VerbatimFooter : public CLI::Formatter {
@@ -88,32 +43,46 @@ void addChoice(CLI::App& command, const std::string& name, Value& value,
     command.add_option_function<std::string>(name, assign, help)->type_name("")->check(CLI::IsMember(names));
 }
 
-void addCheckpoint(CLI::App& command, Input& input)
+CLI::Option* addCheckpoint(CLI::App& command, Input& input)
 {
-    command.add_option("CHECKPOINT", input.path, "A file or a folder")->required()->type_name("");
+    CLI::Option* path = command.add_option("CHECKPOINT", input.path, "A file or a folder")->required()->type_name("");
     addText(command, "--root", input.options.root, "PATH", "Where the weights are, as a dotted path; . is the top");
     addText(command, "--step", input.options.step, "N|TAG", "Which step of a run folder");
     command.add_flag_callback(
         "--no-masters", [&input] { input.options.useMasters = false; },
         "Take the 16-bit weights, not the fp32 master weights");
+    return path;
 }
 
-void addModelOptions(CLI::App& command, OpenOptions& options)
+/// Returns the option for the model, which `modelName` makes an argument or a flag.
+CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::string& modelName)
 {
-    addText(command, "--model-root", options.root, "PATH", "The model's root");
-    addText(command, "--model-step", options.step, "N|TAG", "The model's step");
-}
+    addCheckpoint(command, inputs.checkpoint);
+    CLI::Option* model = addText(command, modelName, inputs.modelPath, modelName.starts_with('-') ? "MODEL" : "",
+                                 "What the model expects: a checkpoint, a spec, or the text of a load error");
+    addText(command, "--model-root", inputs.modelOptions.root, "PATH", "The model's root");
+    addText(command, "--model-step", inputs.modelOptions.step, "N|TAG", "The model's step");
 
-void addRules(CLI::App& command, RuleOptions& rules)
-{
+    RuleOptions& rules = inputs.rules;
     const std::string group = "Rules, applied in this order";
-    command.add_option("--rules", rules.files, "A rules file, as the window saves it")
-        ->type_name("FILE")
-        ->allow_extra_args(false)
+    const auto addList = [&](const std::string& name, std::vector<std::string>& values, const std::string& valueName,
+                             const std::string& help) {
+        command.add_option(name, values, help)->type_name(valueName)->allow_extra_args(false)->group(group);
+    };
+    command.add_flag("--dequantize", rules.dequantize, "Multiply float8 weights by their scales")->group(group);
+    command
+        .add_option_function<double>(
+            "--lora-alpha", [&rules](double alpha) { rules.loraAlpha = alpha; },
+            "Merge the LoRA pairs inside the checkpoint")
+        ->type_name("ALPHA")
         ->group(group);
+    addList("--merge-lora", rules.adapters, "ADAPTER", "Merge the LoRA in a PEFT adapter folder");
+    addList("--rules", rules.files, "FILE", "A rules file, as the window saves it");
+    addList("--rule", rules.inlineRules, "JSON", "One rule, as in a rules file");
     addText(command, "--scope-map", rules.scopeMap, "SRC,DST,...", "FunASR's prefix pairs; None is the empty prefix")
         ->group(group);
     addText(command, "--excludes", rules.excludes, "PREFIX,...", "Model keys that keep their own values")->group(group);
+    return model;
 }
 
 class CommandLine {
@@ -128,6 +97,7 @@ public:
         defineDiff();
         defineExport();
         defineSpec();
+        defineRules();
     }
 
     int run(int argc, char** argv)
@@ -168,13 +138,8 @@ private:
     {
         CLI::App& command =
             add("diff", "Show what would not load into a model", diffFooter, [this] { return runDiff(m_diff); });
-        addCheckpoint(command, m_diff.checkpoint);
-        command.add_option("MODEL", m_diff.model.path, "A checkpoint or a spec with the keys that the model expects")
-            ->required()
-            ->type_name("");
-        addModelOptions(command, m_diff.model.options);
+        addPlanInputs(command, m_diff.inputs, "MODEL")->required();
         command.add_flag("--json", m_diff.json, "Print JSON");
-        addRules(command, m_diff.rules);
     }
 
     void defineExport()
@@ -182,15 +147,13 @@ private:
         CLI::App& command =
             add("export", "Write a converted checkpoint", exportFooter, [this] { return runExport(m_export); });
         ExportOptions& options = m_export.options;
-        addCheckpoint(command, m_export.checkpoint);
+        addPlanInputs(command, m_export.inputs, "--model");
         command
             .add_option_function<std::string>(
                 "-o,--output", [&options](const std::string& path) { options.output = path; },
                 "The file or folder to write")
             ->required()
             ->type_name("OUT");
-        addText(command, "--model", m_export.modelPath, "MODEL", "A checkpoint or a spec with the keys to write");
-        addModelOptions(command, m_export.modelOptions);
         addChoice<DTypeChoice, DTypeChoice>(command, "--dtype", options.dtype,
                                             {{"fp32", DTypeChoice::Fp32},
                                              {"bf16", DTypeChoice::Bf16},
@@ -233,16 +196,53 @@ private:
             "Do not flush: faster, but not safe against a power cut");
         command.add_flag("--dry-run", m_export.dryRun, "Check everything, and write nothing");
         command.add_flag("--json", m_export.json, "Print the summary as JSON");
-        addRules(command, m_export.rules);
     }
 
     void defineSpec()
     {
         CLI::App& command =
             add("spec", "Write the names, shapes and dtypes only", specFooter, [this] { return runSpec(m_spec); });
-        addCheckpoint(command, m_spec.checkpoint);
+        CLI::Option* checkpoint = addCheckpoint(command, m_spec.checkpoint)->required(false);
         addText(command, "-o,--output", m_spec.output, "FILE", "Where to write; standard output by default");
         command.add_flag("--force", m_spec.force, "Replace an existing output");
+
+        const std::string group = "From Python";
+        PythonModel& model = m_spec.python;
+        CLI::Option* python = command
+                                  .add_option("--python", model.target,
+                                              "package.module:callable, file.py:callable, or a Hugging Face config")
+                                  ->type_name("TARGET")
+                                  ->excludes(checkpoint)
+                                  ->group(group);
+        for (CLI::Option* option :
+             {command.add_option("--class", model.className, "For a config; its first architecture by default")
+                  ->type_name("NAME"),
+              command.add_option("--kwargs", model.arguments, "Arguments for the callable, or settings for the config")
+                  ->type_name("JSON"),
+              command
+                  .add_option("--interpreter", model.interpreter, "The Python to run; the one on the PATH by default")
+                  ->type_name("PATH"),
+              command.add_flag("--values", model.withValues,
+                               "Build it for real, and save its initial values for --fill model")}) {
+            option->needs(python)->group(group);
+        }
+        command.add_flag("--snippet", m_spec.snippet, "Print a few lines that write the spec of a live model")
+            ->excludes(checkpoint)
+            ->excludes(python)
+            ->group(group);
+    }
+
+    void defineRules()
+    {
+        CLI::App& command = add("rules", "Print the rules as a command, Python or FunASR's strings", rulesFooter,
+                                [this] { return runRules(m_rules); });
+        addPlanInputs(command, m_rules.inputs, "MODEL");
+        addChoice<RulesForm, RulesForm>(command, "--as", m_rules.form,
+                                        {{"file", RulesForm::File},
+                                         {"command", RulesForm::Command},
+                                         {"python", RulesForm::Python},
+                                         {"funasr", RulesForm::FunAsr}},
+                                        "What to print");
     }
 
     CLI::App m_app{"Inspect, diff, remap and convert PyTorch checkpoints, without Python.", "ckptscope"};
@@ -251,6 +251,7 @@ private:
     DiffArguments m_diff;
     ExportArguments m_export;
     SpecArguments m_spec;
+    RulesArguments m_rules;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "core/formats/spec.h"
 
 #include "app/cli/commands.h"
+#include "app/cli/interruption.h"
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
 #include "core/io/atomic_output.h"
@@ -10,8 +11,17 @@
 #include <fmt/format.h>
 
 namespace ckptscope::cli {
+namespace {
 
-int runSpec(const SpecArguments& arguments)
+void requireFree(const std::filesystem::path& output, bool force)
+{
+    if (std::error_code ignored; exists(output, ignored) && !(force && is_regular_file(output, ignored))) {
+        throw Error(ErrorKind::Refused, output, "it already exists",
+                    "Choose another name, or replace a file with --force");
+    }
+}
+
+void describeCheckpoint(const SpecArguments& arguments)
 {
     const CheckpointPtr checkpoint = arguments.checkpoint.open();
     if (checkpoint->weights().empty()) {
@@ -22,11 +32,7 @@ int runSpec(const SpecArguments& arguments)
     if (arguments.output) {
         const std::filesystem::path output = *arguments.output;
         refuseOverwritingInput(output, inputsOf(Plan{checkpoint}, {}));
-        if (std::error_code ignored;
-            exists(output, ignored) && !(arguments.force && is_regular_file(output, ignored))) {
-            throw Error(ErrorKind::Refused, output, "it already exists",
-                        "Choose another name, or replace a file with --force");
-        }
+        requireFree(output, arguments.force);
         writeFileAtomically(output, text, arguments.force);
         printHeading("", *checkpoint, "--root");
         printLine(fmt::format("Wrote {}: {}", output.string(), shortBytes(std::ssize(text))));
@@ -34,6 +40,49 @@ int runSpec(const SpecArguments& arguments)
         fmt::print("{}", text);
     }
     std::ranges::for_each(checkpoint->warnings(), printWarning);
+}
+
+void describeFromPython(const SpecArguments& arguments)
+{
+    if (!arguments.output) {
+        throw Error(ErrorKind::BadArgument, {}, "--python needs a file to write",
+                    arguments.python.withValues ? "Add -o model.pt" : "Add -o model.json");
+    }
+    const std::filesystem::path output = *arguments.output;
+    const std::filesystem::path target = arguments.python.target;
+    for (const std::filesystem::path& input :
+         {target, target / "config.json", std::filesystem::path(split(arguments.python.target, ':')[0])}) {
+        if (std::error_code ignored; is_regular_file(input, ignored)) {
+            refuseOverwritingInput(output, {input});
+        }
+    }
+    requireFree(output, arguments.force);
+    try {
+        const Interruption interruption;
+        describePythonModel(arguments.python, output, arguments.force, interruption.token());
+    } catch (const Cancelled&) {
+        throw Error(ErrorKind::Refused, output, "Python was stopped, and nothing was written");
+    } catch (const PythonFailure& failure) {
+        std::ranges::for_each(failure.lines(), printRemark);
+        throw;
+    }
+    printHeading("Wrote ", *openCheckpoint(output), "--model-root");
+}
+
+} // namespace
+
+int runSpec(const SpecArguments& arguments)
+{
+    if (arguments.snippet) {
+        fmt::print("{}", liveModelSnippet());
+    } else if (!arguments.python.target.empty()) {
+        describeFromPython(arguments);
+    } else if (!arguments.checkpoint.path.empty()) {
+        describeCheckpoint(arguments);
+    } else {
+        throw Error(ErrorKind::BadArgument, {}, "there is nothing to describe",
+                    "Give a CHECKPOINT, --python or --snippet");
+    }
     return exitDone;
 }
 

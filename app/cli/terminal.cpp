@@ -55,6 +55,11 @@ void printJson(const Json& json, int depth)
     fmt::print("{}", formatJson(json, depth));
 }
 
+void printRemark(std::string_view text)
+{
+    fmt::print(stderr, "{}\n", printable(text));
+}
+
 void printWarning(std::string_view text)
 {
     printToStderr("warning", text);

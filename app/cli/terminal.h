@@ -11,6 +11,8 @@ void printLine(std::string_view text = {});
 /// In the status's colour, if standard output is a terminal.
 void printLine(std::string_view text, Status status);
 void printJson(const Json& json, int depth);
+/// On standard error, with nothing in front.
+void printRemark(std::string_view text);
 void printWarning(std::string_view text);
 void printError(std::string_view text);
 

@@ -1,10 +1,18 @@
 #include "app/gui/file_commands.h"
 
 #include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
+#include "app/gui/common/widgets.h"
 #include "app/gui/dialogs/export_dialog.h"
+#include "app/gui/dialogs/paste_dialog.h"
+#include "app/gui/dialogs/python_dialog.h"
+#include "core/formats/model.h"
+#include "core/io/atomic_output.h"
 
+#include <QCryptographicHash>
 #include <QFileDialog>
 #include <QMessageBox>
+#include <QStandardPaths>
 
 namespace ckptscope::gui {
 namespace {
@@ -12,6 +20,17 @@ namespace {
 QString rulesFilter()
 {
     return FileCommands::tr("Rules (*.json);;All files (*)");
+}
+
+/// So that a copied command can name it.
+std::filesystem::path keptAsFile(const std::string& text)
+{
+    const QByteArray hash = QCryptographicHash::hash(text, QCryptographicHash::Sha256).toHex().left(8);
+    const QDir cache(QStandardPaths::writableLocation(QStandardPaths::GenericCacheLocation));
+    const QDir folder = cache.mkpath("ckptscope") ? QDir(cache.filePath("ckptscope")) : QDir::temp();
+    const std::filesystem::path path = toPath(folder.filePath("pasted-error-" + hash + ".txt"));
+    writeFileAtomically(path, text, true);
+    return path;
 }
 
 } // namespace
@@ -49,6 +68,46 @@ void FileCommands::openFolder(Side side)
     if (!path.isEmpty()) {
         m_document.open(side, toPath(path));
     }
+}
+
+void FileCommands::describeFromPython()
+{
+    if (!m_python) {
+        m_python = new PythonDialog(m_window);
+        connect(m_python, &PythonDialog::described, this,
+                [this](const std::filesystem::path& file) { m_document.open(Side::Model, file); });
+    }
+    m_python->open();
+}
+
+void FileCommands::pasteError()
+{
+    const auto summarise = [checkpoint = m_document.opened(Side::Checkpoint).checkpoint](const std::string& text) {
+        const CheckpointPtr model = modelFromError(memorySource({}, text), checkpoint);
+        QStringList lines;
+        if (checkpoint) {
+            const Tally keys = makePlan(checkpoint, model, {}).keys;
+            for (const Status status : {Status::Matched, Status::Missing, Status::Unexpected, Status::ShapeMismatch}) {
+                lines << statusCount(status, keys[status]);
+            }
+        }
+        lines = QStringList{checkpoint ? lines.join("   ")
+                                       : tr("The checkpoint that failed to load will give the other keys.")};
+        for (const std::string& warning : model->warnings()) {
+            lines << "⚠ " + sentence(warning);
+        }
+        return lines.join('\n');
+    };
+    auto* dialog = new PasteDialog(
+        tr("Model from a Pasted Error"),
+        tr("Paste what load_state_dict, from_pretrained or your loader printed about this checkpoint, with or without "
+           "the "
+           "traceback. The model is then the checkpoint’s keys, less the unexpected, plus the missing."),
+        "RuntimeError: Error(s) in loading state_dict for …", summarise, m_window);
+    connect(dialog, &PasteDialog::taken, this, [this](const std::string& text) {
+        attempt(tr("The error was not taken"), [&] { m_document.open(Side::Model, keptAsFile(text)); });
+    });
+    dialog->open();
 }
 
 void FileCommands::loadRules()
@@ -91,7 +150,8 @@ bool FileCommands::mayDiscardRules()
 
 void FileCommands::exportCheckpoint()
 {
-    auto* dialog = new ExportDialog(m_document.comparison()->plan, {toPath(m_document.rulesPath())}, m_window);
+    auto* dialog = new ExportDialog(m_document.comparison()->plan, {toPath(m_document.rulesPath())},
+                                    m_document.commandOptions(), m_window);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->open();
 }
@@ -102,10 +162,7 @@ bool FileCommands::attempt(const QString& title, const std::function<void()>& wo
         work();
         return true;
     } catch (const std::exception& error) {
-        QMessageBox box(QMessageBox::Warning, title, {}, QMessageBox::Ok, m_window);
-        box.setTextFormat(Qt::PlainText);
-        box.setText(shown(error.what()));
-        box.exec();
+        showWarning(m_window, title, shown(error.what()));
         return false;
     }
 }

@@ -6,6 +6,8 @@
 
 namespace ckptscope::gui {
 
+class PythonDialog;
+
 /// The commands that ask for a file, and report what goes wrong with it.
 class FileCommands : public QObject {
     Q_OBJECT
@@ -15,6 +17,8 @@ public:
 
     void openFile(Side side);
     void openFolder(Side side);
+    void describeFromPython();
+    void pasteError();
     void loadRules();
     /// Return whether the rules were saved.
     bool saveRules();
@@ -29,6 +33,8 @@ private:
 
     Document& m_document;
     QWidget* m_window;
+    /// Kept, so that its fields are as they were left.
+    PythonDialog* m_python = nullptr;
 };
 
 } // namespace ckptscope::gui

@@ -29,13 +29,18 @@ void parseArguments(QCommandLineParser& parser, int argc, char** argv)
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addPositionalArgument("CHECKPOINT", "A file or a folder.", "[CHECKPOINT");
-    parser.addPositionalArgument("MODEL", "A checkpoint or a spec with the keys that the model expects.", "[MODEL]]");
+    parser.addPositionalArgument("MODEL", "What the model expects: a checkpoint, a spec, or the text of a load error.",
+                                 "[MODEL]]");
     parser.addOptions({{"root", "Where the checkpoint's weights are, as a dotted path.", "PATH"},
                        {"step", "Which step of a run folder.", "N|TAG"},
                        {"no-masters", "Take the 16-bit weights, not the fp32 master weights."},
                        {"model-root", "The model's root.", "PATH"},
                        {"model-step", "The model's step.", "N|TAG"},
+                       {"dequantize", "Multiply float8 weights by their scales."},
+                       {"lora-alpha", "Merge the LoRA pairs inside the checkpoint.", "ALPHA"},
+                       {"merge-lora", "Merge the LoRA in a PEFT adapter folder.", "ADAPTER"},
                        {"rules", "A rules file.", "FILE"},
+                       {"rule", "One rule, as in a rules file.", "JSON"},
                        {"scope-map", "FunASR's prefix pairs.", "SRC,DST,..."},
                        {"excludes", "Model keys that keep their own values.", "PREFIX,..."}});
     if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 2) {
@@ -50,9 +55,20 @@ Document::State initialState(const QCommandLineParser& parser)
     const QStringList files = parser.values("rules");
     RuleOptions options{{}, valueOf(parser, "scope-map"), valueOf(parser, "excludes")};
     std::ranges::transform(files, std::back_inserter(options.files), toPath);
+    std::ranges::transform(parser.values("merge-lora"), std::back_inserter(options.adapters), toPath);
+    for (const QString& rule : parser.values("rule")) {
+        options.inlineRules.push_back(rule.toStdString());
+    }
+    options.dequantize = parser.isSet("dequantize");
+    if (parser.isSet("lora-alpha")) {
+        options.loraAlpha = parser.value("lora-alpha").toDouble();
+    }
+    Document::State state{.rules = loadRules(options)};
     // Save writes back to the file only if the rules are all from it.
-    const bool isOneFile = files.size() == 1 && !options.scopeMap && !options.excludes;
-    return {.rules = loadRules(options), .rulesPath = isOneFile ? files.front() : QString()};
+    if (files.size() == 1 && state.rules == loadRules({options.files})) {
+        state.rulesPath = files.front();
+    }
+    return state;
 }
 
 int run(int argc, char** argv)

@@ -11,6 +11,7 @@
 #include "app/gui/panels/metadata_panel.h"
 #include "app/gui/panels/rules_panel.h"
 #include "app/gui/panels/start_page.h"
+#include "app/gui/rule_commands.h"
 
 #include <QBoxLayout>
 #include <QCloseEvent>
@@ -48,6 +49,7 @@ QSplitter* splitter(Qt::Orientation orientation, QWidget* first, QWidget* second
 MainWindow::MainWindow(Document& document)
     : m_document(document),
       m_files(new FileCommands(document, this)),
+      m_ruleCommands(new RuleCommands(document, this)),
       m_openMenus{createOpenMenu(Side::Checkpoint), createOpenMenu(Side::Model)},
       m_pages(new QStackedWidget),
       m_scopeNote(plainLabel({}, "muted")),
@@ -68,6 +70,8 @@ MainWindow::MainWindow(Document& document)
     statusBar()->addWidget(m_scopeNote, 1);
     statusBar()->addPermanentWidget(m_rulesState);
 
+    connect(m_ruleCommands, &RuleCommands::said, this,
+            [this](const QString& text) { statusBar()->showMessage(text, 6000); });
     for (const auto signal : {&Document::sidesChanged, &Document::rulesChanged, &Document::comparisonChanged}) {
         connect(&document, signal, this, &MainWindow::refresh);
     }
@@ -83,6 +87,10 @@ QMenu* MainWindow::createOpenMenu(Side side)
     menu->addAction(isModel ? tr("Open Model Fol&der…") : tr("Open Checkpoint &Folder…"),
                     isModel ? tr("Ctrl+Shift+M") : tr("Ctrl+Shift+O"), this,
                     [this, side] { m_files->openFolder(side); });
+    if (isModel) {
+        menu->addAction(tr("Model from &Python…"), tr("Ctrl+P"), m_files, &FileCommands::describeFromPython);
+        menu->addAction(tr("Model from a Pas&ted Error…"), tr("Ctrl+Shift+V"), m_files, &FileCommands::pasteError);
+    }
     QAction* close = menu->addAction(isModel ? tr("Close Model") : tr("Close Checkpoint"), this,
                                      [this, side] { m_document.close(side); });
     close->setEnabled(false);
@@ -120,7 +128,7 @@ void MainWindow::createActions()
 QWidget* MainWindow::createWorkspace()
 {
     m_compare = new CompareView(m_document, m_openMenus);
-    m_rules = new RulesPanel(m_document);
+    m_rules = new RulesPanel(m_document, m_ruleCommands->copyMenu());
     auto* differences = new DifferencesPanel;
     auto* details = new DetailsPanel;
     connect(&m_document, &Document::comparisonChanged, differences,
@@ -174,6 +182,8 @@ void MainWindow::createMenus()
 
     QMenu* rules = menuBar()->addMenu(tr("&Rules"));
     rules->addActions(m_rules->ruleActions());
+    rules->addSeparator();
+    m_ruleCommands->addActionsTo(*rules);
     rules->addSeparator();
     rules->addAction(tr("&Load Rules…"), tr("Ctrl+L"), m_files, &FileCommands::loadRules);
     rules->addAction(tr("&Save Rules"), QKeySequence::Save, m_files, &FileCommands::saveRules);

@@ -11,6 +11,7 @@ namespace ckptscope::gui {
 
 class CompareView;
 class FileCommands;
+class RuleCommands;
 class RulesPanel;
 
 /// Puts the panels and the menus around one Document.
@@ -34,6 +35,7 @@ private:
 
     Document& m_document;
     FileCommands* m_files;
+    RuleCommands* m_ruleCommands;
     PerSide<QMenu*> m_openMenus;
     QAction* m_example = nullptr;
     QAction* m_export = nullptr;

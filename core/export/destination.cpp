@@ -61,6 +61,12 @@ std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
     std::vector<fs::path> inputs = options.otherInputs;
     std::vector<CheckpointPtr> checkpoints = options.fill;
     checkpoints.insert(checkpoints.end(), {plan.checkpoint, plan.model});
+    for (size_t rule = 0; rule < plan.outcomes.size(); ++rule) {
+        const auto* lora = std::get_if<MergeLoraRule>(&plan.rules[rule].action);
+        if (lora && lora->adapter && plan.outcomes[rule].hits > 0) {
+            checkpoints.push_back(lora->adapter->open().tensors);
+        }
+    }
     std::erase(checkpoints, nullptr);
     for (const CheckpointPtr& checkpoint : checkpoints) {
         for (const SourcePtr& file : checkpoint->contents().files) {

@@ -2,6 +2,7 @@
 
 #include "core/export/destination.h"
 #include "core/io/json.h"
+#include "core/io/text.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -125,6 +126,15 @@ private:
     std::vector<FolderPtr> m_folders;
 };
 
+bool isDequantized(const Plan& plan, const Selection& selection)
+{
+    const auto dequantizes = [](const Rule& rule) {
+        return rule.enabled && std::holds_alternative<DequantizeRule>(rule.action);
+    };
+    const auto isWeightScale = [&](const OutputTensor& output) { return contains(output.key, "weight_scale"); };
+    return std::ranges::any_of(plan.rules, dequantizes) && std::ranges::none_of(selection.tensors, isWeightScale);
+}
+
 void addConfig(const Folder& folder, Json config, Selection& selection, std::vector<FileLayout>& files)
 {
     if (const auto dtype = mainFloatType(selection.tensors)) {
@@ -153,10 +163,13 @@ std::vector<FileLayout> layoutFolder(const Plan& plan, Selection& selection, int
         Companions::copyFrom(*shapedLike.folder, RE2::QuoteMeta(adapterConfigName), files);
     } else {
         const FolderPtr folder = companions.folderWith(configName);
-        const Json config = folder ? readJson(*folder->open(configName)) : Json();
+        Json config = folder ? readJson(*folder->open(configName)) : Json();
         files = layoutShards(selection.tensors, maxShardBytes,
                              config.contains("_diffusers_version") ? "diffusion_pytorch_model" : "model");
         if (config.is_object()) {
+            if (isDequantized(plan, selection)) {
+                config.erase("quantization_config");
+            }
             addConfig(*folder, config, selection, files);
         } else {
             selection.warnings.emplace_back(

@@ -151,7 +151,7 @@ void refuseStrandedFactors(const Plan& plan)
     std::vector<std::string> scaleKeys;
     for (size_t source = 0; source < plan.sources.size(); ++source) {
         const std::string& key = plan.sourceKey(source);
-        if (isExported(plan, source) || plan.sources[source].dropped) {
+        if (isExported(plan, source) || plan.sources[source].dropped || plan.sources[source].folded) {
             continue;
         }
         if (loraOwner(key)) {
@@ -164,15 +164,15 @@ void refuseStrandedFactors(const Plan& plan)
         throw Error(ErrorKind::Refused, plan.checkpoint->path(),
                     fmt::format("{} would be left behind ({}), so the result would load but lack the fine-tuning",
                                 counted(std::ssize(loraKeys), "LoRA tensor"), listSome(loraKeys, 2)),
-                    "Merge the adapter first or use a model that has it; to export the base weights, add a drop rule "
-                    "for them");
+                    "Merge them with --lora-alpha or a merge-lora rule, or use a model that has them; to export the "
+                    "base weights, add a drop rule for them");
     }
     if (!scaleKeys.empty()) {
         throw Error(ErrorKind::Refused, plan.checkpoint->path(),
                     fmt::format("{} would be left behind ({}), so the result would load with unscaled weights",
                                 counted(std::ssize(scaleKeys), "float8 scale"), listSome(scaleKeys, 2)),
-                    "Dequantize the checkpoint first or use a model that has the scales; if they are not needed, add a "
-                    "drop rule for them");
+                    "Apply them with --dequantize or a dequantize rule, or use a model that has them; if they are not "
+                    "needed, add a drop rule for them");
     }
 }
 
@@ -219,6 +219,16 @@ std::vector<std::string> valueWarnings(const Plan& plan, const ExportOptions& op
             }
         }
     }
+    std::vector<std::string> rearranged;
+    for (const Target& target : plan.targets) {
+        const auto isScaled = [&](size_t source) {
+            return scaled.contains(plan.checkpoint->weights()[source].tensor.get());
+        };
+        if (target.status == Status::Matched && isFloat8(target.tensor->dtype()) &&
+            !scaled.contains(target.tensor.get()) && std::ranges::any_of(target.sources, isScaled)) {
+            rearranged.push_back(target.key);
+        }
+    }
     std::vector<std::string> unscaled;
     std::vector<std::string> packed;
     for (const OutputTensor& output : tensors) {
@@ -237,6 +247,9 @@ std::vector<std::string> valueWarnings(const Plan& plan, const ExportOptions& op
     };
     warn("These float8 weights have scale tensors, which a cast does not apply, so they are not the true weights",
          unscaled);
+    warn("Rules rearrange these float8 weights without their scales applied; dequantize first, unless the scales get "
+         "the same",
+         rearranged);
     warn("These float8 scales are filled in, but their weights come from the checkpoint, which they do not fit",
          foreignScales(plan, selection.filled));
     warn("These weights are integers where the model has floats; if they are quantized, their scales are not applied",

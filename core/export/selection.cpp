@@ -1,6 +1,7 @@
 #include "core/export/selection.h"
 
 #include "core/export/hazards.h"
+#include "core/formats/model.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/remap/report.h"
@@ -58,6 +59,12 @@ public:
         refuseUnusableInput();
         m_selection.warnings = m_plan.checkpoint->warnings();
         std::ranges::move(ruleNotes(m_plan), std::back_inserter(m_selection.warnings));
+        if (m_plan.model && m_plan.model->contents().format == loadReportFormat) {
+            std::ranges::copy(m_plan.model->warnings(), std::back_inserter(m_selection.warnings));
+        }
+        if (m_plan.unverified > 0) {
+            m_selection.warnings.push_back(unverifiedNote(m_plan));
+        }
 
         for (size_t position = 0; position < m_plan.targets.size(); ++position) {
             addExtraStateBefore(position);
@@ -91,6 +98,13 @@ private:
 
     void refuseUnusableInput() const
     {
+        for (size_t rule = 0; rule < m_plan.rules.size(); ++rule) {
+            if (m_plan.outcomes[rule].blocksExport) {
+                refuse(fmt::format("rule {} ({}) cannot apply: {}", rule + 1, kindName(m_plan.rules[rule]),
+                                   m_plan.outcomes[rule].problem),
+                       "Correct the rule, or remove it to export without it");
+            }
+        }
         for (const Target& target : m_plan.targets) {
             if (target.status == Status::Conflict) {
                 std::vector<std::string> keys;
@@ -105,9 +119,15 @@ private:
             if (target.status == Status::Unreadable) {
                 refuse(fmt::format("{} cannot be read, first '{}': {}",
                                    counted(m_plan.keys[Status::Unreadable], "tensor"), target.key, target.reason),
-                       "Fetch or save the checkpoint again, or leave them out with a drop rule");
+                       target.reason.starts_with("rule ")
+                           ? "Correct that rule, or narrow its pattern"
+                           : "Fetch or save the checkpoint again, or leave them out with a drop rule");
             }
             if (target.status == Status::Matched && target.tensor->presence() == Presence::NamesOnly) {
+                if (m_plan.checkpoint->hasValues()) {
+                    refuse(fmt::format("'{}' takes rows from the model, which has only names and shapes", target.key),
+                           "Give a model with values, or pad with zeros or the mean");
+                }
                 refuse("a model spec has no values to export", "Export from the checkpoint that it describes");
             }
         }
@@ -149,7 +169,7 @@ private:
             add(target, twin->second->tensor);
             m_tied.push_back(target.key);
             m_selection.filled.push_back(target.key);
-        } else if (const Tensor donated = donation(target.key, &target.expected->shape())) {
+        } else if (const Tensor donated = donation(target.key, target.expected.get())) {
             add(target, donated);
             m_selection.filled.push_back(target.key);
         } else {
@@ -176,12 +196,12 @@ private:
         }
     }
 
-    Tensor donation(const std::string& key, const Shape* shape) const
+    Tensor donation(const std::string& key, const Recipe* expected) const
     {
         for (const auto& donor : m_donors) {
             const auto found = donor.find(key);
             const Tensor tensor = found == donor.end() ? nullptr : found->second;
-            if (tensor && tensor->presence() == Presence::Stored && (!shape || tensor->shape() == *shape)) {
+            if (tensor && tensor->presence() == Presence::Stored && (!expected || expected->admits(tensor->shape()))) {
                 return tensor;
             }
         }
@@ -190,11 +210,12 @@ private:
 
     void add(const Target& target, const Tensor& tensor)
     {
-        m_selection.tensors.push_back({target.key, tensor, writtenType(target, tensor->dtype())});
+        m_selection.tensors.push_back({target.key, tensor, writtenType(target, *tensor)});
     }
 
-    DType writtenType(const Target& target, DType stored) const
+    DType writtenType(const Target& target, const Recipe& tensor) const
     {
+        const DType stored = tensor.dtype();
         if (!isFloat(stored)) {
             return stored;
         }
@@ -202,8 +223,11 @@ private:
         case DTypeChoice::Fp32: return DType::F32;
         case DTypeChoice::Bf16: return DType::BF16;
         case DTypeChoice::Fp16: return DType::F16;
-        case DTypeChoice::Keep: return stored;
+        case DTypeChoice::Keep: return tensor.nominalDType();
         case DTypeChoice::Model: break;
+        }
+        if (!target.expected->hasShape()) {
+            refuse(fmt::format("the error does not give the dtype of '{}'", target.key), "Choose another --dtype");
         }
         const DType wanted = target.expected->dtype();
         if (wanted != stored && (!isFloat(wanted) || isFloat8(wanted))) {

@@ -12,6 +12,7 @@ namespace ckptscope {
 namespace {
 
 constexpr std::string_view metadataKey = "__metadata__";
+constexpr std::string_view torchPrefix = "torch.";
 
 Error badSpec(const std::string& file, std::string cause)
 {
@@ -51,7 +52,7 @@ bool looksLikeSpec(const Json& json)
 
 Contents readSpec(const SourcePtr& source, const Json& json)
 {
-    Contents contents{.format = "model spec", .tree = dictNode(), .files = {source}};
+    Contents contents{.format = std::string(specFormat), .tree = dictNode(), .files = {source}};
     for (const auto& [key, entry] : json.items()) {
         if (key == metadataKey) {
             continue;
@@ -59,6 +60,10 @@ Contents readSpec(const SourcePtr& source, const Json& json)
         auto description = parseTensorDescription(entry);
         if (!description) {
             throw badSpec(source->name(), fmt::format("'{}' lacks a dtype, or a shape of whole numbers", key));
+        }
+        // PyTorch's names too, so that a few lines of Python can write a spec.
+        if (const auto& name = entry["dtype"].get_ref<const std::string&>(); name.starts_with(torchPrefix)) {
+            description->dtype = dtypeOfTorchName(name.substr(torchPrefix.size())).value_or(DType::Unknown);
         }
         if (description->dtype == DType::Unknown && entry["dtype"] != infoOf(DType::Unknown).name.data()) {
             throw badSpec(source->name(),
@@ -75,11 +80,13 @@ Contents readSpec(const SourcePtr& source, const Json& json)
     return contents;
 }
 
-std::string specText(const Checkpoint& checkpoint)
+std::string specText(const Checkpoint& checkpoint, const Json& metadata)
 {
     Json spec = Json::object();
     spec.get_ref<Json::object_t&>().reserve(checkpoint.weights().size() + checkpoint.extraState().size() + 1);
-    if (const auto ties = checkpoint.ties(); !ties.empty()) {
+    if (!metadata.is_null()) {
+        appendMember(spec, std::string(metadataKey), metadata);
+    } else if (const auto ties = checkpoint.ties(); !ties.empty()) {
         appendMember(spec, std::string(metadataKey), {{"ties", ties}});
     }
     std::unordered_set<std::string_view> written{metadataKey};

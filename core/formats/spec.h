@@ -7,9 +7,12 @@ namespace ckptscope {
 
 // A model spec: the names, dtypes and shapes of a state dict, without values.
 
+constexpr std::string_view specFormat = "model spec";
+
 bool looksLikeSpec(const Json& json);
 Contents readSpec(const SourcePtr& source, const Json& json);
-std::string specText(const Checkpoint& checkpoint);
+/// Without `metadata`, it has the checkpoint's ties.
+std::string specText(const Checkpoint& checkpoint, const Json& metadata = {});
 
 /// Plain JSON data as a tree.
 Node jsonNode(std::string name, const Json& json);

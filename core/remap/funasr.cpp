@@ -1,9 +1,12 @@
 #include "core/remap/funasr.h"
 
 #include "core/io/error.h"
+#include "core/io/json.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -17,6 +20,36 @@ std::string prefixOf(std::string_view item)
     const bool isNone = std::ranges::equal(item, std::string_view("none"), {},
                                            [](unsigned char letter) { return std::tolower(letter); });
     return isNone ? "" : std::string(item);
+}
+
+/// The items of a setting joined by commas, or nothing if the text lacks it.
+std::optional<std::string> settingIn(const std::string& text, const std::string& name)
+{
+    const std::string quoted = R"("(?:[^"\\\n]|\\.)*"|'[^'\n]*')";
+    std::string value;
+    if (!RE2::PartialMatch(text,
+                           R"((?:^|[\s+"'{(,-]))" + name + R"(["']?(?:[ \t]*[:=]|[ \t])[ \t]*()" + quoted +
+                               R"(|\[[^\]]*\]|(?:\r?\n[ \t]*- [^\n]*)+|\S*))",
+                           &value)) {
+        return std::nullopt;
+    }
+    const auto unquoted = [](std::string item) {
+        // Hydra takes a comma only within quotes, which the shell's must then enclose.
+        while (item.size() >= 2 && item.front() == item.back() && (item.front() == '"' || item.front() == '\'')) {
+            item = item.front() == '"' ? parseJson(item, {}).get<std::string>() : item.substr(1, item.size() - 2);
+        }
+        return item;
+    };
+    if (!value.starts_with('[') && !trimmed(value).starts_with("- ")) {
+        return value == "null" || value == "None" ? "" : unquoted(value);
+    }
+    std::vector<std::string> items;
+    std::string item;
+    const RE2 next("(" + quoted + R"(|[^\s,\[\]-][^\s,\]]*))");
+    for (re2::StringPiece rest = value; RE2::FindAndConsume(&rest, next, &item);) {
+        items.push_back(unquoted(item));
+    }
+    return fmt::format("{}", fmt::join(items, ","));
 }
 
 } // namespace
@@ -57,6 +90,24 @@ Rules parseExcludes(std::string_view text)
                         "Give one or more prefixes, with no stray comma");
         }
         rules.push_back({KeepRule{std::string(prefix), Syntax::Prefix}});
+    }
+    return rules;
+}
+
+Rules parseFunAsrSettings(std::string_view text)
+{
+    const std::string whole(trimmed(text));
+    const auto scopeMap = settingIn(whole, "scope[_-]map");
+    const auto excludes = settingIn(whole, "excludes");
+    if (!scopeMap && !excludes) {
+        return parseFunAsrSettings(
+            "scope_map: " +
+            (contains(whole, "\"") || contains(whole, "'") || whole.starts_with('[') ? whole : inlineJson(whole)));
+    }
+    // FunASR has its last pair even with no scope map.
+    Rules rules{parseScopeMap(scopeMap && !scopeMap->empty() ? *scopeMap : "module.,None")};
+    if (excludes && !excludes->empty()) {
+        std::ranges::move(parseExcludes(*excludes), std::back_inserter(rules));
     }
     return rules;
 }

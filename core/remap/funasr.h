@@ -12,6 +12,10 @@ Rule parseScopeMap(std::string_view text);
 /// One keep rule for each prefix.
 Rules parseExcludes(std::string_view text);
 
+/// Both settings as people have them written: in YAML, as Hydra's ++scope_map="…", or as our flags. Text with neither
+/// name is a scope map.
+Rules parseFunAsrSettings(std::string_view text);
+
 std::string scopeMapText(const ScopeMapRule& rule);
 bool isModuleFallback(const ScopeMapRule::Pair& pair);
 

@@ -6,7 +6,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 
 namespace ckptscope {
 namespace {
@@ -87,7 +89,110 @@ std::set<size_t> contextSizes(size_t available, size_t little)
     return sizes;
 }
 
+/// Replaces each number of the whole that every part has too by one index.
+void pairSharedNumbers(Segments& whole, std::vector<Segments>& parts)
+{
+    IndexNames names;
+    for (std::string& segment : whole) {
+        const auto hasIt = [&segment](const Segments& part) { return std::ranges::count(part, segment) > 0; };
+        if (isNumber(segment) && std::ranges::all_of(parts, hasIt)) {
+            const std::string name = names.next();
+            for (Segments& part : parts) {
+                *std::ranges::find(part, segment) = name;
+            }
+            segment = name;
+        }
+    }
+}
+
+/// Returns false if some part has no number left, or they do not rise.
+bool countParts(std::vector<Segments>& parts)
+{
+    std::vector<Segments> kinds;
+    std::map<Segments, int64_t> lastNumbers;
+    for (Segments& part : parts) {
+        const auto number = std::ranges::find_if(part, isNumber);
+        if (number == part.end()) {
+            return false;
+        }
+        const int64_t value = *parseNatural(std::exchange(*number, countingIndex));
+        const auto [last, isNew] = lastNumbers.emplace(part, -1);
+        if (std::exchange(last->second, value) > value) {
+            return false;
+        }
+        if (isNew) {
+            kinds.push_back(part);
+        }
+    }
+    parts = std::move(kinds);
+    return true;
+}
+
 } // namespace
+
+std::vector<GroupPattern> groupGeneralisations(std::string_view whole, const std::vector<std::string>& parts,
+                                               bool count)
+{
+    Segments one = escapedSegments(whole);
+    std::vector<Segments> several;
+    std::ranges::transform(parts, std::back_inserter(several), escapedSegments);
+    pairSharedNumbers(one, several);
+    if (count && !countParts(several)) {
+        return {};
+    }
+    size_t suffix = one.size();
+    size_t prefix = one.size();
+    for (const Segments& part : several) {
+        suffix = std::min<size_t>(suffix, std::mismatch(one.rbegin(), one.rend(), part.rbegin(), part.rend()).first -
+                                              one.rbegin());
+    }
+    for (const Segments& part : several) {
+        prefix = std::min<size_t>({prefix, static_cast<size_t>(std::ranges::mismatch(one, part).in1 - one.begin()),
+                                   part.size() - suffix, one.size() - suffix});
+    }
+    std::vector<GroupPattern> patterns;
+    for (const size_t left : contextSizes(prefix, 2)) {
+        for (const size_t right : contextSizes(suffix, 0)) {
+            const auto cut = [&](const Segments& all) {
+                return std::span(all).subspan(prefix - left, all.size() - prefix - suffix + left + right);
+            };
+            GroupPattern pattern{joined(cut(one)), {}};
+            bool hasWords = std::ranges::any_of(cut(one), isWord);
+            for (const Segments& part : several) {
+                pattern.parts.push_back(joined(cut(part)));
+                hasWords = hasWords && std::ranges::any_of(cut(part), isWord);
+            }
+            if (hasWords) {
+                patterns.push_back(pattern);
+            }
+            if (left == prefix) {
+                pattern.isAnchored = true;
+                patterns.push_back(pattern);
+            }
+        }
+    }
+    return patterns;
+}
+
+std::string shortestPattern(std::string_view path, bool isKey, const std::vector<std::string_view>& keys)
+{
+    const auto countMatches = [&keys](const std::string& text) {
+        const auto pattern = compilePattern(Syntax::Segments, text);
+        return std::ranges::count_if(keys, [&pattern](std::string_view key) { return pattern->matches(key); });
+    };
+    std::string whole = allLayersPattern(path, isKey);
+    const auto wanted = countMatches(whole);
+    const Segments segments = [&whole] {
+        const auto parts = split(std::string_view(whole).substr(1), '.');
+        return Segments(parts.begin(), parts.end());
+    }();
+    for (size_t size = isKey ? 2 : 1; size <= segments.size(); ++size) {
+        if (std::string end = joined(std::span(segments).last(size)); isWord(end) && countMatches(end) == wanted) {
+            return end;
+        }
+    }
+    return whole;
+}
 
 std::vector<MapRule> generalisations(std::string_view from, std::string_view to)
 {

@@ -28,6 +28,14 @@ public:
 /// Throws an Error that says what is wrong with either text.
 std::unique_ptr<const Pattern> compilePattern(Syntax syntax, const std::string& from, const std::string& to = {});
 
+/// A Segments pattern whose replacement has one index that it does not capture, which counts the parts of a tensor.
+class NumberingPattern : public Pattern {
+public:
+    virtual std::optional<std::string> rewriteNumbered(std::string_view key, int64_t number) const = 0;
+};
+
+std::unique_ptr<const NumberingPattern> compileNumberingPattern(const std::string& from, const std::string& to);
+
 /// The Segments pattern that matches `text` literally. Dots stay separators.
 std::string escapePattern(std::string_view text);
 

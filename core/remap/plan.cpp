@@ -36,7 +36,7 @@ bool passesAsScalar(const Target& target, const Plan& plan)
     const auto isScopeMap = [](const Rule& rule) {
         return rule.enabled && std::holds_alternative<ScopeMapRule>(rule.action);
     };
-    return target.expected->shape().empty() && target.tensor->shape() == Shape{1} &&
+    return target.expected->hasShape() && target.expected->shape().empty() && target.tensor->shape() == Shape{1} &&
            std::ranges::none_of(plan.rules, isScopeMap);
 }
 
@@ -57,11 +57,17 @@ void judge(Target& target, const std::vector<const Item*>& offers, const Plan& p
         return conclude(Status::Conflict, fmt::format("{} tensors land on this key", offers.size()));
     }
     target.tensor = offers[0]->tensor;
+    target.stage = offers[0]->stage;
     if (const Presence presence = target.tensor->presence(); presence >= Presence::NotSaved) {
         return conclude(presence == Presence::NotSaved ? Status::Missing : Status::Unreadable, target.tensor->reason());
     }
-    if (!target.expected || target.expected->shape() == target.tensor->shape()) {
-        return conclude(Status::Matched);
+    if (!target.expected || target.expected->admits(target.tensor->shape())) {
+        return conclude(Status::Matched,
+                        target.expected && !target.expected->hasShape() ? "its shape is unverified" : "");
+    }
+    if (!target.expected->hasShape()) {
+        return conclude(Status::ShapeMismatch,
+                        shapeText(target.tensor->shape()) + " in the checkpoint, and another in the model");
     }
     if (target.expected->dtype() == DType::Unknown && target.expected->shape().empty()) {
         return conclude(Status::Unreadable, "its shape in the model is not known: " + target.expected->reason());
@@ -118,6 +124,7 @@ void traceSources(Plan& plan, const RuleResults& results)
             if (!item.isCopy) {
                 plan.sources[source].finalKey = item.key;
                 plan.sources[source].rules = item.rules;
+                plan.sources[source].stage = item.stage;
             }
         }
     }
@@ -135,6 +142,7 @@ void traceSources(Plan& plan, const RuleResults& results)
     for (size_t source = 0; source < plan.sources.size(); ++source) {
         SourceFate& fate = plan.sources[source];
         const auto& removal = results.removals[source];
+        fate.folded = results.folded[source];
         if (fate.targets.empty() && removal && !inPlay[source]) {
             fate.dropped = removal->dropped;
             fate.status = removal->dropped ? Status::Excluded : Status::Unexpected;
@@ -158,11 +166,44 @@ void matchExtraState(Plan& plan)
         return entries;
     };
     const std::vector<NamedTensor> wanted = named(*plan.model);
-    const RuleResults results = runRules(plan.rules, named(*plan.checkpoint), &wanted);
+    Rules renames = plan.rules;
+    std::erase_if(renames, changesTensors);
+    const RuleResults results = runRules(renames, named(*plan.checkpoint), &wanted);
     ItemsByKey byKey = groupByKey(results.items);
     for (size_t i = 0; i < wanted.size(); ++i) {
         const auto& offers = byKey[wanted[i].key];
         plan.extraState.push_back(offers.size() == 1 && !results.keptBy[i] ? offers[0]->tensor : nullptr);
+    }
+}
+
+/// What only the model shows about a rule: that it sends two tensors to one key, or a part of one to none.
+void blameRules(Plan& plan, const std::vector<Item>& items)
+{
+    const auto blame = [&plan](size_t rule, const auto& makeText) {
+        if (std::string& problem = plan.outcomes[rule].problem; problem.empty()) {
+            problem = makeText();
+        }
+    };
+    std::unordered_set<std::string_view> wanted;
+    for (const Target& target : plan.targets) {
+        wanted.insert(target.key);
+        if (target.status == Status::Conflict && target.sources.size() > 1 && !target.rules.empty()) {
+            blame(std::ranges::max(target.rules), [&] {
+                return fmt::format("'{}' and '{}' both land on '{}'", plan.sourceKey(target.sources.front()),
+                                   plan.sourceKey(target.sources.back()), target.key);
+            });
+        }
+    }
+    for (const Item& item : items) {
+        // The source counts as matched for its other parts, so nothing else would show that this one is lost.
+        const bool isLost = !wanted.contains(item.key) && !item.rules.empty() && !item.isCopy &&
+                            (item.sources.empty() || !plan.sources[item.sources[0]].targets.empty());
+        const auto maker = std::ranges::find_if(item.rules, [&](size_t rule) {
+            return item.sources.empty() || std::holds_alternative<SplitRule>(plan.rules[rule].action);
+        });
+        if (isLost && maker != item.rules.end()) {
+            blame(*maker, [&] { return fmt::format("it makes '{}', which the model has no key for", item.key); });
+        }
     }
 }
 
@@ -172,8 +213,11 @@ void count(Plan& plan)
     std::unordered_set<const Recipe*> seen;
     for (const bool matched : {true, false}) {
         for (const Target& target : plan.targets) {
-            const Tensor& tensor = target.expected ? target.expected : target.tensor;
+            const bool hasShape = target.expected && target.expected->hasShape();
+            const Tensor& tensor = hasShape ? target.expected : target.tensor;
             if ((target.status == Status::Matched) == matched) {
+                plan.unverified += target.isUnverified() ? 1 : 0;
+                plan.countsParameters = plan.countsParameters && (matched || hasShape || !target.expected);
                 ++plan.keys[target.status];
                 plan.parameters[target.status] += tensor && seen.insert(tensor.get()).second ? tensor->count() : 0;
             }
@@ -186,8 +230,16 @@ void count(Plan& plan)
 
 } // namespace
 
+bool Plan::hasProblems() const
+{
+    return keys.problems() > 0 || std::ranges::any_of(outcomes, &RuleOutcome::blocksExport);
+}
+
 double Plan::loadedShare() const
 {
+    if (!countsParameters) {
+        return static_cast<double>(keys[Status::Matched]) / static_cast<double>(targets.size());
+    }
     const int64_t total = parameters.total();
     return total == 0 ? 0 : static_cast<double>(parameters[Status::Matched]) / static_cast<double>(total);
 }
@@ -196,7 +248,8 @@ Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
 {
     Plan plan{std::move(checkpoint), std::move(model), std::move(rules)};
     RuleResults results =
-        runRules(plan.rules, plan.checkpoint->weights(), plan.model ? &plan.model->weights() : nullptr);
+        runRules(plan.rules, plan.checkpoint->weights(), plan.model ? &plan.model->weights() : nullptr,
+                 {plan.checkpoint.get(), plan.model.get()});
     if (plan.model) {
         addModelTargets(plan, results);
         matchExtraState(plan);
@@ -205,6 +258,7 @@ Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
     }
     traceSources(plan, results);
     plan.outcomes = std::move(results.outcomes);
+    blameRules(plan, results.items);
     count(plan);
     return plan;
 }

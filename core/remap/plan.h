@@ -17,6 +17,11 @@ struct Target {
     std::vector<size_t> sources{};
     std::vector<size_t> rules{};
     std::string reason{};
+    /// What the last rule made of it, and through that the whole chain; null if no rule acted.
+    StagePtr stage{};
+
+    /// Whether it matches only because the model's shape is not known.
+    bool isUnverified() const { return status == Status::Matched && expected && !expected->hasShape(); }
 };
 
 /// What became of a key of the checkpoint.
@@ -28,6 +33,9 @@ struct SourceFate {
     std::vector<size_t> rules{};
     bool dropped = false;
     std::string reason{};
+    /// A LoRA factor or a scale that a rule has folded into its weight.
+    bool folded = false;
+    StagePtr stage{};
 };
 
 /// The outcome of applying rules to a checkpoint for a model. Reports, the window and export all read this.
@@ -51,6 +59,13 @@ struct Plan {
     /// The targets' elements, with tied keys counted once.
     Tally parameters{};
 
+    /// Matched keys whose shape in the model is not known.
+    int64_t unverified = 0;
+    /// Otherwise the size of some key that does not load is unknown, and loadedShare goes by keys.
+    bool countsParameters = true;
+
+    /// Whether some key, or some rule, stands in the way of a faithful load.
+    bool hasProblems() const;
     const std::string& sourceKey(size_t source) const { return checkpoint->weights()[source].key; }
     /// The share of the model's parameters that load, from 0 to 1.
     double loadedShare() const;

@@ -12,8 +12,7 @@ namespace {
 
 std::string parentOf(std::string_view path)
 {
-    const size_t dot = path.rfind('.');
-    return std::string(path.substr(0, dot == std::string_view::npos ? 0 : dot));
+    return std::string(parentPath(path));
 }
 
 std::string commonScope(const std::vector<std::string>& keys)
@@ -38,8 +37,6 @@ std::vector<size_t> sourcesUnder(const Plan& plan, const Pointee& source)
     return found;
 }
 
-/// What the existing rules have made of a path, since a new rule acts on their output. Unset if they have
-/// removed its keys, or made them share a name with others.
 std::optional<std::string> currentPath(const Plan& plan, const std::string& path, std::vector<size_t> sources)
 {
     std::erase_if(sources,
@@ -117,6 +114,11 @@ bool alreadyFeeds(const Plan& plan, const std::vector<size_t>& sources, const st
 
 } // namespace
 
+std::optional<std::string> currentPath(const Plan& plan, const Pointee& source)
+{
+    return currentPath(plan, source.path, sourcesUnder(plan, source));
+}
+
 std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request)
 {
     auto& [source, target, copy, replace] = request;
@@ -185,6 +187,15 @@ std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request)
     }
     proposals.push_back(tryOut(plan, source.isKey ? Reach::Key : Reach::Scope, exact).proposal);
     return proposals;
+}
+
+size_t placeForMerge(const Rules& rules)
+{
+    const auto goesBefore = [](const Rule& rule) {
+        return std::holds_alternative<DequantizeRule>(rule.action) ||
+               std::holds_alternative<MergeLoraRule>(rule.action);
+    };
+    return std::ranges::find_if_not(rules, goesBefore) - rules.begin();
 }
 
 Rules withDrop(Rules rules, const Pointee& source, bool allLayers)

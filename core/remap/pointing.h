@@ -13,6 +13,10 @@ struct Pointee {
     bool operator==(const Pointee&) const = default;
 };
 
+/// What the rules have made of a checkpoint's scope or key, since a new rule acts on their output. Unset if they
+/// have removed its keys, or made them share a name with others.
+std::optional<std::string> currentPath(const Plan& plan, const Pointee& source);
+
 enum class Reach { General, Scope, Key };
 
 struct MappingRequest {
@@ -35,6 +39,9 @@ struct Proposal {
 /// or if a key meets a scope.
 /// The general rule is the shortest of those that break the fewest keys, fix the most and touch the fewest.
 std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request);
+
+/// Where a new merge-lora belongs: before any renaming, but after float8 weights have their scales.
+size_t placeForMerge(const Rules& rules);
 
 /// The rules with a drop of these checkpoint keys added. It goes in front, where they still have their own names.
 Rules withDrop(Rules rules, const Pointee& source, bool allLayers);

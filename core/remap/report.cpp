@@ -37,7 +37,8 @@ void addDtypeNotes(const Plan& plan, std::vector<std::string>& notes)
 {
     std::map<std::pair<DType, DType>, int64_t> differing;
     for (const Target& target : plan.targets) {
-        if (target.status == Status::Matched && target.expected && target.expected->dtype() != target.tensor->dtype()) {
+        if (target.status == Status::Matched && target.expected && target.expected->dtype() != target.tensor->dtype() &&
+            target.expected->hasShape()) {
             ++differing[{target.tensor->dtype(), target.expected->dtype()}];
         }
     }
@@ -72,17 +73,37 @@ std::vector<KeyGroup> groupDifferences(const Plan& plan)
     return groups;
 }
 
+std::string ruleProblem(const Plan& plan, size_t rule)
+{
+    const RuleOutcome& outcome = plan.outcomes[rule];
+    return outcome.problem.empty() && outcome.hits == 0 && plan.rules[rule].enabled ? "it matches nothing"
+                                                                                    : outcome.problem;
+}
+
 std::vector<std::string> ruleNotes(const Plan& plan)
 {
     std::vector<std::string> notes;
     for (size_t i = 0; i < plan.rules.size(); ++i) {
-        const auto& [hits, problem] = plan.outcomes[i];
-        if (plan.rules[i].enabled && (hits == 0 || !problem.empty())) {
-            notes.push_back(fmt::format("Rule {} ({} {}): {}", i + 1, kindName(plan.rules[i]), describe(plan.rules[i]),
-                                        problem.empty() ? "it matches nothing" : problem));
+        if (const std::string problem = ruleProblem(plan, i); !problem.empty()) {
+            notes.push_back(
+                fmt::format("Rule {} ({} {}): {}", i + 1, kindName(plan.rules[i]), describe(plan.rules[i]), problem));
         }
     }
     return notes;
+}
+
+std::string unverifiedNote(const Plan& plan)
+{
+    std::vector<Fold> keys;
+    for (const Target& target : plan.targets) {
+        if (target.isUnverified()) {
+            keys.push_back({target.key, {}, {}});
+        }
+    }
+    std::vector<std::string> names;
+    std::ranges::transform(foldKeys(std::move(keys)), std::back_inserter(names), &Fold::name);
+    return fmt::format("Unverified, since the error gives no shape: {} ({})", counted(plan.unverified, "matched key"),
+                       listSome(names));
 }
 
 std::vector<std::string> notesOn(const Plan& plan)
@@ -95,6 +116,9 @@ std::vector<std::string> notesOn(const Plan& plan)
     }
     std::ranges::move(ruleNotes(plan), std::back_inserter(notes));
     addDtypeNotes(plan, notes);
+    if (plan.unverified > 0) {
+        notes.push_back(unverifiedNote(plan));
+    }
 
     const size_t inCheckpoint = plan.checkpoint->extraState().size();
     const size_t inModel = plan.model ? plan.model->extraState().size() : 0;
@@ -113,8 +137,39 @@ std::string shareText(double share)
     return share < 0.001 ? "<0.1%" : share > 0.999 ? ">99.9%" : fmt::format("{:.1f}%", share * 100);
 }
 
+std::string loadedText(const Plan& plan)
+{
+    return fmt::format("{} of the model's {} load", shareText(plan.loadedShare()),
+                       plan.countsParameters ? "parameters" : "keys");
+}
+
+std::vector<std::string> chainLines(const Plan& plan, const Stage& stage)
+{
+    const auto nameOf = [](const Stage& each) { return each.key + "  " + shapeText(each.tensor->shape()); };
+    if (stage.kind != Stage::Kind::Rule) {
+        return {nameOf(stage) + (stage.kind == Stage::Kind::Adapter ? ", of the adapter" : "")};
+    }
+    std::vector<std::string> lines = chainLines(plan, *stage.inputs[0]);
+    std::vector<std::string> others;
+    std::ranges::transform(stage.inputs.begin() + 1, stage.inputs.end(), std::back_inserter(others), &Stage::key);
+    if (stage.inputs[0]->kind == Stage::Kind::Rule && stage.inputs[0]->rule == stage.rule) {
+        lines.resize(lines.size() - 2);
+    }
+    lines.push_back(fmt::format("↓ rule {}: {} {}{}", stage.rule + 1, kindName(plan.rules[stage.rule]),
+                                describe(plan.rules[stage.rule]),
+                                others.empty() ? "" : "; with " + listSome(others, 2)));
+    lines.push_back(nameOf(stage));
+    return lines;
+}
+
 std::string summaryOf(const Checkpoint& checkpoint)
 {
+    const auto shapeless =
+        std::ranges::count_if(checkpoint.weights(), [](const NamedTensor& each) { return !each.tensor->hasShape(); });
+    if (shapeless > 0) {
+        return fmt::format("{} · {}, {} of unknown shape", checkpoint.contents().format,
+                           counted(std::ssize(checkpoint.weights()), "tensor"), shapeless);
+    }
     return fmt::format("{} · {} · {} parameter{}", checkpoint.contents().format,
                        counted(std::ssize(checkpoint.weights()), "tensor"), shortCount(checkpoint.parameters()),
                        checkpoint.parameters() == 1 ? "" : "s");

@@ -22,6 +22,14 @@ std::vector<KeyGroup> groupDifferences(const Plan& plan);
 std::vector<std::string> notesOn(const Plan& plan);
 /// Only the notes about rules.
 std::vector<std::string> ruleNotes(const Plan& plan);
+/// Why a rule does not do all that it says, or empty.
+std::string ruleProblem(const Plan& plan, size_t rule);
+std::string unverifiedNote(const Plan& plan);
+
+/// How a key came about, from its first source on: lines for a tensor and for a rule in turn.
+std::vector<std::string> chainLines(const Plan& plan, const Stage& stage);
+/// "72.4% of the model's parameters load".
+std::string loadedText(const Plan& plan);
 
 /// "72.4%". Only all is "100%", and only none "0%".
 std::string shareText(double share);

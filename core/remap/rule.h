@@ -1,6 +1,10 @@
 #pragma once
 
+#include "core/formats/peft.h"
+#include "core/io/lazy.h"
+#include "core/io/overloaded.h"
 #include "core/remap/pattern.h"
+#include "core/tensor/operation.h"
 
 #include <variant>
 #include <vector>
@@ -51,8 +55,127 @@ struct ScopeMapRule {
     bool operator==(const ScopeMapRule&) const = default;
 };
 
+/// Cuts each tensor into parts.
+struct SplitRule {
+    std::string from{};
+    /// A name for each part. An unstack may have one name instead, with an index that `from` does not capture.
+    std::vector<std::string> to{};
+    Syntax syntax = Syntax::Segments;
+    /// Takes single indices, and drops the dimension.
+    bool unstack = false;
+    int64_t dim = 0;
+    /// If empty, the model's sizes, or else equal ones.
+    Shape sizes{};
+    /// The dimension is this many stretches, and each holds a share of every part.
+    int64_t groups = 1;
+
+    bool operator==(const SplitRule&) const = default;
+};
+
+/// Joins the tensors that its patterns take to one name.
+struct JoinRule {
+    /// In order. A pattern with an index that `to` leaves out gives several parts, in the order of their numbers.
+    std::vector<std::string> from{};
+    std::string to{};
+    Syntax syntax = Syntax::Segments;
+    /// Along a new dimension.
+    bool stack = false;
+    int64_t dim = 0;
+    int64_t groups = 1;
+
+    bool operator==(const JoinRule&) const = default;
+};
+
+struct Transpose {
+    /// The two to swap, unless there is an `order` for all.
+    Shape dims{0, 1};
+    Shape order{};
+
+    bool operator==(const Transpose&) const = default;
+};
+
+struct Reshape {
+    /// One size may be -1. If unset, the model's shape.
+    std::optional<Shape> shape{};
+
+    bool operator==(const Reshape&) const = default;
+};
+
+struct SwapHalves {
+    int64_t dim = 0;
+
+    bool operator==(const SwapHalves&) const = default;
+};
+
+struct RopePermute {
+    bool toHalves = true;
+    /// At most one is set. With neither, the head size is the model's.
+    std::optional<int64_t> heads{};
+    std::optional<int64_t> headSize{};
+    int64_t dim = 0;
+
+    bool operator==(const RopePermute&) const = default;
+};
+
+struct Resize {
+    int64_t dim = 0;
+    /// If unset, the model's size.
+    std::optional<int64_t> size{};
+    /// If unset, it only trims.
+    std::optional<Padding> padding{};
+
+    bool operator==(const Resize&) const = default;
+};
+
+using Transform = std::variant<Transpose, Reshape, SwapHalves, RopePermute, Resize>;
+
+/// Changes tensors, and leaves their names.
+struct TransformRule {
+    std::string keys{};
+    Transform transform{};
+    Syntax syntax = Syntax::Segments;
+
+    bool operator==(const TransformRule&) const = default;
+};
+
+/// An adapter that is opened when a rule first needs it, so that a rules file loads even where it is absent.
+class AdapterPath {
+public:
+    explicit AdapterPath(std::filesystem::path path);
+
+    const std::filesystem::path& path() const { return m_path; }
+    /// Throws an Error if it cannot be opened.
+    const Adapter& open() const { return m_adapter->get(); }
+    bool operator==(const AdapterPath& other) const { return m_path == other.m_path; }
+
+private:
+    std::filesystem::path m_path;
+    std::shared_ptr<const Lazy<Adapter>> m_adapter;
+};
+
+/// Folds LoRA pairs into their weights, and takes PEFT's wrappers out of the names.
+struct MergeLoraRule {
+    /// If unset, the pairs are in the checkpoint, and the rule gives their settings.
+    std::optional<AdapterPath> adapter{};
+    LoraSettings settings{};
+    /// Which adapter, where the checkpoint holds several.
+    std::string name{};
+
+    bool operator==(const MergeLoraRule&) const = default;
+};
+
+/// Multiplies float8 weights by their scales.
+struct DequantizeRule {
+    /// Rows and columns. If empty, the config's, or else what the shapes leave possible.
+    Shape block{};
+
+    bool operator==(const DequantizeRule&) const = default;
+};
+
 struct Rule {
-    std::variant<MapRule, DropRule, KeepRule, ScopeMapRule> action;
+    std::variant<MapRule, DropRule, KeepRule, ScopeMapRule, SplitRule, JoinRule, TransformRule, MergeLoraRule,
+                 DequantizeRule>
+        action;
     bool enabled = true;
     /// The author's remark, which has no effect.
     std::string note{};
@@ -62,19 +185,13 @@ struct Rule {
 
 using Rules = std::vector<Rule>;
 
-/// "map", "copy", "drop", "keep" or "scope-map".
+/// As in a rules file: "map", "rope-permute".
 std::string_view kindName(const Rule& rule);
 /// "blocks → layers".
 std::string describe(const Rule& rule);
 /// Throws an Error if the rule could never be applied.
 void validate(const Rule& rule);
-
-/// For std::visit.
-template <typename... Functions>
-struct Overloaded : Functions... {
-    using Functions::operator()...;
-};
-template <typename... Functions>
-Overloaded(Functions...) -> Overloaded<Functions...>;
+/// Whether it acts on values, and not on names alone.
+bool changesTensors(const Rule& rule);
 
 } // namespace ckptscope

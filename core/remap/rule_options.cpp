@@ -1,7 +1,9 @@
 #include "core/remap/rule_options.h"
 
+#include "core/io/error.h"
 #include "core/io/local_file.h"
 #include "core/remap/funasr.h"
+#include "core/remap/rule_json.h"
 #include "core/remap/rules_file.h"
 
 #include <algorithm>
@@ -11,8 +13,26 @@ namespace ckptscope {
 Rules loadRules(const RuleOptions& options)
 {
     Rules rules;
+    if (options.dequantize) {
+        rules.push_back({DequantizeRule{}});
+    }
+    if (options.loraAlpha) {
+        validate(rules.emplace_back(Rule{MergeLoraRule{.settings = {*options.loraAlpha}}}));
+    }
+    for (const std::string& folder : options.adapters) {
+        const AdapterPath adapter(std::filesystem::absolute(folder).lexically_normal());
+        adapter.open();
+        rules.push_back({MergeLoraRule{adapter}});
+    }
     for (const std::string& file : options.files) {
         std::ranges::move(readRules(*openLocalFile(file)), std::back_inserter(rules));
+    }
+    for (const std::string& text : options.inlineRules) {
+        try {
+            rules.push_back(parseRule(parseJson(text, {})));
+        } catch (const Error& error) {
+            throw Error(ErrorKind::BadRules, "--rule " + text, error.cause(), "docs/rules.md describes each rule");
+        }
     }
     if (options.scopeMap) {
         rules.push_back(parseScopeMap(*options.scopeMap));

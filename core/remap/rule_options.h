@@ -9,9 +9,17 @@ struct RuleOptions {
     std::vector<std::string> files{};
     std::optional<std::string> scopeMap{};
     std::optional<std::string> excludes{};
+    /// Each is one rule as JSON.
+    std::vector<std::string> inlineRules{};
+    bool dequantize = false;
+    /// PEFT adapter folders.
+    std::vector<std::string> adapters{};
+    /// Merges the LoRA pairs inside the checkpoint.
+    std::optional<double> loraAlpha{};
 };
 
-/// The files' rules in order, then the scope map, then the excludes.
+/// Dequantizing and merging, which need the names as saved; then the files' rules, the inline ones, the scope map and
+/// the excludes.
 Rules loadRules(const RuleOptions& options);
 
 } // namespace ckptscope

@@ -57,6 +57,7 @@ public:
     }
 
     const std::vector<Capture>& captures() const { return m_captures; }
+    void add(const Capture& capture) { m_captures.push_back(capture); }
 
 private:
     bool matchTokens(std::span<const Token> tokens, std::string_view text)
@@ -112,9 +113,9 @@ std::vector<const Token*> tokensOf(const Parsed& parsed, Kind kind)
     return tokens;
 }
 
-class SegmentPattern : public Pattern {
+class SegmentPattern : public NumberingPattern {
 public:
-    SegmentPattern(const std::string& from, const std::string& to)
+    SegmentPattern(const std::string& from, const std::string& to, bool numbers)
         : m_from(parse(from, Side::From)), m_to(parse(to, Side::To))
     {
         if (tokensOf(m_from, Kind::Star).size() + tokensOf(m_from, Kind::DoubleStar).size() > maxWildcards) {
@@ -124,11 +125,15 @@ public:
             m_needle = literal->text.size() > m_needle.size() ? literal->text : m_needle;
         }
         pairWildcards(to);
-        checkIndices(from, to);
+        checkIndices(from, to, numbers);
     }
 
     bool matches(std::string_view key) const override { return scan(key, false).has_value(); }
     std::optional<std::string> rewrite(std::string_view key) const override { return scan(key, true); }
+    std::optional<std::string> rewriteNumbered(std::string_view key, int64_t number) const override
+    {
+        return scan(key, true, std::to_string(number));
+    }
 
 private:
     /// The nth `*`, `**` or `(a|b)` of the replacement stands for the nth of the pattern.
@@ -146,7 +151,7 @@ private:
         }
     }
 
-    void checkIndices(const std::string& from, const std::string& to) const
+    void checkIndices(const std::string& from, const std::string& to, bool numbers)
     {
         std::vector<std::string> names{""};
         for (const Token* index : tokensOf(m_from, Kind::Index)) {
@@ -157,14 +162,21 @@ private:
         }
         for (const Token* index : tokensOf(m_to, Kind::Index)) {
             for (const Term& term : index->terms) {
-                if (std::ranges::count(names, term.name) == 0) {
+                if (std::ranges::count(names, term.name) > 0) {
+                    continue;
+                }
+                if (!numbers || !m_counter.text.empty()) {
                     reject(to, fmt::format("the pattern does not capture {{{}}}", term.name));
                 }
+                m_counter.text = names.emplace_back(term.name);
             }
+        }
+        if (numbers && m_counter.text.empty()) {
+            reject(to, "it needs a new index, such as {n}, for the number of each part");
         }
     }
 
-    std::optional<std::string> scan(std::string_view key, bool replace) const
+    std::optional<std::string> scan(std::string_view key, bool replace, std::string_view number = "0") const
     {
         if (!contains(key, m_needle)) {
             return std::nullopt;
@@ -183,6 +195,9 @@ private:
                     return std::string();
                 }
                 found = true;
+                if (!m_counter.text.empty()) {
+                    matcher.add({&m_counter, number});
+                }
                 appendReplacement(matcher.captures(), result);
             }
             if (length == 0 && at < parts.size()) {
@@ -249,13 +264,21 @@ private:
     /// Text that every match contains, to pass over most keys cheaply.
     std::string m_needle;
     std::vector<Partners> m_partners;
+    /// The index that rewriteNumbered supplies, if it has a name.
+    Token m_counter{Kind::Index};
 };
 
 } // namespace
 
 std::unique_ptr<const Pattern> compileSegmentPattern(const std::string& from, const std::string& to)
 {
-    return std::make_unique<SegmentPattern>(from, to);
+    return std::make_unique<SegmentPattern>(from, to, false);
+}
+
+std::unique_ptr<const NumberingPattern> compileNumberingPattern(const std::string& from, const std::string& to)
+{
+    compilePattern(Syntax::Segments, from); // refuses an empty one
+    return std::make_unique<SegmentPattern>(from, to, true);
 }
 
 } // namespace ckptscope

@@ -1,5 +1,7 @@
 """Shared by the tests that take their truth from real PyTorch, safetensors and transformers."""
 
+import importlib
+import importlib.util
 import json
 import os
 import subprocess
@@ -11,6 +13,18 @@ from pathlib import Path
 import torch
 
 TORCH_2 = int(torch.__version__.split(".")[0]) >= 2
+
+
+def optional(name):
+    """A package that the Debian route lacks, or None."""
+    return importlib.import_module(name) if importlib.util.find_spec(name) else None
+
+
+def randomised(model):
+    """Fresh norms are all ones and biases all zeros, which would hide a mix-up between them."""
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    return model.eval()
 
 
 def exported_form(tensor):
@@ -55,6 +69,19 @@ class Case(unittest.TestCase):
     def export(self, source, *arguments):
         self.cli("export", source, "-o", "exported.pt", "--force", "--no-sync", *arguments)
         return torch.load("exported.pt", weights_only=True)
+
+    def python_of(self, *arguments):
+        namespace = {}
+        exec(self.cli("rules", *arguments, "--as", "python").stdout, namespace)
+        return namespace["convert"]
+
+    def load_pretrained(self, kind, folder):
+        model, report = kind.from_pretrained(folder, output_loading_info=True)
+        self.assertFalse(any(report.values()), report)
+        return model.eval()
+
+    def assert_close(self, got, wanted):
+        torch.testing.assert_close(got, wanted, rtol=1e-4, atol=1e-4)
 
     def assert_same(self, got, wanted):
         self.assertEqual(sorted(got), sorted(wanted))

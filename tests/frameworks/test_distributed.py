@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 import unittest
 import warnings
@@ -51,6 +52,8 @@ def write_everything(rank, folder):
     plan = {"up": ColwiseParallel(), "down": RowwiseParallel(), "wide": RowwiseParallel()}
     model = fully_shard(parallelize_module(build(), mesh["tp"], plan), mesh=mesh["dp"])
     save("tensor-parallel", model.state_dict())
+    if rank == 0:
+        exec(subprocess.check_output([os.environ["CKPTSCOPE"], "spec", "--snippet"]), {"model": model})
     dcp.save(model.state_dict(), checkpoint_id="dcp-tiles")
 
     model = FullyShardedDataParallel(build(), device_id=torch.device("cpu"))
@@ -70,6 +73,10 @@ class Distributed(Case):
         cls.saved = Path(scratch.name)
         torch.multiprocessing.start_processes(write_everything, (scratch.name,), nprocs=4, start_method="fork")
         cls.live = build().state_dict()
+
+    def test_the_snippet_gives_whole_shapes(self):
+        torch.save(self.live, "live.pt")
+        self.cli("diff", "live.pt", self.saved / "model.json")
 
     def test_each_layout_gives_the_live_weights(self):
         names = ("fsdp2", "hybrid", "tensor-parallel", "fsdp1-sharded", "dcp", "dcp-per-rank", "dcp-tiles", "slices")

@@ -11,6 +11,12 @@ QString shown(std::string_view text)
     return QString::fromStdString(printable(text));
 }
 
+QString sentence(std::string_view text)
+{
+    const QString words = shown(text);
+    return words.isEmpty() ? words : words.left(1).toUpper() + words.mid(1) + (words.endsWith('.') ? "" : ".");
+}
+
 QString plainToolTip(const QString& text)
 {
     return text.isEmpty() ? text : "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";

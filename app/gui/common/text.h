@@ -12,6 +12,8 @@ namespace ckptscope::gui {
 
 /// With control characters made visible.
 QString shown(std::string_view text);
+/// The same with a capital and a full stop, unless it is empty.
+QString sentence(std::string_view text);
 QString plainToolTip(const QString& text);
 QString plainMenuText(QString text);
 

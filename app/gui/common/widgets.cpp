@@ -2,7 +2,12 @@
 
 #include "app/gui/common/text.h"
 
+#include <QBoxLayout>
+#include <QDir>
+#include <QLineEdit>
+#include <QMessageBox>
 #include <QPainter>
+#include <QPushButton>
 #include <QToolButton>
 #include <QTreeWidget>
 
@@ -31,6 +36,51 @@ void showMessage(QLabel* label, const QString& text)
 {
     label->setText(text);
     label->setVisible(!text.isEmpty());
+}
+
+void showWarning(QWidget* parent, const QString& title, const QString& text)
+{
+    auto* box = new QMessageBox(QMessageBox::Warning, title, {}, QMessageBox::Ok, parent);
+    box->setAttribute(Qt::WA_DeleteOnClose);
+    box->setTextFormat(Qt::PlainText);
+    box->setText(text);
+    box->open();
+}
+
+QPushButton* browseButton(QLineEdit* field, const std::function<QString()>& browse)
+{
+    auto* button = new QPushButton(QObject::tr("Browse…"));
+    button->setAutoDefault(false);
+    QObject::connect(button, &QPushButton::clicked, field, [field, browse] {
+        if (const QString path = browse(); !path.isEmpty()) {
+            field->setText(path);
+            field->setModified(true);
+        }
+    });
+    return button;
+}
+
+QLayout* withBrowse(QLineEdit* field, const std::function<QString()>& browse)
+{
+    auto* row = new QHBoxLayout;
+    row->addWidget(field, 1);
+    row->addWidget(browseButton(field, browse));
+    return row;
+}
+
+std::filesystem::path typedPath(const QLineEdit* field)
+{
+    const QString text = field->text().trimmed();
+    return toPath(text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text);
+}
+
+QToolButton* menuButton(QMenu* menu, const QString& accessibleName)
+{
+    auto* button = new QToolButton;
+    button->setPopupMode(QToolButton::InstantPopup);
+    button->setMenu(menu);
+    button->setAccessibleName(accessibleName);
+    return button;
 }
 
 QToolButton* buttonFor(QAction* action)

@@ -2,7 +2,13 @@
 
 #include <QLabel>
 
+#include <filesystem>
+#include <functional>
+
 class QAction;
+class QLineEdit;
+class QMenu;
+class QPushButton;
 class QToolButton;
 class QTreeWidget;
 
@@ -15,6 +21,16 @@ QLabel* plainLabel(const QString& text = {}, const char* tone = "");
 QLabel* messageLabel(const char* tone);
 void showMessage(QLabel* label, const QString& text);
 
+void showWarning(QWidget* parent, const QString& title, const QString& text);
+
+/// A button that fills a field from `browse`, unless that returns nothing.
+QPushButton* browseButton(QLineEdit* field, const std::function<QString()>& browse);
+/// The field and such a button in a row.
+QLayout* withBrowse(QLineEdit* field, const std::function<QString()>& browse);
+/// With ~ for the home folder.
+std::filesystem::path typedPath(const QLineEdit* field);
+
+QToolButton* menuButton(QMenu* menu, const QString& accessibleName);
 QToolButton* buttonFor(QAction* action);
 /// Makes a tree widget a flat list inside a card.
 void styleAsList(QTreeWidget* list, const QString& accessibleName, const QStringList& columns);

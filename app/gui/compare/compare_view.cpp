@@ -6,6 +6,7 @@
 #include "app/gui/compare/filter_bar.h"
 #include "app/gui/compare/mapping_bar.h"
 #include "app/gui/compare/pointer.h"
+#include "app/gui/compare/row_rules.h"
 #include "app/gui/compare/side_header.h"
 
 #include <QApplication>
@@ -26,7 +27,8 @@ QString placeholderOf(const Opened& opened, Side side)
     return side == Side::Checkpoint
                ? CompareView::tr("Open the checkpoint that has the weights (Ctrl+O), or drop it here.")
                : CompareView::tr("Open the model that they should load into (Ctrl+M), or drop it here.\n\n"
-                                 "Any checkpoint of it will do, or a spec from “ckptscope spec”.");
+                                 "Any checkpoint of it will do. With no file of it, choose Open ▾ above to build it in "
+                                 "Python or to paste its load error.");
 }
 
 } // namespace
@@ -69,6 +71,11 @@ void CompareView::connectView(Side side)
     view->setAccessibleName(tr("Keys of the %1").arg(nameOf(side)));
     view->addActions(rowActions());
     connect(view, &KeyTreeView::currentRowChanged, this, [this, side](int row) { select(side, row); });
+    connect(view, &KeyTreeView::pickedRowsChanged, this, [this, view] {
+        if (view->pickedRows().size() > 1) {
+            m_views[opposite(view->side())]->restorePick();
+        }
+    });
     connect(view, &QTreeView::clicked, this,
             [this, side](const QModelIndex& index) { select(side, KeyTreeModel::rowOf(index)); });
     connect(view, &QTreeView::expanded, this,
@@ -103,6 +110,7 @@ void CompareView::createActions()
             excludeRow(m_document, m_activeSide, row, false);
         }
     });
+    m_rename = add(tr("&Rename…"), Qt::Key_F2, [this](int row) { renameRow(m_document, row, this); });
     m_copyKey = add(tr("&Copy Key"), QKeySequence::Copy, [this](int row) {
         QApplication::clipboard()->setText(
             QString::fromStdString(m_document.comparison()->row(m_activeSide, row).path));
@@ -172,11 +180,17 @@ void CompareView::showPartner(bool bringLevel)
     const int partner = row == KeyTree::none ? KeyTree::none : active->keys().stateOf(row).partner;
 
     active->setPartnerRow(KeyTree::none);
-    active->selectionModel()->select(active->currentIndex(),
-                                     QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
-    other->clearSelection();
-    other->setPartnerRow(partner);
-    if (bringLevel && partner != KeyTree::none) {
+    // Several rows on one side and one on the other are a split or a join in the making.
+    const bool isGrouping = active->pickedRows().size() > 1 || other->pickedRows().size() > 1;
+    if (active->pickedRows().empty() && !QApplication::keyboardModifiers().testFlag(Qt::ControlModifier)) {
+        active->selectionModel()->select(active->currentIndex(),
+                                         QItemSelectionModel::Select | QItemSelectionModel::Rows);
+    }
+    if (!isGrouping) {
+        other->clearSelection();
+    }
+    other->setPartnerRow(isGrouping ? KeyTree::none : partner);
+    if (bringLevel && !isGrouping && partner != KeyTree::none) {
         // Its cursor goes there too, so that Tab continues from the partner.
         other->selectionModel()->setCurrentIndex(other->keys().indexOf(partner), QItemSelectionModel::NoUpdate);
         other->level(partner, active->yOfLine(active->lineOf(row)));
@@ -184,7 +198,9 @@ void CompareView::showPartner(bool bringLevel)
     m_strip->emphasise(m_activeSide, row);
 
     m_mark->setEnabled(row != KeyTree::none && m_document.comparison()->hasBothSides());
-    m_exclude->setEnabled(row != KeyTree::none);
+    m_exclude->setEnabled(row != KeyTree::none &&
+                          (m_activeSide == Side::Checkpoint || !m_document.comparison()->showsResult()));
+    m_rename->setEnabled(row != KeyTree::none && m_activeSide == Side::Checkpoint);
     m_copyKey->setEnabled(row != KeyTree::none);
     emit selected(m_activeSide, row);
 }
@@ -215,8 +231,18 @@ void CompareView::showContextMenu(Side side, QPoint position)
     m_activeSide = side;
     auto* menu = new QMenu(view);
     menu->setAttribute(Qt::WA_DeleteOnClose);
-    addExclusionActions(*menu, m_document, side, row);
-    menu->addSeparator();
+    showPartner(false);
+    if (m_exclude->isEnabled()) {
+        addExclusionActions(*menu, m_document, side, row);
+        menu->addSeparator();
+    }
+    addTransformActions(*menu, m_document, side, row);
+    if (const QString verb = m_pointer->groupVerb(); !verb.isEmpty()) {
+        menu->addAction(tr("%1 the Selected Rows…").arg(verb), m_pointer, &Pointer::confirm);
+    }
+    if (m_rename->isEnabled()) {
+        menu->addAction(m_rename);
+    }
     if (m_pointer->isMarked(opposite(side))) {
         menu->addAction(tr("Map the Marked Row Here"), m_mark, &QAction::trigger);
     } else {

@@ -23,7 +23,7 @@ public:
     void goTo(Side side, int row);
     void focusSearch();
     /// What can be done to the selected row, for the menu bar.
-    QList<QAction*> rowActions() const { return {m_mark, m_exclude, m_copyKey}; }
+    QList<QAction*> rowActions() const { return {m_mark, m_rename, m_exclude, m_copyKey}; }
 
 signals:
     /// The row is KeyTree::none if nothing is selected.
@@ -44,6 +44,7 @@ private:
     FilterBar* m_filters;
     Pointer* m_pointer = nullptr;
     QAction* m_mark = nullptr;
+    QAction* m_rename = nullptr;
     QAction* m_exclude = nullptr;
     QAction* m_copyKey = nullptr;
     Side m_activeSide = Side::Checkpoint;

@@ -18,8 +18,11 @@ public:
 
     void setPlan(const Plan& plan)
     {
-        m_parameters = plan.parameters;
-        setAccessibleName(caption(plan.loadedShare()));
+        m_parameters = plan.countsParameters ? plan.parameters : plan.keys;
+        if (!plan.countsParameters) {
+            m_parameters[Status::Unexpected] = 0;
+        }
+        setAccessibleName(shown(loadedText(plan)).replace('\'', "’"));
         update();
     }
 
@@ -89,7 +92,8 @@ void FilterBar::setComparison(const Comparison& comparison)
         const int64_t count = comparison.plan ? comparison.plan->keys[status] : 0;
         const bool isRare = status != Status::Matched && status != Status::Missing && status != Status::Unexpected;
         const bool applies = comparison.hasBothSides() ? count > 0 || !isRare : count > 0 && status != Status::Matched;
-        chip->setText(statusCount(status, count));
+        const int64_t unverified = comparison.plan && status == Status::Matched ? comparison.plan->unverified : 0;
+        chip->setText(statusCount(status, count) + (unverified > 0 ? tr(", %1 unverified").arg(unverified) : ""));
         chip->setVisible(applies);
         chip->setChecked(applies && chip->isChecked());
     }

@@ -144,8 +144,11 @@ QString KeyTreeModel::textOf(int row, int column) const
                : tensor->presence() == Presence::NotSaved                        ? tr("not saved here")
                                                                                  : tr("unreadable");
     }
+    if (tensor && !tensor->hasShape()) {
+        return column != ShapeColumn ? "" : stateOf(row).statuses.has(Status::Matched) ? tr("unverified") : "?";
+    }
     if (column == ParametersColumn) {
-        return shown(shortCount(entry.parameters));
+        return !tensor && entry.hasShapeless ? "?" : shown(shortCount(entry.parameters));
     }
     return !tensor ? QString() : shown(column == ShapeColumn ? shapeText(tensor->shape()) : shortName(tensor->dtype()));
 }

@@ -29,6 +29,7 @@ KeyTreeView::KeyTreeView(Side side) : m_model(new KeyTreeModel(side, this))
     setHeader(m_header);
     setItemDelegate(delegate);
     setModel(m_model);
+    setSelectionMode(ExtendedSelection);
     setUniformRowHeights(true);
     setIndentation(m_rowHeight * 2 / 3);
     setVerticalScrollMode(ScrollPerPixel);
@@ -50,10 +51,11 @@ void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& 
         return;
     }
 
+    m_picked.clear();
     if (isNewTree) {
         m_open.clear();
         m_openUnfiltered.clear();
-        m_partnerRow = m_pointedRow = m_pressedRow = KeyTree::none;
+        m_partnerRow = m_pointedRow = m_pressedRow = m_lastPicked = KeyTree::none;
         fitColumns();
     }
     std::vector<bool> wanted = std::exchange(m_open, std::vector<bool>(comparison->rows[side()].size()));
@@ -117,6 +119,9 @@ void KeyTreeView::fitColumns()
     const auto sampled = static_cast<int>(std::min(m_model->comparison().rows[side()].size(), mostRows));
     for (const int column : {KeyTreeModel::ShapeColumn, KeyTreeModel::TypeColumn}) {
         QString longest = m_model->headerData(column, Qt::Horizontal, Qt::DisplayRole).toString();
+        if (column == KeyTreeModel::ShapeColumn && sampled > 0 && (*m_model->tree())[KeyTree::top].hasShapeless) {
+            longest = tr("unverified");
+        }
         for (int row = 1; row < sampled; ++row) {
             const QString text = m_model->textOf(row, column).left(mostLetters);
             longest = text.size() > longest.size() ? text : longest;
@@ -157,7 +162,8 @@ bool KeyTreeView::reveal(int row)
 void KeyTreeView::goTo(int row)
 {
     if (reveal(row)) {
-        setCurrentIndex(m_model->indexOf(row));
+        selectionModel()->setCurrentIndex(m_model->indexOf(row),
+                                          QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
         scrollTo(currentIndex());
     }
 }
@@ -255,6 +261,27 @@ void KeyTreeView::currentChanged(const QModelIndex& current, const QModelIndex& 
     viewport()->update();
     if (KeyTreeModel::rowOf(current) != KeyTreeModel::rowOf(previous)) {
         emit currentRowChanged(KeyTreeModel::rowOf(current));
+    }
+}
+
+void KeyTreeView::selectionChanged(const QItemSelection& selected, const QItemSelection& deselected)
+{
+    QTreeView::selectionChanged(selected, deselected);
+    std::erase_if(m_picked, [&](int row) { return deselected.contains(m_model->indexOf(row)); });
+    for (const QModelIndex& index : selected.indexes()) {
+        if (index.column() == 0) {
+            m_lastPicked = m_picked.emplace_back(KeyTreeModel::rowOf(index));
+        }
+    }
+    viewport()->update();
+    emit pickedRowsChanged();
+}
+
+void KeyTreeView::restorePick()
+{
+    if (m_picked.empty()) {
+        selectionModel()->select(m_model->indexOf(m_lastPicked),
+                                 QItemSelectionModel::Select | QItemSelectionModel::Rows);
     }
 }
 

@@ -22,6 +22,10 @@ public:
     void setPlaceholder(const QString& text);
 
     int currentRow() const { return KeyTreeModel::rowOf(currentIndex()); }
+    /// The selected rows, in the order in which they were picked.
+    const std::vector<int>& pickedRows() const { return m_picked; }
+    /// Selects again the row that was last selected, if none is now.
+    void restorePick();
     int rowAt(QPoint globalPosition) const;
     /// Opens the scopes above a row. Returns false if it is filtered out.
     bool reveal(int row);
@@ -44,6 +48,7 @@ public:
 
 signals:
     void currentRowChanged(int row);
+    void pickedRowsChanged();
     /// Rows have moved to other lines.
     void linesChanged();
     void scrolled();
@@ -59,6 +64,7 @@ protected:
     void mouseReleaseEvent(QMouseEvent* event) override;
     void wheelEvent(QWheelEvent* event) override;
     void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
+    void selectionChanged(const QItemSelection& selected, const QItemSelection& deselected) override;
     void scrollContentsBy(int dx, int dy) override;
     void updateGeometries() override;
 
@@ -80,6 +86,8 @@ private:
     std::vector<bool> m_openUnfiltered;
     mutable std::vector<int> m_lines;
 
+    std::vector<int> m_picked;
+    int m_lastPicked = KeyTree::none;
     int m_partnerRow = KeyTree::none;
     int m_pointedRow = KeyTree::none;
     int m_pressedRow = KeyTree::none;

@@ -59,8 +59,9 @@ void MappingBar::showHint(const QString& text)
     showOnly(text, {});
 }
 
-void MappingBar::showMarked(const QString& text, bool canConfirm)
+void MappingBar::showMarked(const QString& text, bool canConfirm, const QString& verb)
 {
+    m_confirm->setText(verb);
     m_confirm->setEnabled(canConfirm);
     showOnly(text, {m_confirm, m_cancel});
 }

@@ -22,7 +22,7 @@ public:
     MappingBar();
 
     void showHint(const QString& text);
-    void showMarked(const QString& text, bool canConfirm);
+    void showMarked(const QString& text, bool canConfirm, const QString& verb);
     void showApplied(const std::vector<Proposal>& proposals, const Proposal& chosen);
 
 signals:

@@ -4,29 +4,14 @@
 #include "app/gui/compare/connector_strip.h"
 #include "app/gui/compare/mapping_bar.h"
 #include "app/gui/compare/preview_card.h"
+#include "app/gui/rule_editor/rule_dialog.h"
 
 #include <QKeyEvent>
 #include <QScrollBar>
 
 namespace ckptscope::gui {
-namespace {
 
 using namespace std::chrono_literals;
-
-/// The widest of those that break the fewest keys.
-const Proposal& recommended(const std::vector<Proposal>& proposals)
-{
-    return *std::ranges::min_element(proposals, {}, [](const Proposal& each) { return each.effect.broken; });
-}
-
-QString whyNothing(const MappingRequest& request)
-{
-    return request.source.isKey == request.target.isKey
-               ? Pointer::tr("That is already mapped there.")
-               : Pointer::tr("A key maps onto a key, and a scope onto a scope.");
-}
-
-} // namespace
 
 Pointer::Pointer(Document& document, const PerSide<KeyTreeView*>& views, ConnectorStrip* strip, MappingBar* bar,
                  QWidget* area)
@@ -41,6 +26,13 @@ Pointer::Pointer(Document& document, const PerSide<KeyTreeView*>& views, Connect
                 confirm();
             }
         });
+        connect(views[side], &KeyTreeView::pickedRowsChanged, this, [this, side] {
+            if (isMarked(opposite(side))) {
+                pointAt(std::exchange(m_rows[side], KeyTree::none));
+            } else if (!m_origin && (!m_applied || m_views[side]->pickedRows().size() > 1)) {
+                cancel();
+            }
+        });
         connect(views[side], &KeyTreeView::currentRowChanged, this, [this, side](int row) {
             if (isMarked(opposite(side))) {
                 pointAt(row);
@@ -48,10 +40,13 @@ Pointer::Pointer(Document& document, const PerSide<KeyTreeView*>& views, Connect
         });
     }
     connect(bar, &MappingBar::confirmed, this, &Pointer::confirm);
-    connect(bar, &MappingBar::cancelled, this, &Pointer::cancel);
+    connect(bar, &MappingBar::cancelled, this, [this] {
+        clearGroup();
+        cancel();
+    });
     connect(bar, &MappingBar::adjusted, this, [this](Reach reach, bool copy, bool replace) {
-        const auto [base, request, proposals] = *m_applied;
-        requestOffer(m_applyJob, base, {request.source, request.target, copy, replace},
+        requestOffer(m_applyJob, m_applied->base,
+                     {{m_applied->request.source, m_applied->request.target, copy, replace}},
                      [this, reach](const Offer& offer) { apply(offer, reach); });
     });
 
@@ -139,16 +134,45 @@ void Pointer::pointAt(int row)
     showPreview();
 }
 
-MappingRequest Pointer::request() const
+QString Pointer::groupVerb() const
 {
-    const Comparison& comparison = *m_document.comparison();
-    return {comparison.pointee(Side::Checkpoint, m_rows.checkpoint), comparison.pointee(Side::Model, m_rows.model)};
+    const size_t sources = m_views.checkpoint->pickedRows().size();
+    const size_t targets = m_views.model->pickedRows().size();
+    if (!m_document.comparison()->hasBothSides() || std::min(sources, targets) != 1 || sources == targets) {
+        return {};
+    }
+    return sources == 1 ? tr("Split") : tr("Join");
 }
 
-void Pointer::requestOffer(LatestJob& job, const PlanPtr& base, const MappingRequest& request,
+void Pointer::clearGroup()
+{
+    for (const Side side : bothSides) {
+        if (m_views[side]->pickedRows().size() > 1) {
+            m_views[side]->clearSelection();
+        }
+    }
+}
+
+OfferRequest Pointer::request() const
+{
+    PerSide<std::vector<Pointee>> rows;
+    for (const Side side : bothSides) {
+        // A row that is pointed at stands for all that are selected with it.
+        const std::vector<int>& picked = m_views[side]->pickedRows();
+        for (const int row :
+             !m_origin || std::ranges::count(picked, m_rows[side]) > 0 ? picked : std::vector{m_rows[side]}) {
+            rows[side].push_back(m_document.comparison()->pointee(side, row));
+        }
+    }
+    const MappingRequest mapping{rows.checkpoint.front(), rows.model.front()};
+    return rows.checkpoint.size() + rows.model.size() > 2 ? OfferRequest{mapping, rows.checkpoint, rows.model}
+                                                          : OfferRequest{mapping};
+}
+
+void Pointer::requestOffer(LatestJob& job, const PlanPtr& base, const OfferRequest& request,
                            const std::function<void(const Offer&)>& done)
 {
-    job.start([base, request] { return Offer{base, request, proposeMappings(*base, request)}; }, done,
+    job.start([base, request] { return makeOffer(base, request); }, done,
               [this](const std::exception& error) { m_bar->showHint(shown(error.what())); });
 }
 
@@ -165,19 +189,22 @@ void Pointer::showPreview()
     } else {
         m_bar->showMarked(
             tr("%1 is marked. Pick its counterpart in the %2 and press Enter.").arg(name, nameOf(view->side())),
-            row != KeyTree::none);
+            row != KeyTree::none, tr("Map"));
     }
     if (!m_preview) {
         m_card->hide();
         return;
     }
-    if (m_preview->proposals.empty()) {
-        m_card->setText(tr("Nothing to map"), whyNothing(m_preview->request), false);
+    const auto offer = [this](const Rule& rule, const Effect& effect) {
+        m_card->setText((m_dragging ? tr("Drop to %1") : tr("Enter to %1")).arg(ruleLine(rule)),
+                        shown(describe(effect)), effect.broken + effect.replaced + effect.blocked > 0);
+    };
+    if (m_preview->regrouping) {
+        offer(m_preview->regrouping->rules.front(), m_preview->regrouping->effect);
+    } else if (m_preview->proposals.empty()) {
+        m_card->setText(tr("Nothing to map"), m_preview->whyNothing(), false);
     } else {
-        const Proposal& proposal = recommended(m_preview->proposals);
-        m_card->setText((m_dragging ? tr("Drop to %1") : tr("Enter to %1")).arg(ruleLine({proposal.rule})),
-                        shown(describe(proposal.effect)),
-                        proposal.effect.broken + proposal.effect.replaced + proposal.effect.blocked > 0);
+        offer({m_preview->recommended().rule}, m_preview->recommended().effect);
     }
     const QWidget* area = m_card->parentWidget();
     m_card->showNear(m_dragging ? area->mapFromGlobal(m_dragPosition)
@@ -187,9 +214,9 @@ void Pointer::showPreview()
 
 void Pointer::confirm()
 {
-    if (m_origin && m_rows[opposite(*m_origin)] != KeyTree::none) {
+    if (m_origin ? m_rows[opposite(*m_origin)] != KeyTree::none : !groupVerb().isEmpty()) {
         const std::optional<Offer> preview = m_preview;
-        const MappingRequest wanted = request();
+        const OfferRequest wanted = request();
         cancel();
         if (preview) {
             apply(*preview, std::nullopt);
@@ -204,18 +231,25 @@ void Pointer::confirm()
 
 void Pointer::apply(const Offer& offer, std::optional<Reach> reach)
 {
+    const Comparison& comparison = *m_document.comparison();
     const bool sameFiles = offer.base->checkpoint == m_document.opened(Side::Checkpoint).checkpoint &&
-                           offer.base->model == m_document.opened(Side::Model).checkpoint;
+                           offer.base->model == comparison.sides.model.checkpoint &&
+                           comparison.openedModel == m_document.opened(Side::Model).checkpoint;
     if (!sameFiles || m_document.rules() != (reach ? m_appliedRules : offer.base->rules)) {
         m_bar->showHint(tr("The rules changed in the meantime, so nothing was mapped. Try again."));
         return;
     }
+    if (offer.regrouping) { // no shape shows the order of equal parts, so the user confirms it
+        clearGroup();
+        RuleDialog::add(m_document, m_document.rules().size(), offer.regrouping->rules, m_bar->window());
+        return;
+    }
     if (offer.proposals.empty()) {
-        m_bar->showHint(whyNothing(offer.request));
+        m_bar->showHint(offer.whyNothing());
         return;
     }
     const auto wanted = std::ranges::find(offer.proposals, reach, &Proposal::reach);
-    const Proposal& chosen = wanted == offer.proposals.end() ? recommended(offer.proposals) : *wanted;
+    const Proposal& chosen = wanted == offer.proposals.end() ? offer.recommended() : *wanted;
     m_applied = offer;
     m_appliedRules = offer.base->rules;
     m_appliedRules.push_back({chosen.rule});
@@ -258,18 +292,32 @@ void Pointer::showIdle()
 {
     const Comparison& comparison = *m_document.comparison();
     if (!comparison.hasBothSides()) {
-        m_bar->showHint(tr("With a checkpoint and a model open, drag between them to map keys."));
-    } else if (comparison.plan->keys.problems() == 0) {
+        m_bar->showHint(tr("F2 renames a row. With a model open too, drag between the two to map keys."));
+    } else if (const QString verb = groupVerb(); !verb.isEmpty()) {
+        const auto [mapping, sources, targets] = request();
+        m_bar->showMarked(targets.size() > 1 ? tr("Split %1 into the %2 selected rows, in the order picked.")
+                                                   .arg(shown(mapping.source.path))
+                                                   .arg(targets.size())
+                                             : tr("Join the %2 selected rows into %1, in the order picked.")
+                                                   .arg(shown(mapping.target.path))
+                                                   .arg(sources.size()),
+                          true, verb + "…");
+    } else if (m_views.checkpoint->pickedRows().size() > 1 || m_views.model->pickedRows().size() > 1) {
+        m_bar->showHint(tr("Now select, on the other side, the one row that these are the parts of."));
+    } else if (!comparison.plan->hasProblems()) {
         m_bar->showHint(tr("✓ Every key is accounted for. Export when you are ready."));
     } else {
-        m_bar->showHint(tr("Drag a scope or key onto its counterpart, or mark it with Space. Right-click to exclude."));
+        m_bar->showHint(tr("Drag a scope or key onto its counterpart, or mark it with Space. Ctrl+click several to "
+                           "split or join. Right-click for more."));
     }
 }
 
 bool Pointer::eventFilter(QObject* /*watched*/, QEvent* event)
 {
-    const int key = m_origin && event->type() == QEvent::KeyPress ? static_cast<QKeyEvent*>(event)->key() : 0;
+    const bool isAsking = event->type() == QEvent::KeyPress && (m_origin || !groupVerb().isEmpty());
+    const int key = isAsking ? static_cast<QKeyEvent*>(event)->key() : 0;
     if (key == Qt::Key_Escape) {
+        clearGroup();
         m_dragCancelled = m_dragging;
         cancel();
     } else if (key == Qt::Key_Return || key == Qt::Key_Enter) {

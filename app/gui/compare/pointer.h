@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/gui/compare/key_tree_view.h"
+#include "app/gui/compare/offer.h"
 #include "app/gui/document/document.h"
 
 #include <QTimer>
@@ -11,7 +12,8 @@ class ConnectorStrip;
 class MappingBar;
 class PreviewCard;
 
-/// Makes map rules from pointing: a drag from one tree to the other, or a mark in one and a pick in the other.
+/// Makes rules from pointing: a drag from one tree to the other, a mark in one and a pick in the other, or several
+/// rows selected in one and a single row in the other.
 class Pointer : public QObject {
     Q_OBJECT
 
@@ -23,6 +25,10 @@ public:
     void mark(Side side, int row);
     bool isPointing() const { return m_origin.has_value(); }
     bool isMarked(Side side) const { return m_origin == side && !m_dragging; }
+    /// "Split" or "Join" if the selected rows make a group, else empty.
+    QString groupVerb() const;
+    /// Acts on what is pointed at, or else on that group.
+    void confirm();
     /// Call when the views show a new comparison.
     void refresh();
 
@@ -30,22 +36,15 @@ protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
-    /// What the rule in the making would be added to, and the ways to make it.
-    struct Offer {
-        PlanPtr base;
-        MappingRequest request;
-        std::vector<Proposal> proposals;
-    };
-
     void begin(Side side, int row, bool dragging);
     void dragTo(Side side, int row, QPoint globalPosition);
     void pointAt(int row);
     void scrollWhileDragging();
-    void confirm();
     void cancel();
+    void clearGroup();
 
-    MappingRequest request() const;
-    void requestOffer(LatestJob& job, const PlanPtr& base, const MappingRequest& request,
+    OfferRequest request() const;
+    void requestOffer(LatestJob& job, const PlanPtr& base, const OfferRequest& request,
                       const std::function<void(const Offer&)>& done);
     void showPreview();
     void apply(const Offer& offer, std::optional<Reach> reach);

@@ -11,15 +11,6 @@
 namespace ckptscope::gui {
 namespace {
 
-QToolButton* menuButton(QMenu* menu, const QString& accessibleName)
-{
-    auto* button = new QToolButton;
-    button->setPopupMode(QToolButton::InstantPopup);
-    button->setMenu(menu);
-    button->setAccessibleName(accessibleName);
-    return button;
-}
-
 QString rootLabel(const std::string& root)
 {
     return root.empty() ? SideHeader::tr("top level") : plainMenuText(shown(root));
@@ -65,18 +56,27 @@ SideHeader::SideHeader(Document& document, Side side, QMenu* openMenu)
     layout->addStretch();
 
     // Queued, because the root menu is rebuilt and this may be called from one of its actions.
-    connect(&document, &Document::sidesChanged, this, &SideHeader::refresh, Qt::QueuedConnection);
+    for (const auto signal : {&Document::sidesChanged, &Document::comparisonChanged}) {
+        connect(&document, signal, this, &SideHeader::refresh, Qt::QueuedConnection);
+    }
     refresh();
 }
 
 void SideHeader::refresh()
 {
-    const CheckpointPtr& checkpoint = m_document.opened(m_side).checkpoint;
+    const Comparison& comparison = *m_document.comparison();
+    const bool isModel = m_side == Side::Model;
+    CheckpointPtr checkpoint = m_document.opened(m_side).checkpoint;
+    if (isModel && comparison.hasBothSides() && comparison.openedModel == checkpoint) {
+        checkpoint = comparison.plan->model;
+    }
     if (const QString opening = m_document.opening(m_side); !opening.isEmpty()) {
         m_summary->setFullText(tr("Opening…"));
         m_path->setFullText(opening);
     } else {
-        m_summary->setFullText(checkpoint ? shown(summaryOf(*checkpoint)) : QString());
+        m_summary->setFullText(checkpoint                            ? shown(summaryOf(*checkpoint))
+                               : isModel && comparison.showsResult() ? tr("none, so the result of the rules is shown")
+                                                                     : QString());
         m_path->setFullText(checkpoint ? shown(checkpoint->path()) : tr("Nothing is open"));
     }
     m_open->setText(checkpoint ? tr("Change ▾") : tr("Open ▾"));

@@ -11,7 +11,9 @@
 #include "core/io/text.h"
 #include "core/remap/report.h"
 
+#include <QApplication>
 #include <QBoxLayout>
+#include <QClipboard>
 #include <QDialogButtonBox>
 #include <QPlainTextEdit>
 #include <QProgressBar>
@@ -48,7 +50,8 @@ QStringList warningLines(const std::vector<std::string>& warnings)
 
 } // namespace
 
-ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, QWidget* parent)
+ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, CommandOptions command,
+                           QWidget* parent)
     : QDialog(parent),
       m_plan(std::move(plan)),
       m_otherInputs(std::move(otherInputs)),
@@ -74,6 +77,12 @@ ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> othe
     m_export->setProperty("primary", true);
     m_export->setDefault(true);
     m_cancel = buttons->addButton(tr("Cancel"), QDialogButtonBox::RejectRole);
+    m_copy = buttons->addButton(QString(), QDialogButtonBox::ResetRole);
+    connect(m_copy, &QPushButton::clicked, this, [this, command = std::move(command)]() mutable {
+        command.exporting = m_draft.job->options;
+        QApplication::clipboard()->setText(QString::fromStdString(exportCommand(*m_plan, command)));
+        m_copy->setText(tr("✓ Copied"));
+    });
     auto* layout = new QVBoxLayout(this);
     layout->addWidget(m_form);
     layout->addSpacing(8);
@@ -100,6 +109,8 @@ ExportDialog::~ExportDialog()
 void ExportDialog::prepare()
 {
     m_export->setEnabled(false);
+    m_copy->setEnabled(false);
+    m_copy->setText(tr("&Copy as Command"));
     m_prepareJob.cancel();
     try {
         ExportOptions options = m_form->options();
@@ -127,6 +138,7 @@ void ExportDialog::prepare()
 void ExportDialog::showDraft(const Draft& draft)
 {
     m_draft = draft;
+    m_copy->setEnabled(true);
     const Selection& selection = draft.job->selection;
     QStringList lines = warningLines(selection.warnings);
     for (const std::string& line : summaryLines(*draft.job, mostNames)) {

@@ -2,6 +2,7 @@
 
 #include "app/gui/common/background.h"
 #include "core/export/export.h"
+#include "core/translate/shell_command.h"
 
 #include <QDialog>
 #include <QTimer>
@@ -23,7 +24,7 @@ class ExportDialog : public QDialog {
 
 public:
     /// `otherInputs` must never be replaced by the output.
-    ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, QWidget* parent);
+    ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, CommandOptions command, QWidget* parent);
     ~ExportDialog() override;
 
     /// While writing, this cancels instead of closing.
@@ -51,6 +52,7 @@ private:
     QLabel* m_problem;
     QProgressBar* m_progress;
     QPushButton* m_export = nullptr;
+    QPushButton* m_copy = nullptr;
     QPushButton* m_cancel = nullptr;
 
     Draft m_draft;

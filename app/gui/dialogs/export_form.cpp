@@ -1,6 +1,7 @@
 #include "app/gui/dialogs/export_form.h"
 
 #include "app/gui/common/text.h"
+#include "app/gui/common/widgets.h"
 #include "core/io/error.h"
 
 #include <QCheckBox>
@@ -9,16 +10,9 @@
 #include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
-#include <QPushButton>
 
 namespace ckptscope::gui {
 namespace {
-
-std::filesystem::path typedPath(const QLineEdit* field)
-{
-    const QString text = field->text().trimmed();
-    return toPath(text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text);
-}
 
 std::optional<OutputFormat> formatOfName(const std::filesystem::path& path)
 {
@@ -27,22 +21,6 @@ std::optional<OutputFormat> formatOfName(const std::filesystem::path& path)
     } catch (const Error&) {
         return std::nullopt;
     }
-}
-
-/// A field with a button that fills it from `browse`.
-QLayout* withBrowse(QLineEdit* field, const std::function<QString()>& browse)
-{
-    auto* button = new QPushButton(ExportForm::tr("Browse…"));
-    button->setAutoDefault(false);
-    QObject::connect(button, &QPushButton::clicked, field, [field, browse] {
-        if (const QString path = browse(); !path.isEmpty()) {
-            field->setText(path);
-        }
-    });
-    auto* row = new QHBoxLayout;
-    row->addWidget(field, 1);
-    row->addWidget(button);
-    return row;
 }
 
 } // namespace

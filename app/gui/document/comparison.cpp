@@ -1,5 +1,7 @@
 #include "app/gui/document/comparison.h"
 
+#include "core/formats/model.h"
+
 #include <unordered_map>
 
 namespace ckptscope::gui {
@@ -25,10 +27,12 @@ void markKeys(Comparison& comparison)
             comparison.rows.checkpoint[sourceTree.rowOfWeight(source)].statuses.add(status);
         }
     }
-    for (size_t index = 0; plan.model && index < plan.targets.size(); ++index) {
+    for (size_t index = 0; comparison.sides.model.tree && index < plan.targets.size(); ++index) {
         const Target& target = plan.targets[index];
         const int row = comparison.sides.model.tree->rowOfWeight(index);
-        comparison.rows.model[row].statuses.add(target.status);
+        if (plan.model || target.status != Status::Matched) {
+            comparison.rows.model[row].statuses.add(target.status);
+        }
         for (const size_t source : target.sources) {
             comparison.links.push_back({{sourceTree.rowOfWeight(source), row}, target.status});
         }
@@ -78,6 +82,27 @@ void preferNamesakes(std::vector<RowState>& rows, const KeyTree& tree, const Key
     }
 }
 
+Opened resultOf(const Plan& plan)
+{
+    auto contents = std::make_shared<Contents>(Contents{.tree = dictNode(), .weightsRoot = ""});
+    for (const Target& target : plan.targets) {
+        contents->tree.children.push_back(tensorNode(target.key, target.tensor ? target.tensor : shapelessTensor()));
+    }
+    auto result = std::make_shared<Checkpoint>(std::move(contents), std::nullopt);
+    // A key that was renamed to extra state would have no row.
+    return result->weights().size() == plan.targets.size() ? Opened::from(std::move(result)) : Opened();
+}
+
+Opened modelFor(const PerSide<Opened>& opened, const Comparison* previous)
+{
+    if (previous && previous->hasBothSides() && previous->openedModel == opened.model.checkpoint &&
+        previous->plan->checkpoint == opened.checkpoint.checkpoint) {
+        return previous->sides.model;
+    }
+    const CheckpointPtr model = followCheckpoint(opened.model.checkpoint, opened.checkpoint.checkpoint);
+    return model == opened.model.checkpoint ? opened.model : Opened::from(model);
+}
+
 } // namespace
 
 Opened Opened::from(CheckpointPtr checkpoint, OpenOptions options)
@@ -99,31 +124,37 @@ Pointee Comparison::pointee(Side side, int row) const
 std::pair<Side, int> Comparison::placeOf(const KeyGroup& group) const
 {
     const size_t first = group.members.front();
-    if (group.inModel && plan->model) {
+    if (group.inModel && sides.model.tree) {
         return {Side::Model, sides.model.tree->rowOfWeight(first)};
     }
     return {Side::Checkpoint,
             sides.checkpoint.tree->rowOfWeight(group.inModel ? plan->targets[first].sources.front() : first)};
 }
 
-ComparisonPtr compare(const PerSide<Opened>& sides, const Rules& rules)
+ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const Comparison* previous)
 {
-    auto comparison = std::make_shared<Comparison>();
-    comparison->sides = sides;
+    auto comparison = std::make_shared<Comparison>(Comparison{opened, opened.model.checkpoint});
+    PerSide<Opened>& sides = comparison->sides;
+    if (sides.checkpoint.checkpoint) {
+        sides.model = modelFor(opened, previous);
+        comparison->plan = std::make_shared<Plan>(makePlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
+        if (!sides.model.checkpoint && !rules.empty()) {
+            sides.model = resultOf(*comparison->plan);
+        }
+    }
     for (const Side side : bothSides) {
         comparison->rows[side].resize(sides[side].tree ? sides[side].tree->rows().size() : 0);
     }
-    if (!sides.checkpoint.checkpoint) {
+    if (!comparison->plan) {
         return comparison;
     }
-    comparison->plan = std::make_shared<Plan>(makePlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
     markKeys(*comparison);
     for (const Side side : bothSides) {
         const KeyTree* other = sides[opposite(side)].tree.get();
         if (sides[side].tree) {
             rollUp(comparison->rows[side], *sides[side].tree, other);
         }
-        if (comparison->hasBothSides()) {
+        if (sides.model.tree) {
             preferNamesakes(comparison->rows[side], *sides[side].tree, *other);
         }
     }

@@ -69,7 +69,11 @@ struct Link {
 
 /// All that the views show, worked out off the GUI thread and then immutable.
 struct Comparison {
+    /// A model from an error is here completed from the checkpoint. With rules and no model, that side shows their
+    /// result.
     PerSide<Opened> sides{};
+    /// The model as it was opened.
+    CheckpointPtr openedModel{};
     /// Null without a checkpoint.
     PlanPtr plan{};
     PerSide<std::vector<RowState>> rows{};
@@ -78,6 +82,7 @@ struct Comparison {
     std::vector<std::string> notes{};
 
     bool hasBothSides() const { return plan && plan->model; }
+    bool showsResult() const { return plan && !plan->model && sides.model.tree; }
     const KeyTree::Row& row(Side side, int row) const { return (*sides[side].tree)[row]; }
     const NamedTensor& weight(Side side, int keyRow) const;
     Pointee pointee(Side side, int row) const;
@@ -87,6 +92,7 @@ struct Comparison {
 
 using ComparisonPtr = std::shared_ptr<const Comparison>;
 
-ComparisonPtr compare(const PerSide<Opened>& sides, const Rules& rules);
+/// Takes from `previous`, which may be null, what has not changed.
+ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const Comparison* previous = nullptr);
 
 } // namespace ckptscope::gui

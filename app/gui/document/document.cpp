@@ -2,6 +2,7 @@
 
 #include "app/gui/common/text.h"
 #include "core/export/destination.h"
+#include "core/formats/model.h"
 #include "core/formats/resolve.h"
 #include "core/io/atomic_output.h"
 #include "core/io/local_file.h"
@@ -34,8 +35,10 @@ bool Document::isBusy() const
 
 void Document::open(Side side, const std::filesystem::path& path, const OpenOptions& options)
 {
-    load(side, fromPath(path), tr("open %1").arg(fromPath(path.filename())),
-         [path, options] { return Opened::from(openCheckpoint(path, options), options); });
+    load(side, fromPath(path), tr("open %1").arg(fromPath(path.filename())), [side, path, options] {
+        return Opened::from(side == Side::Model ? openModel(path, options, nullptr) : openCheckpoint(path, options),
+                            options);
+    });
 }
 
 void Document::chooseRoot(Side side, const std::string& root)
@@ -147,7 +150,7 @@ void Document::saveRules(const QString& path)
     refuseOverwritingInput(toPath(path),
                            inputsOf(Plan{opened(Side::Checkpoint).checkpoint, opened(Side::Model).checkpoint}, {}));
     // Through a link, so that a rules file shared that way stays shared.
-    writeFileAtomically(weakly_canonical(toPath(path)), rulesText(m_state.rules), true);
+    writeFileAtomically(weakly_canonical(toPath(path)), rulesText(m_state.rules, folderOf(toPath(path))), true);
     m_savedRules[path] = m_state.rules;
     m_state.rulesPath = path;
     emit rulesChanged();
@@ -158,6 +161,13 @@ bool Document::hasUnsavedRules() const
     return !m_state.rules.empty() && m_state.rules != m_savedRules.value(m_state.rulesPath);
 }
 
+CommandOptions Document::commandOptions() const
+{
+    const bool isSaved = !m_state.rulesPath.isEmpty() && m_state.rules == m_savedRules.value(m_state.rulesPath);
+    return {
+        opened(Side::Checkpoint).options, opened(Side::Model).options, {}, isSaved ? toPath(m_state.rulesPath) : ""};
+}
+
 void Document::exchange(State& other)
 {
     std::swap(m_state, other);
@@ -166,18 +176,19 @@ void Document::exchange(State& other)
             m_failures[side].clear();
         }
     }
-    m_compareJob.start([state = m_state] { return compare(state.sides, state.rules); },
-                       [this](const ComparisonPtr& comparison) {
-                           m_comparison = comparison;
-                           emit comparisonChanged();
-                       },
-                       [this](const std::exception& error) {
-                           // No plan at all, so that an outdated one cannot be exported.
-                           m_comparison = compare({}, {});
-                           m_failures.checkpoint = shown(error.what());
-                           emit sidesChanged();
-                           emit comparisonChanged();
-                       });
+    m_compareJob.start(
+        [state = m_state, previous = m_comparison] { return compare(state.sides, state.rules, previous.get()); },
+        [this](const ComparisonPtr& comparison) {
+            m_comparison = comparison;
+            emit comparisonChanged();
+        },
+        [this](const std::exception& error) {
+            // No plan at all, so that an outdated one cannot be exported.
+            m_comparison = compare({}, {});
+            m_failures.checkpoint = shown(error.what());
+            emit sidesChanged();
+            emit comparisonChanged();
+        });
     emit sidesChanged();
     emit rulesChanged();
 }

@@ -2,7 +2,7 @@
 
 #include "app/gui/common/background.h"
 #include "app/gui/document/comparison.h"
-#include "core/formats/open.h"
+#include "core/translate/shell_command.h"
 
 #include <QHash>
 #include <QUndoStack>
@@ -54,6 +54,8 @@ public:
     void saveRules(const QString& path);
     QString rulesPath() const { return m_state.rulesPath; }
     bool hasUnsavedRules() const;
+    /// What a command needs to open the same files with the same rules.
+    CommandOptions commandOptions() const;
 
 signals:
     /// What is open, being opened, or failed to open.

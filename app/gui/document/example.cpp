@@ -1,15 +1,16 @@
 #include "app/gui/document/example.h"
 
+#include "core/io/json.h"
 #include "core/remap/rules_file.h"
 
-#include <QFile>
+#include <QDir>
 
 namespace ckptscope::gui {
 namespace {
 
-Location resource(const std::string& name)
+Location resource(const std::string& name, const QString& folder = ":/example/")
 {
-    QFile file(":/example/" + QString::fromStdString(name));
+    QFile file(folder + QString::fromStdString(name));
     const QByteArray bytes = file.open(QIODevice::ReadOnly) ? file.readAll() : QByteArray();
     return {memoryFolder("built-in example", {{name, bytes.toStdString()}}), name};
 }
@@ -24,6 +25,19 @@ void openExample(Document& document)
                                                       readRules(*rulesFile.folder->open(rulesFile.file)),
                                                       {},
                                                       true});
+}
+
+std::vector<ExampleRules> exampleRules()
+{
+    const QString folder = ":/rules/";
+    std::vector<ExampleRules> examples;
+    for (const QString& name : QDir(folder).entryList()) {
+        const auto [place, file] = resource(name.toStdString(), folder);
+        const SourcePtr source = place->open(file);
+        examples.push_back({QString::fromStdString(readJson(*source).at("title")), readRules(*source)});
+    }
+    std::ranges::sort(examples, {}, &ExampleRules::title);
+    return examples;
 }
 
 } // namespace ckptscope::gui

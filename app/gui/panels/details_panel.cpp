@@ -2,14 +2,13 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
+#include "core/formats/architecture.h"
 #include "core/io/text.h"
 #include "core/tensor/masters.h"
 
 #include <QBoxLayout>
 #include <QTextBlock>
 #include <QTextEdit>
-
-#include <set>
 
 namespace ckptscope::gui {
 
@@ -36,12 +35,17 @@ void DetailsPanel::showRow(const Comparison& comparison, Side side, int row)
     QFont heading = keyFont();
     heading.setBold(true);
     addLine(shown(entry.path), theme().text, heading);
+    const Checkpoint& checkpoint = *comparison.sides[side].checkpoint;
+    if (const std::string kind = moduleClassAt(checkpoint, entry.isKey() ? parentPath(entry.path) : entry.path);
+        !kind.empty()) {
+        addLine((entry.isKey() ? tr("In a %1") : tr("A %1")).arg(shown(kind)));
+    }
     if (!entry.isKey()) {
         describeScope(comparison, side, row);
         return;
     }
-    describeTensor(*comparison.sides[side].checkpoint, comparison.weight(side, row));
-    if (!comparison.rows[side][row].statuses.empty() || (comparison.plan && side == Side::Checkpoint)) {
+    describeTensor(checkpoint, comparison.weight(side, row));
+    if (comparison.plan) {
         describeFate(*comparison.plan, side, entry.weight);
     }
 }
@@ -67,7 +71,7 @@ void DetailsPanel::describeTensor(const Checkpoint& checkpoint, const NamedTenso
 {
     const Recipe& tensor = *weight.tensor;
     const Provenance provenance = provenanceOf(tensor);
-    std::string line = typeText(tensor) + " · " + shortBytes(tensor.byteSize());
+    std::string line = typeText(tensor) + (tensor.hasShape() ? " · " + shortBytes(tensor.byteSize()) : "");
     for (const std::string& note : provenance.notes) {
         line += " · " + note;
     }
@@ -107,27 +111,34 @@ void DetailsPanel::describeFate(const Plan& plan, Side side, size_t weight)
                     (reason.empty() ? "" : ": " + shown(reason)),
                 theme().colourOf(status), font());
     }
-    const std::vector<size_t>& ownRules = isSource ? plan.sources[weight].rules : plan.targets[weight].rules;
-    std::set<size_t> rules(ownRules.begin(), ownRules.end());
-    if (isSource) {
-        const SourceFate& fate = plan.sources[weight];
-        for (const size_t target : fate.targets) {
-            if (plan.model || plan.targets[target].key != plan.sourceKey(weight)) {
-                addLine("→ " + shown(plan.targets[target].key), theme().text, keyFont());
+    const std::vector<size_t> targets = isSource ? plan.sources[weight].targets : std::vector{weight};
+    constexpr size_t mostChains = 8;
+    for (const size_t index : std::span(targets).first(std::min(targets.size(), mostChains))) {
+        const Target& target = plan.targets[index];
+        if (target.stage) {
+            describeChain(plan, *target.stage);
+        } else if (!isSource || target.status == Status::Conflict) {
+            for (const size_t source : target.sources) {
+                const NamedTensor& from = plan.checkpoint->weights()[source];
+                addLine("← " + shown(from.key + "  " + typeText(*from.tensor)), theme().text, keyFont());
             }
-            rules.insert(plan.targets[target].rules.begin(), plan.targets[target].rules.end());
-        }
-        if (fate.targets.empty() && fate.finalKey && !fate.rules.empty()) {
-            addLine(tr("The rules rename it to %1, which the model lacks").arg(shown(*fate.finalKey)));
-        }
-    } else {
-        for (const size_t source : plan.targets[weight].sources) {
-            const NamedTensor& from = plan.checkpoint->weights()[source];
-            addLine("← " + shown(from.key + "  " + typeText(*from.tensor)), theme().text, keyFont());
         }
     }
-    for (const size_t rule : rules) {
-        addLine(tr("Rule %1: %2").arg(rule + 1).arg(ruleLine(plan.rules[rule])));
+    if (targets.size() > mostChains) {
+        addLine(tr("It feeds %1 more keys.").arg(targets.size() - mostChains));
+    }
+    if (const SourceFate* fate = isSource ? &plan.sources[weight] : nullptr; fate && targets.empty() && fate->stage) {
+        describeChain(plan, *fate->stage);
+        addLine(tr("The model has no such key."));
+    }
+}
+
+void DetailsPanel::describeChain(const Plan& plan, const Stage& stage)
+{
+    bool isTensor = true;
+    for (const std::string& line : chainLines(plan, stage)) {
+        addLine(shown(line), isTensor ? theme().text : theme().accent, isTensor ? keyFont() : font());
+        isTensor = !isTensor;
     }
 }
 

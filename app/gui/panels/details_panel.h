@@ -21,6 +21,7 @@ private:
     void describeScope(const Comparison& comparison, Side side, int row);
     void describeTensor(const Checkpoint& checkpoint, const NamedTensor& weight);
     void describeFate(const Plan& plan, Side side, size_t weight);
+    void describeChain(const Plan& plan, const Stage& stage);
     void addLine(const QString& text, const QColor& colour, const QFont& font);
     void addLine(const QString& text);
 

@@ -3,11 +3,13 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
-#include "app/gui/dialogs/rule_dialog.h"
+#include "app/gui/rule_editor/rule_dialog.h"
 
 #include <QBoxLayout>
 #include <QDropEvent>
 #include <QHeaderView>
+#include <QPainter>
+#include <QStyledItemDelegate>
 #include <QToolButton>
 #include <QTreeWidget>
 
@@ -15,6 +17,52 @@ namespace ckptscope::gui {
 namespace {
 
 enum Column { KindColumn, RuleColumn, HitsColumn };
+
+constexpr int problemRole = Qt::UserRole;
+
+/// Draws what is wrong with a rule below it.
+class RuleDelegate : public QStyledItemDelegate {
+public:
+    explicit RuleDelegate(QTreeWidget* list) : QStyledItemDelegate(list), m_list(list) {}
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
+    {
+        QStyledItemDelegate::paint(painter, option, index);
+        painter->save();
+        painter->setPen(theme().surplus);
+        painter->drawText(
+            option.rect.adjusted(margin, option.rect.height() - problemHeight(index) - margin, -margin, 0), wrapping,
+            index.data(problemRole).toString());
+        painter->restore();
+    }
+
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override
+    {
+        return QStyledItemDelegate::sizeHint(option, index) + QSize(0, problemHeight(index));
+    }
+
+protected:
+    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override
+    {
+        QStyledItemDelegate::initStyleOption(option, index);
+        if (problemHeight(index) > 0) {
+            option->displayAlignment = Qt::AlignLeft | Qt::AlignTop;
+        }
+    }
+
+private:
+    static constexpr int margin = 3;
+    static constexpr int wrapping = Qt::TextWordWrap;
+
+    int problemHeight(const QModelIndex& index) const
+    {
+        const QString problem = index.data(problemRole).toString();
+        const QRect column(0, 0, m_list->columnWidth(RuleColumn) - 2 * margin, 0);
+        return problem.isEmpty() ? 0 : m_list->fontMetrics().boundingRect(column, wrapping, problem).height();
+    }
+
+    QTreeWidget* m_list;
+};
 
 /// Reports a drag instead of moving the item, since the document decides the order.
 class ReorderableList : public QTreeWidget {
@@ -42,7 +90,7 @@ private:
     std::function<void(int, int)> m_moved;
 };
 
-void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const RuleOutcome* outcome)
+void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const Plan* plan)
 {
     item.setFlags(Qt::ItemIsEnabled | Qt::ItemIsSelectable | Qt::ItemIsUserCheckable | Qt::ItemIsDragEnabled);
     item.setCheckState(KindColumn, rule.enabled ? Qt::Checked : Qt::Unchecked);
@@ -55,16 +103,15 @@ void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const RuleOutco
     item.setFont(RuleColumn, keyFont());
     item.setForeground(RuleColumn, rule.enabled ? theme().text : theme().muted);
 
-    const bool isSuspect = outcome && rule.enabled && (outcome->hits == 0 || !outcome->problem.empty());
-    const QString hits = outcome ? QString::number(outcome->hits) : QString();
+    const QString problem = plan ? sentence(ruleProblem(*plan, index)) : QString();
+    const bool isSuspect = !problem.isEmpty();
+    const QString hits = plan ? QString::number(plan->outcomes[index].hits) : QString();
+    item.setData(RuleColumn, problemRole, problem);
     item.setText(HitsColumn, !rule.enabled ? RulesPanel::tr("off") : isSuspect ? "⚠ " + hits : hits);
     item.setTextAlignment(HitsColumn, Qt::AlignRight | Qt::AlignVCenter);
     item.setForeground(HitsColumn, isSuspect ? theme().surplus : theme().muted);
 
-    QStringList tip{ruleLine(rule), shown(rule.note)};
-    if (isSuspect) {
-        tip << (outcome->problem.empty() ? RulesPanel::tr("It matches nothing.") : shown(outcome->problem));
-    }
+    QStringList tip{ruleLine(rule), shown(rule.note), problem};
     tip.removeAll("");
     for (const Column column : {KindColumn, RuleColumn, HitsColumn}) {
         item.setToolTip(column, plainToolTip(tip.join('\n')));
@@ -73,7 +120,7 @@ void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const RuleOutco
 
 } // namespace
 
-RulesPanel::RulesPanel(Document& document)
+RulesPanel::RulesPanel(Document& document, QMenu* copyMenu)
     : m_document(document),
       m_list(new ReorderableList([this](int from, int to) { move(from, to); })),
       m_emptyHint(messageLabel("muted"))
@@ -82,6 +129,9 @@ RulesPanel::RulesPanel(Document& document)
     styleAsList(m_list, tr("Rules"), {tr("Kind"), tr("Rule"), tr("Keys")});
     m_list->setTextElideMode(Qt::ElideLeft);
     m_list->setUniformRowHeights(false);
+    m_list->setVerticalScrollMode(QAbstractItemView::ScrollPerPixel);
+    m_list->setItemDelegateForColumn(RuleColumn, new RuleDelegate(m_list));
+    connect(m_list->header(), &QHeaderView::sectionResized, m_list, &QTreeWidget::doItemsLayout, Qt::QueuedConnection);
     m_list->setContextMenuPolicy(Qt::ActionsContextMenu);
     m_list->header()->hide();
     m_list->header()->setStretchLastSection(false);
@@ -97,6 +147,10 @@ RulesPanel::RulesPanel(Document& document)
         button->setAccessibleName(action->text().remove('&'));
         top->addWidget(button);
     }
+    QToolButton* copy = menuButton(copyMenu, tr("Copy the rules as"));
+    copy->setText(tr("Copy as ▾"));
+    top->addWidget(copy);
+    setStyleSheet("QToolButton { padding: 4px 6px; }");
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(10, 6, 6, 6);
     layout->addLayout(top);
@@ -143,9 +197,10 @@ void RulesPanel::refresh()
         }
         for (size_t i = 0; i < rules.size(); ++i) {
             QTreeWidgetItem* item = m_list->topLevelItem(static_cast<int>(i));
-            fill(item ? *item : *new QTreeWidgetItem(m_list), i, rules[i], isCurrent ? &plan->outcomes[i] : nullptr);
+            fill(item ? *item : *new QTreeWidgetItem(m_list), i, rules[i], isCurrent ? plan.get() : nullptr);
         }
     }
+    m_list->doItemsLayout();
     showMessage(m_emptyHint,
                 rules.empty() ? tr("None yet. Mapping and excluding add rules here, and they apply from the top down.")
                               : "");
@@ -167,9 +222,11 @@ void RulesPanel::enableActions()
 
 void RulesPanel::edit(int index)
 {
-    auto* dialog = new RuleDialog(m_document, index, this);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->open();
+    if (index < std::ssize(m_document.rules())) {
+        RuleDialog::edit(m_document, index, window());
+    } else {
+        RuleDialog::add(m_document, index, {{MapRule{}}}, window());
+    }
 }
 
 void RulesPanel::move(int from, int to)

@@ -5,6 +5,7 @@
 #include <QFrame>
 
 class QLabel;
+class QMenu;
 class QTreeWidget;
 
 namespace ckptscope::gui {
@@ -14,7 +15,7 @@ class RulesPanel : public QFrame {
     Q_OBJECT
 
 public:
-    explicit RulesPanel(Document& document);
+    RulesPanel(Document& document, QMenu* copyMenu);
 
     /// For the menu bar.
     QList<QAction*> ruleActions() const { return {m_add, m_edit, m_up, m_down, m_remove}; }

@@ -1,49 +1,57 @@
 #pragma once
 
 #include "app/gui/document/document.h"
+#include "core/io/json.h"
 
 #include <QDialog>
 
-class QCheckBox;
 class QComboBox;
 class QFormLayout;
 class QLabel;
 class QLineEdit;
 class QPushButton;
+class QStringListModel;
 
 namespace ckptscope::gui {
+
+class RuleField;
+class RulePreview;
 
 /// Edits one rule, and shows what it would do while it is typed.
 class RuleDialog : public QDialog {
     Q_OBJECT
 
 public:
-    /// An `index` past the last rule adds one.
-    RuleDialog(Document& document, int index, QWidget* parent);
+    static void edit(Document& document, size_t index, QWidget* parent);
+    /// Offers to insert rules at `index`, the first of which can be changed. They need not be valid yet.
+    static void add(Document& document, size_t index, const Rules& rules, QWidget* parent);
 
     void accept() override;
 
 private:
-    void load(const Rule& rule);
+    /// `rules` are all that the document will have.
+    RuleDialog(Document& document, Rules rules, size_t index, QWidget* parent);
+
+    void showForm(const Json& values);
+    void changeKind();
+    void loadCompletions();
+    Json values() const;
     /// Throws an Error if the form does not hold a valid rule.
     Rules editedRules() const;
     void refresh();
 
     Document& m_document;
+    Rules m_rules;
     size_t m_index;
     QFormLayout* m_form;
     QComboBox* m_kind;
-    QLineEdit* m_from;
-    QLineEdit* m_to;
-    QComboBox* m_syntax;
-    QCheckBox* m_replace;
-    QCheckBox* m_original;
+    std::vector<std::pair<std::string, RuleField*>> m_fields;
     QLineEdit* m_note;
     QLabel* m_help;
-    QLabel* m_error;
-    QLabel* m_preview;
+    RulePreview* m_preview;
     QPushButton* m_ok = nullptr;
-    LatestJob m_previewJob;
+    PerSide<QStringListModel*> m_completions;
+    LatestJob m_completionJob;
 };
 
 } // namespace ckptscope::gui

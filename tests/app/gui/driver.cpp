@@ -7,6 +7,7 @@
 #include <QFileDialog>
 #include <QLineEdit>
 #include <QMenu>
+#include <QMenuBar>
 #include <QTimer>
 
 namespace ckptscope::test {
@@ -142,6 +143,19 @@ void Driver::chooseFromContextMenu(Side side, const std::string& path, const QSt
     chooseFromMenu(words);
 }
 
+void Driver::chooseFromMenuBar(const QStringList& path)
+{
+    QMenuBar* bar = window.menuBar();
+    for (QAction* action : bar->actions()) {
+        if (action->text().remove('&') == path[0]) {
+            QTest::mouseClick(bar, Qt::LeftButton, {}, bar->actionGeometry(action).center());
+        }
+    }
+    for (const QString& words : path.mid(1)) {
+        chooseFromMenu(words);
+    }
+}
+
 void Driver::chooseFromButton(const QString& buttonWords, const QString& words)
 {
     // The click does not return until the button's menu has closed.
@@ -155,8 +169,11 @@ void Driver::chooseFromMenu(const QString& words)
     waitUntil([] { return QApplication::activePopupWidget() != nullptr; }, "a menu");
     auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
     for (QAction* action : menu->actions()) {
-        if (action->text().contains(words)) {
+        if (action->text().remove('&').contains(words)) {
             QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
+            if (const QMenu* submenu = QMenu::menuInAction(action)) {
+                return waitUntil([submenu] { return submenu->isVisible(); }, "a submenu");
+            }
             settle();
             return;
         }

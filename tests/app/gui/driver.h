@@ -52,6 +52,7 @@ public:
     QPoint positionOf(Side side, const std::string& path);
     void clickRow(Side side, const std::string& path);
     void chooseFromContextMenu(Side side, const std::string& path, const QString& words);
+    void chooseFromMenuBar(const QStringList& path);
     void chooseFromButton(const QString& buttonWords, const QString& words);
 
     /// Presses on a checkpoint row and moves onto a model row. Returns the preview's text.

@@ -1,0 +1,19 @@
+#include "app/cli/commands.h"
+
+#include "core/formats/model.h"
+#include "core/io/error.h"
+
+namespace ckptscope::cli {
+
+Plan PlanInputs::plan() const
+{
+    if (!modelPath && rules.excludes) {
+        throw Error(ErrorKind::BadArgument, {}, "--excludes names keys of the model, and there is no model",
+                    "Give one, or leave out checkpoint keys with a drop rule in --rules");
+    }
+    Rules loaded = loadRules(rules);
+    const CheckpointPtr opened = checkpoint.open();
+    return makePlan(opened, modelPath ? openModel(*modelPath, modelOptions, opened) : nullptr, std::move(loaded));
+}
+
+} // namespace ckptscope::cli

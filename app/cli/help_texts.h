@@ -1,0 +1,70 @@
+#pragma once
+
+/// What each command's --help says below its options.
+namespace ckptscope::cli {
+
+constexpr const char* mainFooter =
+    R"(A checkpoint is a torch.save or safetensors file, a folder of shards, a DeepSpeed, Lightning,
+DCP or Megatron folder (a run, one step or one rank's file), a PEFT adapter or a model spec.
+Nothing in it is ever run.
+
+Exit status: 0 done, or no differences; 1 differences; 2 an error or a refusal.
+
+Examples:
+  ckptscope ls last.ckpt
+  ckptscope diff last.ckpt hf-model/
+  ckptscope export last.ckpt -o model.safetensors
+  ckptscope export --help)";
+
+constexpr const char* lsFooter = R"(Examples:
+  ckptscope ls model.safetensors
+  ckptscope ls last.ckpt --all
+  ckptscope ls runs/asr --step 4200
+  ckptscope ls last.ckpt --root ema.shadow --flat)";
+
+constexpr const char* diffFooter =
+    R"(With no rules, the result is what load_state_dict would say. Exits with 1 if any key is
+missing, unexpected, of the wrong shape, in conflict or unreadable.
+
+Examples:
+  ckptscope diff last.ckpt hf-model/
+  ckptscope diff last.ckpt error.txt
+  ckptscope diff last.ckpt model.json --rules port.json --json
+  ckptscope diff asr.pt model.pt --scope-map encoder.,audio_encoder. --excludes ctc.)";
+
+constexpr const char* exportFooter =
+    R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no
+extension for a folder that from_pretrained opens. With --model, the output has the
+model's keys in the model's order.
+
+Examples:
+  ckptscope export last.ckpt -o model.safetensors
+  ckptscope export last.ckpt -o init.pt --model new.pt --rules port.json --fill model
+  ckptscope export 'epoch=4-step=40.ckpt' -o fp32.ckpt --wrap lightning
+  ckptscope export base/ --merge-lora adapter/ -o merged
+  ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
+
+constexpr const char* specFooter =
+    R"(A spec opens wherever a checkpoint or a model does, so rules can be written far from the
+weights.
+
+--python runs your code in your interpreter, and builds the model without its values.
+
+Examples:
+  ckptscope spec hf-model/ -o model.json
+  ckptscope spec --python my_package.models:build_small -o model.json
+  ckptscope spec --python bert/ --class BertForTokenClassification \
+      --kwargs '{"num_labels": 9}' --values -o model.pt
+  ckptscope spec --snippet)";
+
+constexpr const char* rulesFooter =
+    R"(--as file      the rules as a rules file (the default)
+--as command   an export command that has the rules in it
+--as python    a function that needs only torch, for checkpoints with these keys
+--as funasr    scope_map and excludes that load the same; needs MODEL
+
+Examples:
+  ckptscope rules llama.pth model.json --rules port.json --as python > convert.py
+  ckptscope rules asr.pt model.pt --rules port.json --as funasr)";
+
+} // namespace ckptscope::cli

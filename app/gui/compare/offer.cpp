@@ -1,0 +1,39 @@
+#include "app/gui/compare/offer.h"
+
+#include <QObject>
+
+namespace ckptscope::gui {
+
+const Proposal& Offer::recommended() const
+{
+    return *std::ranges::min_element(proposals, {}, [](const Proposal& each) { return each.effect.broken; });
+}
+
+QString Offer::whyNothing() const
+{
+    if (isOfGroup) {
+        return QObject::tr("Pick one row on one side and several on the other, none of them dropped.");
+    }
+    return request.source.isKey == request.target.isKey
+               ? QObject::tr("That is already mapped there.")
+               : QObject::tr("A key maps onto a key, and a scope onto a scope.");
+}
+
+Offer makeOffer(const PlanPtr& base, const OfferRequest& request)
+{
+    const MappingRequest& mapping = request.mapping;
+    if (!request.sources.empty()) {
+        return {base, mapping, {}, proposeRegrouping(*base, request.sources, request.targets), true};
+    }
+    Offer offer{base, mapping, proposeMappings(*base, mapping)};
+    // One expert onto the stack of them all, or the other way round.
+    if (!mapping.copy && (offer.proposals.empty() || offer.recommended().effect.fixed == 0)) {
+        if (auto stack = proposeRegrouping(*base, {mapping.source}, {mapping.target});
+            stack && stack->effect.fixed > 0) {
+            return {base, mapping, {}, std::move(stack)};
+        }
+    }
+    return offer;
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/remap/regrouping.h"
+
+#include <QString>
+
+namespace ckptscope::gui {
+
+struct OfferRequest {
+    MappingRequest mapping{};
+    /// All the rows of each side, where either has several.
+    std::vector<Pointee> sources{};
+    std::vector<Pointee> targets{};
+};
+
+/// The ways to make a rule of what is pointed at.
+struct Offer {
+    /// What the rule would be added to.
+    PlanPtr base{};
+    MappingRequest request{};
+    std::vector<Proposal> proposals{};
+    /// Set instead of the proposals, where a rename is not what was meant.
+    std::optional<Regrouping> regrouping{};
+    bool isOfGroup = false;
+
+    /// The widest of the proposals that break the fewest keys.
+    const Proposal& recommended() const;
+    QString whyNothing() const;
+};
+
+Offer makeOffer(const PlanPtr& base, const OfferRequest& request);
+
+} // namespace ckptscope::gui

@@ -1,0 +1,118 @@
+#include "app/gui/rule_commands.h"
+
+#include "app/gui/common/text.h"
+#include "app/gui/common/widgets.h"
+#include "app/gui/dialogs/paste_dialog.h"
+#include "app/gui/document/example.h"
+#include "app/gui/rule_editor/rule_dialog.h"
+#include "core/remap/funasr.h"
+#include "core/translate/funasr_strings.h"
+#include "core/translate/python_function.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QFileDialog>
+#include <QMenu>
+
+namespace ckptscope::gui {
+
+RuleCommands::RuleCommands(Document& document, QWidget* window)
+    : QObject(window), m_document(document), m_window(window), m_copyMenu(new QMenu(tr("&Copy As"), window))
+{
+    m_copyMenu->addAction(tr("Export &Command"), this, &RuleCommands::copyCommand);
+    m_copyMenu->addAction(tr("&Python Function"), this, [this] { copy(tr("the Python function"), pythonFunction); });
+    m_copyMenu->addAction(tr("&FunASR scope_map and excludes"), this, [this] {
+        copy(tr("FunASR’s strings"), [](const Plan& plan) { return settingsText(toFunAsr(plan)); });
+    });
+    const auto enable = [this] {
+        for (QAction* action : m_copyMenu->actions()) {
+            action->setEnabled(m_document.comparison()->plan && !m_document.isBusy());
+        }
+    };
+    for (const auto signal : {&Document::sidesChanged, &Document::comparisonChanged}) {
+        connect(&document, signal, this, enable);
+    }
+    enable();
+}
+
+void RuleCommands::addActionsTo(QMenu& menu)
+{
+    QMenu* examples = menu.addMenu(tr("Add an E&xample"));
+    connect(examples, &QMenu::aboutToShow, this, [this, examples] { fillExamples(*examples); });
+    menu.addAction(tr("&Paste FunASR Strings…"), this, &RuleCommands::pasteFunAsr);
+    // These go first, while the keys still have the names that they were saved under.
+    menu.addAction(tr("&Merge a LoRA Adapter…"), this, &RuleCommands::mergeAdapter);
+    menu.addAction(tr("Merge L&oRA Pairs in the Checkpoint…"), this, [this] {
+        RuleDialog::add(m_document, placeForMerge(m_document.rules()), {{MergeLoraRule{}}}, m_window);
+    });
+    menu.addAction(tr("Apply &float8 Scales…"), this,
+                   [this] { RuleDialog::add(m_document, 0, {{DequantizeRule{}}}, m_window); });
+    menu.addSeparator();
+    menu.addMenu(m_copyMenu);
+}
+
+void RuleCommands::fillExamples(QMenu& menu)
+{
+    if (menu.isEmpty()) {
+        for (const ExampleRules& example : exampleRules()) {
+            menu.addAction(example.title, this,
+                           [this, example] { append(tr("add the example rules"), example.rules); });
+        }
+    }
+}
+
+void RuleCommands::append(const QString& label, const Rules& rules)
+{
+    Rules all = m_document.rules();
+    all.insert(all.end(), rules.begin(), rules.end());
+    m_document.editRules(label, std::move(all));
+}
+
+void RuleCommands::pasteFunAsr()
+{
+    const auto summarise = [](const std::string& text) {
+        constexpr qsizetype mostLines = 8;
+        QStringList lines;
+        std::ranges::transform(parseFunAsrSettings(text), std::back_inserter(lines), ruleLine);
+        return lines.mid(0, mostLines).join('\n') + (lines.size() > mostLines ? "\n…" : "");
+    };
+    auto* dialog =
+        new PasteDialog(tr("Paste FunASR Strings"), tr("Paste scope_map and excludes from a config or a command line."),
+                        R"(++scope_map="encoder.,audio_encoder." ++excludes="ctc.")", summarise, m_window);
+    connect(dialog, &PasteDialog::taken, this,
+            [this](const std::string& text) { append(tr("paste FunASR’s strings"), parseFunAsrSettings(text)); });
+    dialog->open();
+}
+
+void RuleCommands::mergeAdapter()
+{
+    const QString folder = QFileDialog::getExistingDirectory(m_window, tr("Choose a PEFT Adapter"));
+    if (!folder.isEmpty()) {
+        Rules rules = m_document.rules();
+        rules.insert(rules.begin() + static_cast<ptrdiff_t>(placeForMerge(rules)),
+                     {MergeLoraRule{AdapterPath(toPath(folder))}});
+        m_document.editRules(tr("merge the adapter"), std::move(rules));
+    }
+}
+
+void RuleCommands::copyCommand()
+{
+    copy(tr("the command"), [options = m_document.commandOptions()](const Plan& plan) {
+        CommandOptions complete = options;
+        complete.exporting = suggestedExport(plan);
+        return exportCommand(plan, complete);
+    });
+}
+
+void RuleCommands::copy(const QString& what, std::function<std::string(const Plan&)> translate)
+{
+    m_copyJob.start(
+        [plan = m_document.comparison()->plan, translate = std::move(translate)] { return translate(*plan); },
+        [this, what](const std::string& text) {
+            QApplication::clipboard()->setText(QString::fromStdString(text));
+            emit said(tr("✓ Copied %1.").arg(what));
+        },
+        [this](const std::exception& error) { showWarning(m_window, tr("Nothing was copied"), shown(error.what())); });
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "app/gui/document/document.h"
+
+#include <QWidget>
+
+class QMenu;
+
+namespace ckptscope::gui {
+
+/// The commands that bring rules in from elsewhere, and take them away.
+class RuleCommands : public QObject {
+    Q_OBJECT
+
+public:
+    RuleCommands(Document& document, QWidget* window);
+
+    QMenu* copyMenu() const { return m_copyMenu; }
+    void addActionsTo(QMenu& menu);
+
+signals:
+    /// For the status bar.
+    void said(const QString& text);
+
+private:
+    void fillExamples(QMenu& menu);
+    void append(const QString& label, const Rules& rules);
+    void pasteFunAsr();
+    void mergeAdapter();
+    void copyCommand();
+    void copy(const QString& what, std::function<std::string(const Plan&)> translate);
+
+    Document& m_document;
+    QWidget* m_window;
+    QMenu* m_copyMenu;
+    LatestJob m_copyJob;
+};
+
+} // namespace ckptscope::gui

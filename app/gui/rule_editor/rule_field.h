@@ -1,0 +1,28 @@
+#pragma once
+
+#include "app/gui/rule_editor/rule_forms.h"
+#include "core/io/json.h"
+
+#include <QWidget>
+
+class QAbstractItemModel;
+
+namespace ckptscope::gui {
+
+/// The editor of one field of a rule.
+class RuleField : public QWidget {
+    Q_OBJECT
+
+public:
+    /// `completions` may be null.
+    static RuleField* create(const FieldSpec& spec, const Json& value, QAbstractItemModel* completions);
+
+    /// Null to leave the field out. What is not a number stays text, for the parser to complain of.
+    /// May throw an Error.
+    virtual Json value() const = 0;
+
+signals:
+    void changed();
+};
+
+} // namespace ckptscope::gui

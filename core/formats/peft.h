@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/tensor/checkpoint.h"
+
+namespace ckptscope {
+
+/// What a LoRA merge needs beyond the tensors. The rank of each module is in its shapes.
+struct LoraSettings {
+    double alpha = 0;
+    /// PEFT's `alpha_pattern`: regular expressions for the end of a module's path. The first that matches counts.
+    std::vector<std::pair<std::string, double>> alphaPattern{};
+    /// Divides alpha by the root of the rank, and not by the rank.
+    bool rsLora = false;
+    bool fanInFanOut = false;
+
+    bool operator==(const LoraSettings&) const = default;
+};
+
+struct Adapter {
+    CheckpointPtr tensors;
+    LoraSettings settings;
+};
+
+/// A folder that PEFT's `save_pretrained` wrote, or a file in it. Refuses all but plain LoRA, by name.
+Adapter openAdapter(const std::filesystem::path& path);
+
+} // namespace ckptscope

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "core/formats/architecture.h"
+#include "core/remap/rule_runner.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptscope::apply {
+
+/// The tensors in play while rules run, and the bookkeeping that every kind of rule shares.
+class Bench {
+public:
+    Bench(const std::vector<NamedTensor>& weights, const std::vector<NamedTensor>* modelKeys, RuleContext context);
+
+    void begin(size_t rule);
+    RuleResults finish();
+
+    std::vector<Item>& items() { return m_results.items; }
+    RuleOutcome& outcome() { return m_results.outcomes[m_rule]; }
+    /// The checkpoint's weights as saved.
+    std::vector<Item> originals() const;
+
+    /// Null without a model.
+    const std::vector<NamedTensor>* modelKeys() const { return m_modelKeys; }
+    /// The model's tensor of this name, if it has one and its shape is known.
+    Tensor expected(std::string_view key);
+    /// From the model, or else from the checkpoint's config.
+    std::optional<HeadCounts> headsAt(std::string_view key);
+    Shape float8Block() const;
+
+    /// Unset if the pattern does not match, or cannot rename this key, which is then reported.
+    std::optional<std::string> newKey(const Pattern& pattern, const std::string& key);
+    /// The current rule's renaming of an item.
+    Item renamed(Item item, std::string key, bool isCopy = false);
+    /// The current rule's operation on some items. Throws an Error if it does not suit them.
+    Item derived(const std::vector<const Item*>& inputs, std::string key, const Operation& operation);
+    /// For a tensor that would still load unchanged: makes it unreadable, so that it cannot.
+    void spoil(Item& item, const std::string& why);
+    /// The first problem of a rule is the one that is shown.
+    void report(std::string problem);
+    void block(std::string problem);
+
+    void keep(size_t modelKey);
+    void noteFolded(const Item& item);
+    void noteRemoval(const Item& item, bool dropped);
+    void drop(const Pattern& pattern);
+    /// Removes the items that went into others, and drops those that were only needed for them.
+    void consume(const std::unordered_set<const Item*>& used, const std::unordered_set<const Item*>& unneeded);
+    /// Removes what was already at the keys that the current rule has filled.
+    void displaceOthers();
+
+private:
+    void count(const StagePtr& example);
+
+    const std::vector<NamedTensor>& m_weights;
+    const std::vector<NamedTensor>* m_modelKeys;
+    RuleContext m_context;
+    RuleResults m_results;
+    size_t m_rule = 0;
+    std::unordered_map<std::string_view, Tensor> m_expected;
+    std::vector<Architecture> m_architectures;
+    /// The current rule's results by what they were made from, so that tied tensors stay tied.
+    std::map<std::tuple<std::vector<const Recipe*>, Operation>, Tensor> m_made;
+};
+
+/// An item for a tensor that is not the checkpoint's.
+Item outsider(Stage::Kind kind, const std::string& key, const Tensor& tensor);
+
+void run(const MapRule& rule, Bench& bench);
+void run(const DropRule& rule, Bench& bench);
+void run(const KeepRule& rule, Bench& bench);
+void run(const ScopeMapRule& rule, Bench& bench);
+void run(const SplitRule& rule, Bench& bench);
+void run(const JoinRule& rule, Bench& bench);
+void run(const TransformRule& rule, Bench& bench);
+void run(const MergeLoraRule& rule, Bench& bench);
+void run(const DequantizeRule& rule, Bench& bench);
+
+} // namespace ckptscope::apply

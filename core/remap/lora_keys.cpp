@@ -1,0 +1,66 @@
+#include "core/remap/lora_keys.h"
+
+#include "core/io/text.h"
+#include "core/tensor/node.h"
+
+#include <re2/re2.h>
+
+#include <array>
+
+namespace ckptscope {
+
+std::optional<LoraFactor> loraFactorOf(const std::string& key)
+{
+    static const RE2 pattern(R"((?s)(.+)\.lora_(embedding_)?([ABab])(?:\.([^.]+?))??(?:\.weight)?)");
+    LoraFactor factor;
+    std::string embedding;
+    std::string letter;
+    if (!contains(key, "lora_") || key.ends_with(".bias") ||
+        !RE2::FullMatch(key, pattern, &factor.module, &embedding, &letter, &factor.adapter)) {
+        return std::nullopt;
+    }
+    factor.isA = letter == "A" || letter == "a";
+    factor.isEmbedding = !embedding.empty();
+    return factor;
+}
+
+std::string_view otherAdapterKindOf(const std::string& key)
+{
+    static constexpr auto marks =
+        std::to_array<std::pair<std::string_view, std::string_view>>({{".lora_magnitude_vector", "DoRA"},
+                                                                      {".lora_E", "AdaLoRA"},
+                                                                      {".ia3_l", "IA3"},
+                                                                      {".hada_w1", "LoHa"},
+                                                                      {".lokr_w1", "LoKr"},
+                                                                      {".oft_", "OFT"},
+                                                                      {".boft_", "BOFT"},
+                                                                      {".vera_lambda", "VeRA"},
+                                                                      {".trainable_tokens_delta", "trainable tokens"},
+                                                                      {".lora_down.", "kohya's LoRA"}});
+    for (const auto& [mark, kind] : marks) {
+        if (contains(key, mark)) {
+            return kind;
+        }
+    }
+    return contains(key, ".lora_B.") && key.ends_with(".bias") ? "LoRA with a bias of its own" : "";
+}
+
+UnwrappedKey unwrapPeftKey(std::string_view key)
+{
+    UnwrappedKey result;
+    const std::vector<std::string_view> parts = split(key, '.');
+    for (size_t i = 0; i < parts.size(); ++i) {
+        if (parts[i] == "base_model" && i + 2 < parts.size() && parts[i + 1] == "model") {
+            ++i;
+        } else if (parts[i] == "modules_to_save" && i + 2 < parts.size()) {
+            result.savedBy = parts[++i];
+        } else if (parts[i] == "original_module") {
+            result.isOriginal = true;
+        } else if (parts[i] != "base_layer") {
+            result.key = joinPath(result.key, parts[i]);
+        }
+    }
+    return result;
+}
+
+} // namespace ckptscope

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/tensor/operation.h"
+
+namespace ckptscope {
+
+struct Stage;
+using StagePtr = std::shared_ptr<const Stage>;
+
+/// A tensor as one rule left it, and what the rule made it from.
+struct Stage {
+    enum class Kind : uint8_t {
+        Rule,
+        // Where a chain starts.
+        Checkpoint,
+        Adapter,
+        Model,
+    };
+
+    Kind kind = Kind::Checkpoint;
+    std::string key{};
+    Tensor tensor{};
+    size_t rule = 0;
+    /// Null where the rule only gave a name.
+    std::shared_ptr<const Operation> operation{};
+    std::vector<StagePtr> inputs{};
+};
+
+} // namespace ckptscope

@@ -1,0 +1,321 @@
+#include "core/translate/python_function.h"
+
+#include "core/export/hazards.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/remap/report.h"
+#include "core/translate/looped_code.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+namespace ckptscope {
+namespace {
+
+using python::Code;
+
+struct Helper {
+    std::string_view call;
+    std::string_view definition;
+};
+
+constexpr auto helpers = std::to_array<Helper>({
+    {"scope(", R"(def scope(src, old, new):
+    """Every tensor whose key starts with `old`, with `new` in its place."""
+    return {new + key[len(old) :]: tensor for key, tensor in src.items() if key.startswith(old)}
+)"},
+    {"cut_groups(", R"(def cut_groups(tensor, dim, start, length, groups):
+    return torch.cat([group.narrow(dim, start, length) for group in tensor.chunk(groups, dim)], dim)
+)"},
+    {"cat_groups(", R"(def cat_groups(parts, dim, groups):
+    return torch.cat([part.chunk(groups, dim)[group] for group in range(groups) for part in parts], dim)
+)"},
+    {"swap_halves(", R"(def swap_halves(tensor, dim):
+    return torch.cat(tensor.chunk(2, dim)[::-1], dim)
+)"},
+    {"rope_to_halves(", R"(def rope_to_halves(tensor, dim, heads):
+    """Within each head, x0 y0 x1 y1 becomes x0 x1 y0 y1."""
+    return tensor.unflatten(dim, (heads, -1, 2)).transpose(dim + 1, dim + 2).reshape(tensor.shape)
+)"},
+    {"rope_to_pairs(", R"(def rope_to_pairs(tensor, dim, heads):
+    """Within each head, x0 x1 y0 y1 becomes x0 y0 x1 y1."""
+    return tensor.unflatten(dim, (heads, 2, -1)).transpose(dim + 1, dim + 2).reshape(tensor.shape)
+)"},
+    {"pad(", R"(def pad(tensor, dim, size, fill):
+    """`fill` is "zeros", "mean", or a tensor of the new shape."""
+    rows = tensor.shape[dim]
+    shape = [size - rows if each == dim else length for each, length in enumerate(tensor.shape)]
+    if torch.is_tensor(fill):
+        return torch.cat([tensor, fill.narrow(dim, rows, size - rows)], dim)
+    row = tensor.double().mean(dim, keepdim=True).to(tensor.dtype) if fill == "mean" else tensor.new_zeros(())
+    return torch.cat([tensor, row.expand(shape)], dim)
+)"},
+    {"add_lora(", R"(def add_lora(weight, a, b, scale, transposed=False):
+    delta = b.double().flatten(1) @ a.double().flatten(1)
+    merged = weight.double() + scale * (delta.T if transposed else delta).reshape(weight.shape)
+    return merged if weight.dtype == torch.float64 else merged.float()
+)"},
+    {"dequantize(", R"(def dequantize(weight, scales, block):
+    scales = scales.double().reshape([-(-length // size) for length, size in zip(weight.shape, block)])
+    for dim, size in enumerate(block):
+        if scales.shape[dim] > 1:
+            scales = scales.repeat_interleave(size, dim).narrow(dim, 0, weight.shape[dim])
+    return (weight.double() * scales).float()
+)"},
+});
+
+std::string tupleText(const Shape& values)
+{
+    return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
+}
+
+class Writer {
+public:
+    explicit Writer(const Plan& plan) : m_plan(plan) {}
+
+    std::string run()
+    {
+        const std::string body = bodyText(rollUp(statements(), "ijklmn"));
+        std::string text = "import torch\n";
+        for (const auto& [call, definition] : helpers) {
+            if (m_calls.contains(call)) {
+                text += fmt::format("\n\n{}", definition);
+            }
+        }
+        return fmt::format(R"({}
+
+def convert(src{}{}, dtype=torch.float32):
+    """{}
+    """
+    out = {{}}
+{}    return {{key: (t.to(dtype) if t.is_floating_point() else t).contiguous() for key, t in out.items()}}
+)",
+                           text, m_needs.contains("adapter") ? ", adapter" : "",
+                           m_needs.contains("model") ? ", model" : "", fmt::join(explanation(), "\n    "), body);
+    }
+
+private:
+    /// No text from a file goes in here.
+    std::vector<std::string> explanation() const
+    {
+        std::vector<std::string> lines{fmt::format(
+            "Makes {} from `src`, the checkpoint's state dict{}.", counted(m_plan.keys[Status::Matched], "tensor"),
+            m_plan.checkpoint->root().empty() ? "" : " (which lies below the top of its file)")};
+        if (m_needs.contains("adapter")) {
+            lines.emplace_back("`adapter` is the state dict in the adapter's folder.");
+        }
+        if (m_needs.contains("model")) {
+            lines.emplace_back("`model` is the model's own state dict, which gives new rows their values.");
+        }
+        if (const int64_t lacking = std::ssize(m_plan.targets) - m_plan.keys[Status::Matched];
+            lacking > 0 && m_plan.model) {
+            lines.push_back(
+                fmt::format("The model has {} more, so load the result with strict=False.", counted(lacking, "key")));
+        }
+        return lines;
+    }
+
+    static bool isPlain(const Stage* stage)
+    {
+        return !stage || stage->kind == Stage::Kind::Checkpoint ||
+               (stage->kind == Stage::Kind::Rule && !stage->operation && isPlain(stage->inputs[0].get()));
+    }
+
+    bool isPlain(const Target& target) const
+    {
+        return target.status == Status::Matched && isPlain(target.stage.get()) &&
+               target.tensor == m_plan.checkpoint->weights()[target.sources[0]].tensor;
+    }
+
+    using Move = std::pair<std::string_view, std::string_view>;
+
+    /// The pairs of scopes that a key could have moved between, from the widest.
+    std::vector<Move> movesOf(const Target& target) const
+    {
+        std::vector<Move> moves;
+        std::string_view from = m_plan.sourceKey(target.sources[0]);
+        std::string_view to = target.key;
+        for (size_t dots = 0; !from.empty() && !to.empty(); dots = 1) {
+            from.remove_suffix(dots);
+            to.remove_suffix(dots);
+            const size_t length = lastSegment(from).size();
+            if (lastSegment(from) != lastSegment(to)) {
+                break;
+            }
+            from.remove_suffix(length);
+            to.remove_suffix(length);
+            moves.insert(moves.begin(), {from, to});
+        }
+        return moves;
+    }
+
+    std::vector<Code> statements()
+    {
+        std::unordered_map<std::string_view, int64_t> keysUnder{{"", std::ssize(m_plan.sources)}};
+        for (const NamedTensor& weight : m_plan.checkpoint->weights()) {
+            for (size_t dot = weight.key.find('.'); dot != std::string::npos; dot = weight.key.find('.', dot + 1)) {
+                ++keysUnder[std::string_view(weight.key).substr(0, dot + 1)];
+            }
+        }
+        std::map<Move, int64_t> moved;
+        for (const Target& target : m_plan.targets) {
+            for (const Move& move : isPlain(target) ? movesOf(target) : std::vector<Move>()) {
+                ++moved[move];
+            }
+        }
+        std::vector<Code> lines;
+        std::set<Move> written;
+        for (const Target& target : m_plan.targets) {
+            const std::vector<Move> moves = isPlain(target) ? movesOf(target) : std::vector<Move>();
+            const auto whole = std::ranges::find_if(
+                moves, [&](const Move& move) { return moved[move] > 1 && moved[move] == keysUnder[move.first]; });
+            if (whole != moves.end() && written.insert(*whole).second) {
+                (lines.emplace_back("out.update(") << called("scope(") << "src, ").addKey(whole->first).endSubject()
+                    << ", ";
+                lines.back().addKey(whole->second) << "))";
+            } else if (whole == moves.end() && target.status == Status::Matched) {
+                lines.emplace_back("out[").addKey(target.key).endSubject() << "] = " << valueOf(target);
+            }
+        }
+        return lines;
+    }
+
+    Code valueOf(const Target& target)
+    {
+        const NamedTensor* source = target.stage ? nullptr : &m_plan.checkpoint->weights()[target.sources[0]];
+        const Stage stage = source ? Stage{Stage::Kind::Checkpoint, source->key, source->tensor} : *target.stage;
+        return valueOf(stage) << (stage.tensor->shape() == target.tensor->shape() ? "" : ".reshape(())");
+    }
+
+    Code valueOf(const Stage& stage)
+    {
+        if (stage.kind != Stage::Kind::Rule) {
+            const std::string_view dict = stage.kind == Stage::Kind::Checkpoint ? "src"
+                                          : stage.kind == Stage::Kind::Adapter  ? "adapter"
+                                                                                : "model";
+            m_needs.insert(dict);
+            return (Code(dict) << "[").addKey(stage.key) << "]";
+        }
+        std::vector<Code> inputs;
+        for (const StagePtr& input : stage.inputs) {
+            inputs.push_back(valueOf(*input));
+        }
+        return stage.operation ? valueOf(*stage.operation, inputs) : inputs[0];
+    }
+
+    Code valueOf(const Operation& operation, const std::vector<Code>& inputs)
+    {
+        const auto method = [&](const std::string& text) { return Code() << inputs[0] << text; };
+        const auto call = [&](std::string_view name, const Code& first, const std::string& rest) {
+            return Code(called(name)) << first << ", " << rest << ")";
+        };
+        return std::visit(
+            Overloaded{
+                [&](const op::Cut& cut) {
+                    return cut.groups == 1
+                               ? method(fmt::format(".narrow({}, {}, {})", cut.dim, cut.start, cut.length))
+                               : call("cut_groups(", inputs[0],
+                                      fmt::format("{}, {}, {}, groups={}", cut.dim, cut.start, cut.length, cut.groups));
+                },
+                [&](const op::Select& select) {
+                    return method(fmt::format(".select({}, ", select.dim)).addNumber(select.index) << ")";
+                },
+                [&](const op::Concat& concat) {
+                    return concat.groups == 1 ? call("torch.cat(", listOf(inputs), std::to_string(concat.dim))
+                                              : call("cat_groups(", listOf(inputs),
+                                                     fmt::format("{}, groups={}", concat.dim, concat.groups));
+                },
+                [&](const op::Stack& stack) { return call("torch.stack(", listOf(inputs), std::to_string(stack.dim)); },
+                [&](const op::Permute& permute) {
+                    return method(permute.order == Shape{1, 0} ? ".T" : ".permute" + tupleText(permute.order));
+                },
+                [&](const op::Reshape& reshape) { return method(".reshape(" + tupleText(reshape.shape) + ")"); },
+                [&](const op::SwapHalves& swap) { return call("swap_halves(", inputs[0], std::to_string(swap.dim)); },
+                [&](const op::RopePermute& rope) {
+                    return call(rope.toHalves ? "rope_to_halves(" : "rope_to_pairs(", inputs[0],
+                                fmt::format("{}, heads={}", rope.dim, rope.heads));
+                },
+                [&](const op::Pad& pad) {
+                    const Code fill = pad.padding == Padding::Model
+                                          ? inputs[1]
+                                          : Code(pad.padding == Padding::Mean ? R"("mean")" : R"("zeros")");
+                    return Code(called("pad("))
+                           << inputs[0] << fmt::format(", {}, {}, ", pad.dim, pad.size) << fill << ")";
+                },
+                [&](const op::AddLora& lora) {
+                    return call("add_lora(", commaSeparated(inputs),
+                                fmt::format("scale={}{}", lora.scale, lora.transposed ? ", transposed=True" : ""));
+                },
+                [&](const op::Scale& scale) {
+                    return call("dequantize(", commaSeparated(inputs), "block=" + tupleText(scale.block));
+                }},
+            operation);
+    }
+
+    static Code commaSeparated(const std::vector<Code>& items)
+    {
+        Code code;
+        for (const Code& item : items) {
+            code << (&item == items.data() ? "" : ", ") << item;
+        }
+        return code;
+    }
+
+    static Code listOf(const std::vector<Code>& items)
+    {
+        return Code::comprehensionOf(items).value_or(Code("[") << commaSeparated(items) << "]");
+    }
+
+    std::string_view called(std::string_view call) { return *m_calls.insert(call).first; }
+
+    /// Lines with the same loops share them. Each key is set once, so their order does not matter.
+    static std::string bodyText(const std::vector<Code>& lines, size_t depth = 0)
+    {
+        const std::string indent(4 * (depth + 1), ' ');
+        std::string text;
+        std::vector<python::Loop> written;
+        for (const Code& line : lines) {
+            if (line.loops().size() == depth) {
+                text += indent + line.text() + "\n";
+            } else if (const python::Loop& loop = line.loops()[depth]; std::ranges::count(written, loop) == 0) {
+                std::vector<Code> inside;
+                std::ranges::copy_if(lines, std::back_inserter(inside), [&](const Code& other) {
+                    return other.loops().size() > depth && other.loops()[depth] == loop;
+                });
+                text += indent + written.emplace_back(loop).header() + ":\n" + bodyText(inside, depth + 1);
+            }
+        }
+        return text;
+    }
+
+    const Plan& m_plan;
+    std::set<std::string_view> m_calls;
+    std::set<std::string_view> m_needs;
+};
+
+} // namespace
+
+std::string pythonFunction(const Plan& plan)
+{
+    for (size_t rule = 0; rule < plan.rules.size(); ++rule) {
+        if (plan.outcomes[rule].blocksExport) {
+            throw Error(ErrorKind::Refused, {},
+                        fmt::format("rule {} cannot apply: {}", rule + 1, ruleProblem(plan, rule)), "Correct it first");
+        }
+    }
+    for (const Target& target : plan.targets) {
+        if (target.status == Status::Conflict || target.status == Status::Unreadable) {
+            throw Error(ErrorKind::Refused, {},
+                        fmt::format("'{}' is {}: {}", target.key, namesOf(target.status).label, target.reason),
+                        "Correct or drop that first");
+        }
+    }
+    refuseStrandedFactors(plan);
+    return Writer(plan).run();
+}
+
+} // namespace ckptscope

@@ -1,0 +1,127 @@
+#include "core/translate/shell_command.h"
+
+#include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/remap/rule_json.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+namespace ckptscope {
+namespace {
+
+/// Whole, so that the command runs from any folder and no path passes for an option.
+std::string pathWord(const std::filesystem::path& path)
+{
+    return shellWord(absolute(path).lexically_normal().string());
+}
+
+std::string sideWords(const OpenOptions& options, const Checkpoint& side, std::string_view prefix)
+{
+    std::string words;
+    if (options.root) {
+        words += fmt::format(" {}root={}", prefix, shellWord(rootName(side.root())));
+    }
+    // Also where it was not asked for: the run may have a newer step by the time that the command runs.
+    if (const std::string& step = side.contents().steps.chosen; !step.empty()) {
+        words += fmt::format(" {}step={}", prefix, shellWord(step));
+    }
+    return words;
+}
+
+bool nameTellsFormat(const ExportOptions& options)
+{
+    try {
+        return formatOf({.output = options.output}) == formatOf(options);
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+std::vector<std::string> outputWords(const Plan& plan, const ExportOptions& options)
+{
+    // In the order of their enums.
+    constexpr std::array dtypes{"fp32", "bf16", "fp16", "keep", "model"};
+    constexpr std::array wraps{"", "state_dict", "lightning"};
+    std::vector<std::string> words;
+    const auto addIf = [&words](bool applies, std::string text) {
+        if (applies) {
+            words.push_back(std::move(text));
+        }
+    };
+    for (const CheckpointPtr& donor : options.fill) {
+        words.push_back("--fill " + (donor == plan.model ? "model" : pathWord(donor->path())));
+    }
+    addIf(options.allowPartial, "--allow-partial");
+    addIf(options.dtype != DTypeChoice::Fp32, fmt::format("--dtype {}", dtypes.at(static_cast<size_t>(options.dtype))));
+    addIf(options.roundToBf16, "--round-to-bf16");
+    addIf(!nameTellsFormat(options), fmt::format("--format {}", formatName(formatOf(options))));
+    addIf(options.maxShardBytes != ExportOptions().maxShardBytes,
+          fmt::format("--max-shard-size {}", options.maxShardBytes));
+    addIf(options.wrap != Wrap::None, fmt::format("--wrap {}", wraps.at(static_cast<size_t>(options.wrap))));
+    addIf(options.trustMasters, "--trust-masters");
+    addIf(options.ifExists == IfExists::Replace, "--force");
+    words.push_back("-o " + (options.output.native().starts_with('-') ? pathWord(options.output)
+                                                                      : shellWord(options.output.native())));
+    return words;
+}
+
+} // namespace
+
+std::string shellWord(std::string_view text)
+{
+    const auto isPlain = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || contains("_-./:+@", std::string(1, static_cast<char>(letter)));
+    };
+    if (!text.empty() && std::ranges::all_of(text, isPlain)) {
+        return std::string(text);
+    }
+    const bool hasControls = printable(text) != text;
+    std::string word = hasControls ? "$'" : "'";
+    for (const char letter : text) {
+        const auto byte = static_cast<unsigned char>(letter);
+        if (hasControls && (byte < ' ' || byte > '~' || letter == '\'' || letter == '\\')) {
+            word += fmt::format("\\{:03o}", byte);
+        } else {
+            word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+        }
+    }
+    return word + "'";
+}
+
+ExportOptions suggestedExport(const Plan& plan)
+{
+    ExportOptions options{.output = "converted.safetensors"};
+    // Keeping a key already says where its values should come from. A missing one needs a decision.
+    const bool keepsSome = std::ranges::count(plan.targets, Status::Excluded, &Target::status) > 0;
+    if (keepsSome && std::ranges::none_of(plan.targets, isProblem, &Target::status)) {
+        options.allowPartial = !plan.model->hasValues();
+        options.fill.assign(options.allowPartial ? 0 : 1, plan.model);
+    }
+    return options;
+}
+
+std::string exportCommand(const Plan& plan, const CommandOptions& options)
+{
+    std::vector<std::string> lines{"ckptscope export " + pathWord(plan.checkpoint->path()) +
+                                   sideWords(options.checkpoint, *plan.checkpoint, "--") +
+                                   (options.checkpoint.useMasters ? "" : " --no-masters")};
+    if (plan.model) {
+        lines.push_back("--model " + pathWord(plan.model->path()) + sideWords(options.model, *plan.model, "--model-"));
+    }
+    if (!options.rulesFile.empty()) {
+        lines.push_back("--rules " + pathWord(options.rulesFile));
+    }
+    for (const Rule& rule : plan.rules) {
+        if (options.rulesFile.empty() && rule.enabled) {
+            lines.push_back("--rule " + shellWord(inlineJson(ruleJson({rule.action}))));
+        }
+    }
+    lines.push_back(fmt::format("{}", fmt::join(outputWords(plan, options.exporting), " ")));
+    return fmt::format("{}\n", fmt::join(lines, " \\\n  "));
+}
+
+} // namespace ckptscope

@@ -1,0 +1,196 @@
+"""LoRA pairs that PEFT wrote, and float8 scales, folded into their weights."""
+
+import json
+import unittest
+from pathlib import Path
+
+import torch
+import transformers
+from harness import Case, optional, randomised
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+TOKENS = torch.tensor([[3, 14, 15, 9, 2, 6, 5]])
+peft = optional("peft")
+
+
+def llama(kind=transformers.LlamaForCausalLM):
+    config = transformers.LlamaConfig(
+        vocab_size=20,
+        hidden_size=16,
+        intermediate_size=24,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        attention_bias=True,
+        pad_token_id=0,
+    )
+    return randomised(kind(config))
+
+
+def gpt2():
+    config = transformers.GPT2Config(vocab_size=20, n_positions=9, n_embd=8, n_layer=2, n_head=2)
+    return randomised(transformers.GPT2LMHeadModel(config))
+
+
+def trained(model, config):
+    """With every trainable tensor moved, as training would."""
+    wrapped = peft.get_peft_model(model, config).eval()
+    for parameter in wrapped.parameters():
+        if parameter.requires_grad:
+            nn.init.normal_(parameter, std=0.2)
+    return wrapped
+
+
+@unittest.skipUnless(peft, "needs peft")
+class Lora(Case):
+    def check_merge(self, build, rule, **settings):
+        base = build()
+        base.save_pretrained("base")
+        wrapped = trained(base, peft.LoraConfig(r=3, lora_alpha=7, **settings))
+        wrapped.save_pretrained("adapter")
+        wanted = wrapped(TOKENS).logits
+
+        self.cli("export", "base", "--merge-lora", "adapter", "-o", "merged")
+        self.assert_close(self.load_pretrained(type(base), "merged")(TOKENS).logits, wanted)
+        adapter = load_file("adapter/adapter_model.safetensors")
+        self.assert_same(
+            self.python_of("base", "--merge-lora", "adapter")(self.export("base"), adapter), self.export("merged")
+        )
+
+        torch.save({"state_dict": wrapped.state_dict()}, "training.ckpt")
+        fresh = build()
+        fresh.load_state_dict(
+            self.export("training.ckpt", "--rule", json.dumps({"rule": "merge-lora", "alpha": 7, **rule}))
+        )
+        self.assert_close(fresh(TOKENS).logits, wanted)
+
+    def test_rank_and_alpha_by_module_with_rslora(self):
+        alphas = {"layers.1.self_attn.q_proj": 2, r"^model\.layers\.0\..*down_proj": 11, "proj": 99}
+        self.check_merge(
+            llama,
+            {"rslora": True, "alpha_pattern": alphas},
+            target_modules="all-linear",
+            use_rslora=True,
+            rank_pattern={"v_proj": 5},
+            alpha_pattern=alphas,
+        )
+
+    def test_embeddings_biases_and_modules_to_save(self):
+        self.check_merge(
+            llama, {}, target_modules=["embed_tokens", "o_proj"], bias="all", modules_to_save=["lm_head", "norm"]
+        )
+
+    def test_fan_in_fan_out(self):
+        self.check_merge(gpt2, {}, target_modules=["c_attn", "c_proj"])
+
+    def test_fan_in_fan_out_that_no_shape_shows(self):
+        self.check_merge(gpt2, {"fan_in_fan_out": True}, target_modules=["attn.c_proj"])
+
+    def test_convolutions_and_a_wrapped_base(self):
+        base = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Conv2d(4, 2, 1))
+        torch.save({f"module.{key}": tensor for key, tensor in base.state_dict().items()}, "base.pt")
+        wrapped = trained(base, peft.LoraConfig(r=2, lora_alpha=3, target_modules=["0", "1"]))
+        wrapped.save_pretrained("adapter")
+        merged = self.export("base.pt", "--merge-lora", "adapter")
+        for key, tensor in wrapped.merge_and_unload().state_dict().items():
+            self.assert_close(merged[f"module.{key}"], tensor)
+
+    def test_a_new_head_comes_from_the_adapter(self):
+        model = llama(transformers.LlamaForSequenceClassification)
+        model.save_pretrained("model")
+        torch.save({key: tensor for key, tensor in model.state_dict().items() if key != "score.weight"}, "base.pt")
+        wrapped = trained(model, peft.LoraConfig(target_modules=["q_proj"], task_type="SEQ_CLS"))
+        wrapped.save_pretrained("adapter")
+        self.cli("export", "base.pt", "--model", "model", "--merge-lora", "adapter", "-o", "merged")
+        self.assert_close(self.load_pretrained(type(model), "merged")(TOKENS).logits, wrapped(TOKENS).logits)
+
+    def test_one_of_several_adapters(self):
+        wrapped = trained(
+            llama(), peft.LoraConfig(lora_alpha=4, target_modules=["q_proj"], modules_to_save=["lm_head"])
+        )
+        wrapped.add_adapter(
+            "other", peft.LoraConfig(target_modules=["v_proj"], modules_to_save=["norm"], init_lora_weights=False)
+        )
+        torch.save(wrapped.state_dict(), "training.pt")
+        self.assertIn(
+            "default, other", self.cli("export", "training.pt", "--lora-alpha", 4, "-o", "x.pt", expect=2).stderr
+        )
+        fresh = llama()
+        fresh.load_state_dict(
+            self.export("training.pt", "--rule", '{"rule": "merge-lora", "alpha": 4, "name": "default"}')
+        )
+        self.assert_close(fresh(TOKENS).logits, wrapped(TOKENS).logits)
+
+    def test_other_kinds_are_refused_by_name(self):
+        llama().save_pretrained("base")
+        targets = {"target_modules": ["q_proj"]}
+        for name, config in {
+            "DoRA": peft.LoraConfig(use_dora=True, **targets),
+            "PiSSA": peft.LoraConfig(init_lora_weights="pissa", **targets),
+            "IA3": peft.IA3Config(feedforward_modules=[], **targets),
+            "LOHA": peft.LoHaConfig(**targets),
+        }.items():
+            trained(llama(), config).save_pretrained("adapter")
+            self.assertIn(
+                f"is {name}", self.cli("export", "base", "--merge-lora", "adapter", "-o", "x.pt", expect=2).stderr
+            )
+        torch.save(trained(llama(), peft.LoraConfig(use_dora=True, **targets)).state_dict(), "dora.pt")
+        self.assertIn("DoRA", self.cli("export", "dora.pt", "--lora-alpha", 8, "-o", "x.pt", expect=2).stderr)
+
+    def test_an_adapter_for_another_model_is_refused(self):
+        gpt2().save_pretrained("base")
+        trained(llama(), peft.LoraConfig(target_modules=["q_proj"])).save_pretrained("adapter")
+        self.assertIn("q_proj", self.cli("export", "base", "--merge-lora", "adapter", "-o", "x.pt", expect=2).stderr)
+        self.cli("diff", "base", "base", "--merge-lora", "adapter", expect=1)
+
+
+@unittest.skipUnless(hasattr(torch, "float8_e4m3fn"), "needs float8")
+class Float8(Case):
+    @staticmethod
+    def codes(*shape):
+        return torch.randn(shape).to(torch.float8_e4m3fn)
+
+    def test_scales_per_tensor_channel_and_block(self):
+        weights, wanted = {}, {}
+        for name, suffix, shape, grid, block in [
+            ("tensor", "_scale", (6, 6), (), None),
+            ("one", "_scale", (6, 4), (1,), None),
+            ("rows", "_scale", (6, 6), (6, 1), None),
+            ("vector", "_scale", (6, 6), (6,), None),
+            ("experts", "_scale", (3, 6, 4), (3,), None),
+            ("blocks", "_scale_inv", (576, 256), (5, 2), 128),
+            ("could_be_96", "_scale_inv", (192, 256), (2, 2), 128),
+        ]:
+            weight, scale = self.codes(*shape), torch.rand(grid)
+            weights |= {
+                f"{name}.weight": weight,
+                f"{name}.weight{suffix}": scale,
+                f"{name}.input_scale": torch.ones(()),
+            }
+            spread = (
+                torch.kron(scale, torch.ones(block, block))[: shape[0]]
+                if block
+                else scale.reshape(-1, *[1] * (len(shape) - 1))
+            )
+            wanted[f"{name}.weight"] = weight.float() * spread
+        save_file(weights, "model.safetensors")
+        self.assert_same(self.export("model.safetensors", "--dequantize"), wanted)
+        self.assert_same(self.python_of("model.safetensors", "--dequantize")(weights), wanted)
+
+    def test_a_doubtful_block_needs_the_config_or_the_rule(self):
+        Path("fp8").mkdir()
+        weight, scale = self.codes(192, 4), torch.rand(2, 1)
+        save_file({"w.weight": weight, "w.weight_scale_inv": scale}, "fp8/model.safetensors")
+        self.assertIn("size of a block", self.cli("export", "fp8", "--dequantize", "-o", "x.pt", expect=2).stderr)
+        by_rule = self.export("fp8", "--rule", '{"rule": "dequantize", "block": [96, 4]}')
+        self.assert_same(by_rule, {"w.weight": weight.float() * scale.repeat_interleave(96, 0)})
+
+        Path("fp8/config.json").write_text('{"quantization_config": {"weight_block_size": [128, 128]}}')
+        self.cli("export", "fp8", "--dequantize", "-o", "plain")
+        self.assert_same(self.export("plain"), {"w.weight": weight.float() * scale.repeat_interleave(128, 0)[:192]})
+        self.assertNotIn("quantization_config", Path("plain/config.json").read_text())
+
+
+if __name__ == "__main__":
+    unittest.main()
