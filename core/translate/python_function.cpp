@@ -80,6 +80,7 @@ public:
     std::string run()
     {
         const std::string body = bodyText(rollUp(statements(), "ijklmn"));
+        const std::vector<std::string> lines = explanation();
         std::string text = "import torch\n";
         for (const auto& [call, definition] : helpers) {
             if (m_calls.contains(call)) {
@@ -89,13 +90,16 @@ public:
         return fmt::format(R"({}
 
 def convert(src{}{}, dtype=torch.float32):
-    """{}
-    """
+    """{}"""
     out = {{}}
 {}    return {{key: (t.to(dtype) if t.is_floating_point() else t).contiguous() for key, t in out.items()}}
 )",
                            text, m_needs.contains("adapter") ? ", adapter" : "",
-                           m_needs.contains("model") ? ", model" : "", fmt::join(explanation(), "\n    "), body);
+                           m_needs.contains("model") ? ", model" : "",
+                           lines.size() == 1 ? lines[0]
+                                             : fmt::format("{}\n\n    {}\n    ", lines[0],
+                                                           fmt::join(std::span(lines).subspan(1), "\n    ")),
+                           body);
     }
 
 private:

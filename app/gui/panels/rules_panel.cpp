@@ -1,5 +1,6 @@
 #include "app/gui/panels/rules_panel.h"
 
+#include "app/gui/common/styled_text.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
@@ -8,61 +9,13 @@
 #include <QBoxLayout>
 #include <QDropEvent>
 #include <QHeaderView>
-#include <QPainter>
-#include <QStyledItemDelegate>
 #include <QToolButton>
 #include <QTreeWidget>
 
 namespace ckptscope::gui {
 namespace {
 
-enum Column { KindColumn, RuleColumn, HitsColumn };
-
-constexpr int problemRole = Qt::UserRole;
-
-/// Draws what is wrong with a rule below it.
-class RuleDelegate : public QStyledItemDelegate {
-public:
-    explicit RuleDelegate(QTreeWidget* list) : QStyledItemDelegate(list), m_list(list) {}
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
-    {
-        QStyledItemDelegate::paint(painter, option, index);
-        painter->save();
-        painter->setPen(theme().surplus);
-        painter->drawText(
-            option.rect.adjusted(margin, option.rect.height() - problemHeight(index) - margin, -margin, 0), wrapping,
-            index.data(problemRole).toString());
-        painter->restore();
-    }
-
-    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override
-    {
-        return QStyledItemDelegate::sizeHint(option, index) + QSize(0, problemHeight(index));
-    }
-
-protected:
-    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override
-    {
-        QStyledItemDelegate::initStyleOption(option, index);
-        if (problemHeight(index) > 0) {
-            option->displayAlignment = Qt::AlignLeft | Qt::AlignTop;
-        }
-    }
-
-private:
-    static constexpr int margin = 3;
-    static constexpr int wrapping = Qt::TextWordWrap;
-
-    int problemHeight(const QModelIndex& index) const
-    {
-        const QString problem = index.data(problemRole).toString();
-        const QRect column(0, 0, m_list->columnWidth(RuleColumn) - 2 * margin, 0);
-        return problem.isEmpty() ? 0 : m_list->fontMetrics().boundingRect(column, wrapping, problem).height();
-    }
-
-    QTreeWidget* m_list;
-};
+enum Column { NumberColumn, RuleColumn, HitsColumn };
 
 /// Reports a drag instead of moving the item, since the document decides the order.
 class ReorderableList : public QTreeWidget {
@@ -93,27 +46,25 @@ private:
 void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const Plan* plan)
 {
     item.setFlags(Qt::ItemIsEnabled | Qt::ItemIsSelectable | Qt::ItemIsUserCheckable | Qt::ItemIsDragEnabled);
-    item.setCheckState(KindColumn, rule.enabled ? Qt::Checked : Qt::Unchecked);
-    item.setText(KindColumn, QString("%1 %2").arg(index + 1).arg(shown(kindName(rule))));
-    item.setForeground(KindColumn, theme().muted);
-    // A long rule takes two lines, and each loses its front: the end of a key says the most.
-    constexpr qsizetype longestLine = 26;
-    QString text = shown(describe(rule));
-    item.setText(RuleColumn, text.size() > longestLine ? text.replace(" → ", " →\n") : text);
-    item.setFont(RuleColumn, keyFont());
-    item.setForeground(RuleColumn, rule.enabled ? theme().text : theme().muted);
+    item.setCheckState(NumberColumn, rule.enabled ? Qt::Checked : Qt::Unchecked);
+    item.setText(NumberColumn, QString::number(index + 1));
+    item.setForeground(NumberColumn, theme().muted);
 
     const QString problem = plan ? sentence(ruleProblem(*plan, index)) : QString();
     const bool isSuspect = !problem.isEmpty();
     const QString hits = plan ? QString::number(plan->outcomes[index].hits) : QString();
-    item.setData(RuleColumn, problemRole, problem);
+    const StyledText text{{shown(kindName(rule)) + " ", theme().muted, QFont()},
+                          {shown(describe(rule)), rule.enabled ? theme().text : theme().muted, keyFont()},
+                          {isSuspect ? "\n" + problem : "", theme().surplus, QFont()}};
+    item.setData(RuleColumn, WrappingDelegate::role, QVariant::fromValue(text));
+    item.setData(RuleColumn, Qt::AccessibleTextRole, ruleLine(rule) + " " + problem);
     item.setText(HitsColumn, !rule.enabled ? RulesPanel::tr("off") : isSuspect ? "⚠ " + hits : hits);
     item.setTextAlignment(HitsColumn, Qt::AlignRight | Qt::AlignVCenter);
     item.setForeground(HitsColumn, isSuspect ? theme().surplus : theme().muted);
 
     QStringList tip{ruleLine(rule), shown(rule.note), problem};
     tip.removeAll("");
-    for (const Column column : {KindColumn, RuleColumn, HitsColumn}) {
+    for (const Column column : {NumberColumn, RuleColumn, HitsColumn}) {
         item.setToolTip(column, plainToolTip(tip.join('\n')));
     }
 }
@@ -126,12 +77,8 @@ RulesPanel::RulesPanel(Document& document, QMenu* copyMenu)
       m_emptyHint(messageLabel("muted"))
 {
     setObjectName("card");
-    styleAsList(m_list, tr("Rules"), {tr("Kind"), tr("Rule"), tr("Keys")});
-    m_list->setTextElideMode(Qt::ElideLeft);
-    m_list->setUniformRowHeights(false);
-    m_list->setVerticalScrollMode(QAbstractItemView::ScrollPerPixel);
-    m_list->setItemDelegateForColumn(RuleColumn, new RuleDelegate(m_list));
-    connect(m_list->header(), &QHeaderView::sectionResized, m_list, &QTreeWidget::doItemsLayout, Qt::QueuedConnection);
+    styleAsList(m_list, tr("Rules"), {tr("Number"), tr("Rule"), tr("Keys")});
+    new WrappingDelegate(m_list, RuleColumn);
     m_list->setContextMenuPolicy(Qt::ActionsContextMenu);
     m_list->header()->hide();
     m_list->header()->setStretchLastSection(false);
@@ -160,7 +107,7 @@ RulesPanel::RulesPanel(Document& document, QMenu* copyMenu)
     connect(m_list, &QTreeWidget::doubleClicked, this, [this](const QModelIndex& index) { edit(index.row()); });
     connect(m_list, &QTreeWidget::currentItemChanged, this, &RulesPanel::enableActions);
     connect(m_list, &QTreeWidget::itemChanged, this, [this](QTreeWidgetItem* item) {
-        setRuleEnabled(m_list->indexOfTopLevelItem(item), item->checkState(KindColumn) == Qt::Checked);
+        setRuleEnabled(m_list->indexOfTopLevelItem(item), item->checkState(NumberColumn) == Qt::Checked);
     });
     connect(&document, &Document::rulesChanged, this, &RulesPanel::refresh);
     connect(&document, &Document::comparisonChanged, this, &RulesPanel::refresh);
