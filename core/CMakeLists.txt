@@ -29,7 +29,7 @@ target_link_libraries(ckptscope_core
     PRIVATE Threads::Threads ZLIB::ZLIB deps::deflate deps::zstd deps::re2 ${CMAKE_DL_LIBS})
 
 # As string literals, so that the programs need no files beside them.
-foreach(resource python/describe_model.py python/live_model.txt)
+foreach(resource lexicon.json python/describe_model.py python/live_model.txt)
     set(path ${PROJECT_SOURCE_DIR}/resources/${resource})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} text)

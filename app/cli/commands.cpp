@@ -5,6 +5,14 @@
 
 namespace ckptscope::cli {
 
+void requireFree(const std::filesystem::path& output, bool force)
+{
+    if (std::error_code ignored; exists(output, ignored) && !(force && is_regular_file(output, ignored))) {
+        throw Error(ErrorKind::Refused, output, "it already exists",
+                    "Choose another name, or replace a file with --force");
+    }
+}
+
 Plan PlanInputs::plan() const
 {
     if (!modelPath && rules.excludes) {

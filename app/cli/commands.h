@@ -13,6 +13,9 @@ constexpr int exitDone = 0;
 constexpr int exitFoundSomething = 1;
 constexpr int exitError = 2;
 
+/// Refuses an output that exists, unless it is a file and `force` is set.
+void requireFree(const std::filesystem::path& output, bool force);
+
 struct Input {
     std::string path;
     OpenOptions options;
@@ -43,6 +46,14 @@ struct DiffArguments {
     bool json = false;
 };
 int runDiff(const DiffArguments& arguments);
+
+struct SuggestArguments {
+    PlanInputs inputs;
+    std::optional<std::string> output;
+    bool force = false;
+    bool json = false;
+};
+int runSuggest(const SuggestArguments& arguments);
 
 struct ExportArguments {
     PlanInputs inputs;

@@ -1,4 +1,5 @@
 #include "app/cli/commands.h"
+#include "app/cli/findings.h"
 #include "app/cli/terminal.h"
 #include "core/io/text.h"
 #include "core/remap/report.h"
@@ -66,6 +67,10 @@ Json diffJson(const Plan& plan)
             (plan.sources[source].dropped ? dropped : unexpected).push_back(plan.sourceKey(source));
         }
     }
+    Json findings = Json::array();
+    for (const Finding& finding : diagnose(plan).findings) {
+        findings.push_back(findingJson(plan, finding));
+    }
     return {{"checkpoint", headingJson(*plan.checkpoint)},
             {"model", headingJson(*plan.model)},
             {"counts", std::move(counts)},
@@ -73,6 +78,7 @@ Json diffJson(const Plan& plan)
             {"loaded_share", plan.loadedShare()},
             {"rules", std::move(rules)},
             {"notes", notesOn(plan)},
+            {"findings", std::move(findings)},
             {"keys", std::move(keys)},
             {"unexpected", std::move(unexpected)},
             {"dropped", std::move(dropped)}};
@@ -123,6 +129,11 @@ void printReport(const Plan& plan)
     }
     printTable(rules);
     printDifferences(plan);
+    if (const std::vector<Finding> findings = diagnose(plan).findings; !findings.empty()) {
+        printLine();
+        printLine("Why, and what would fix it (`ckptscope suggest -o rules.json` writes the rules):");
+        std::ranges::for_each(findings, printFinding);
+    }
 
     printLine();
     for (const std::string& note : notesOn(plan)) {

@@ -8,6 +8,7 @@
 #include "core/export/verify.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/suggest/findings.h"
 
 #include <fmt/format.h>
 
@@ -90,6 +91,11 @@ int runExport(const ExportArguments& arguments)
                          : write(job);
     std::vector<std::string> warnings = job.selection.warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
+    for (const Finding& question : openQuestions(plan)) {
+        if (!question.fixes[0].rules.empty() || question.cause == Cause::QkvLayout) { // the likelier answer is to act
+            warnings.push_back(fmt::format("{}: {}", question.why, question.modelKeys));
+        }
+    }
 
     if (arguments.json) {
         printJson(exportJson(job, result, arguments.dryRun, warnings), 2);

@@ -32,6 +32,15 @@ Examples:
   ckptscope diff last.ckpt model.json --rules port.json --json
   ckptscope diff asr.pt model.pt --scope-map encoder.,audio_encoder. --excludes ctc.)";
 
+constexpr const char* suggestFooter =
+    R"(Each suggestion is certain, or needs your decision. In the file, the rules of those have a
+note that starts with UNCERTAIN, and they are listed on standard error. Read them: a wrong
+mapping loads as well as a right one.
+
+Examples:
+  ckptscope suggest last.ckpt hf-model/
+  ckptscope suggest last.ckpt model.json --rules mine.json -o port.json)";
+
 constexpr const char* exportFooter =
     R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no
 extension for a folder that from_pretrained opens. With --model, the output has the

@@ -95,6 +95,7 @@ public:
         m_app.require_subcommand(0, 1);
         defineLs();
         defineDiff();
+        defineSuggest();
         defineExport();
         defineSpec();
         defineRules();
@@ -140,6 +141,17 @@ private:
             add("diff", "Show what would not load into a model", diffFooter, [this] { return runDiff(m_diff); });
         addPlanInputs(command, m_diff.inputs, "MODEL")->required();
         command.add_flag("--json", m_diff.json, "Print JSON");
+    }
+
+    void defineSuggest()
+    {
+        CLI::App& command = add("suggest", "Infer the rules that would make it load", suggestFooter,
+                                [this] { return runSuggest(m_suggest); });
+        addPlanInputs(command, m_suggest.inputs, "MODEL")->required();
+        addText(command, "-o,--output", m_suggest.output, "FILE",
+                "Write the given rules and the best guesses as a rules file");
+        command.add_flag("--force", m_suggest.force, "Replace an existing output");
+        command.add_flag("--json", m_suggest.json, "Print JSON");
     }
 
     void defineExport()
@@ -249,6 +261,7 @@ private:
     std::function<int()> m_chosen;
     LsArguments m_ls;
     DiffArguments m_diff;
+    SuggestArguments m_suggest;
     ExportArguments m_export;
     SpecArguments m_spec;
     RulesArguments m_rules;

@@ -13,14 +13,6 @@
 namespace ckptscope::cli {
 namespace {
 
-void requireFree(const std::filesystem::path& output, bool force)
-{
-    if (std::error_code ignored; exists(output, ignored) && !(force && is_regular_file(output, ignored))) {
-        throw Error(ErrorKind::Refused, output, "it already exists",
-                    "Choose another name, or replace a file with --force");
-    }
-}
-
 void describeCheckpoint(const SpecArguments& arguments)
 {
     const CheckpointPtr checkpoint = arguments.checkpoint.open();

@@ -5,7 +5,10 @@
 #include "core/remap/segment_pattern.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
+
+#include <algorithm>
 
 namespace ckptscope {
 namespace {
@@ -65,6 +68,37 @@ std::unique_ptr<const Pattern> compilePattern(Syntax syntax, const std::string& 
     case Syntax::Segments: break;
     }
     return compileSegmentPattern(from, to);
+}
+
+std::string alternativesText(const std::vector<std::string>& parts)
+{
+    if (parts.size() < 2) {
+        return parts.empty() ? "" : parts[0];
+    }
+    const auto isBoundary = [](char letter) { return letter == '.' || letter == '_'; };
+    const std::string& first = parts[0];
+    size_t front = 0;
+    size_t back = 0;
+    for (size_t size = 1; size < first.size(); ++size) {
+        if (isBoundary(first[size - 1]) && std::ranges::all_of(parts, [&](const std::string& part) {
+                return part.starts_with(first.substr(0, size));
+            })) {
+            front = size;
+        }
+    }
+    for (size_t size = 1; front + size < first.size(); ++size) {
+        const std::string end = first.substr(first.size() - size);
+        if (isBoundary(end[0]) && std::ranges::all_of(parts, [&](const std::string& part) {
+                return part.size() >= front + size && part.ends_with(end);
+            })) {
+            back = size;
+        }
+    }
+    std::vector<std::string> middles;
+    for (const std::string& part : parts) {
+        middles.push_back(part.substr(front, part.size() - front - back));
+    }
+    return fmt::format("{}({}){}", first.substr(0, front), fmt::join(middles, "|"), first.substr(first.size() - back));
 }
 
 std::string escapePattern(std::string_view text)

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ckptscope {
 
@@ -35,6 +36,9 @@ public:
 };
 
 std::unique_ptr<const NumberingPattern> compileNumberingPattern(const std::string& from, const std::string& to);
+
+/// Several texts with what they share written once: "self_attn.(q|k|v)_proj".
+std::string alternativesText(const std::vector<std::string>& parts);
 
 /// The Segments pattern that matches `text` literally. Dots stay separators.
 std::string escapePattern(std::string_view text);

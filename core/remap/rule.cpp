@@ -16,38 +16,6 @@ std::string patternText(const std::string& text, Syntax syntax)
     return syntax == Syntax::Regex ? "/" + text + "/" : syntax == Syntax::Prefix ? text + "…" : text;
 }
 
-/// "self_attn.(q|k|v)_proj".
-std::string partsText(const std::vector<std::string>& parts)
-{
-    if (parts.size() < 2) {
-        return parts.empty() ? "" : parts[0];
-    }
-    const auto isBoundary = [](char letter) { return letter == '.' || letter == '_'; };
-    const std::string& first = parts[0];
-    size_t front = 0;
-    size_t back = 0;
-    for (size_t size = 1; size < first.size(); ++size) {
-        if (isBoundary(first[size - 1]) && std::ranges::all_of(parts, [&](const std::string& part) {
-                return part.starts_with(first.substr(0, size));
-            })) {
-            front = size;
-        }
-    }
-    for (size_t size = 1; front + size < first.size(); ++size) {
-        const std::string end = first.substr(first.size() - size);
-        if (isBoundary(end[0]) && std::ranges::all_of(parts, [&](const std::string& part) {
-                return part.size() >= front + size && part.ends_with(end);
-            })) {
-            back = size;
-        }
-    }
-    std::vector<std::string> middles;
-    for (const std::string& part : parts) {
-        middles.push_back(part.substr(front, part.size() - front - back));
-    }
-    return fmt::format("{}({}){}", first.substr(0, front), fmt::join(middles, "|"), first.substr(first.size() - back));
-}
-
 std::string alongText(int64_t dim, int64_t groups = 1)
 {
     return (dim == 0 ? "" : fmt::format(", dim {}", dim)) + (groups == 1 ? "" : fmt::format(", {} groups", groups));
@@ -187,11 +155,11 @@ std::string describe(const Rule& rule)
                    [](const KeepRule& keep) { return patternText(keep.keys, keep.syntax); },
                    [](const ScopeMapRule& scopeMap) { return scopeMapText(scopeMap); },
                    [](const SplitRule& split) {
-                       return patternText(split.from, split.syntax) + " → " + partsText(split.to) +
+                       return patternText(split.from, split.syntax) + " → " + alternativesText(split.to) +
                               alongText(split.dim, split.groups);
                    },
                    [](const JoinRule& join) {
-                       return patternText(partsText(join.from), join.syntax) + " → " + join.to +
+                       return patternText(alternativesText(join.from), join.syntax) + " → " + join.to +
                               alongText(join.dim, join.groups);
                    },
                    [](const TransformRule& each) {

@@ -1,0 +1,312 @@
+// Pairs that only structure gives: layers by their mass and number, and within them modules by shape and name.
+
+#include "core/formats/architecture.h"
+#include "core/io/text.h"
+#include "core/suggest/assignment.h"
+#include "core/suggest/steps.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace ckptscope::suggest {
+namespace {
+
+/// Without what has been explained in some other way, such as a second copy of the model.
+Outline sourceOutline(const Pairing& pairing)
+{
+    std::vector<NamedTensor> entries;
+    for (size_t i = 0; i < pairing.items().size(); ++i) {
+        const Item& item = pairing.items()[i];
+        entries.push_back({item.key, pairing.isFreeItem(i) || pairing.targetOf(i) ? item.tensor : nullptr});
+    }
+    return Outline(std::move(entries));
+}
+
+class Aligner {
+public:
+    explicit Aligner(Pairing& pairing) : m_pairing(pairing), m_from(sourceOutline(pairing)), m_to(pairing.targets())
+    {
+        m_partners.ofSource.resize(m_from.modules().size());
+        m_partners.ofTarget.resize(m_to.modules().size());
+        for (size_t target = 0; target < pairing.targets().size(); ++target) {
+            const Module& module = m_to.modules()[m_to.moduleOf(target)];
+            if (const auto item = pairing.itemOf(target); item && module.keys.at(module.mainRole) == target) {
+                m_partners.ofSource[m_from.moduleOf(*item)] = m_to.moduleOf(target);
+                m_partners.ofTarget[m_to.moduleOf(target)] = m_from.moduleOf(*item);
+            }
+        }
+        m_anchored = m_partners;
+    }
+
+    void run()
+    {
+        const auto known = std::ranges::count_if(m_partners.ofTarget, &std::optional<size_t>::has_value);
+        m_inLayerSource.resize(m_from.modules().size());
+        m_inLayerTarget.resize(m_to.modules().size());
+        align({});
+        const auto renamed = std::ranges::count_if(
+            m_matches, [](const Match& match) { return match.isInLayer && match.from.path != match.to.path; });
+        const bool isPort = renamed * 2 > known;
+        for (const Match& match : m_matches) {
+            if (match.isInLayer || standsAlone(match, isPort)) {
+                addLeads(match);
+            }
+        }
+    }
+
+private:
+    void align(const Region& region)
+    {
+        m_pairing.checkStop();
+        const auto isPaired = [this](size_t module) { return m_partners.ofTarget[module].has_value(); };
+        if (std::ranges::all_of(m_to.scopes()[region.to].modules, isPaired)) {
+            return;
+        }
+        for (const Region& inner :
+             pairLayers(m_from, m_to, region, [this](size_t module) { return m_partners.ofSource[module]; })) {
+            align(inner);
+        }
+        // What was left over in one layer does not belong to what was left over in another.
+        const auto mayPair = [this](size_t source, size_t target) {
+            const Module& module = m_to.modules()[target];
+            return (!m_inLayerSource[source] || !m_inLayerTarget[target]) &&
+                   m_pairing.isFreeTarget(module.keys.at(module.mainRole));
+        };
+        const Scope& source = m_from.scopes()[region.from];
+        const Scope& target = m_to.scopes()[region.to];
+        for (Match& match : assignModules(m_from, m_to, region, m_partners, mayPair)) {
+            match.isInLayer = region.from != 0 && (source.isLayer || target.isLayer || source.mass == target.mass) &&
+                              !m_inLayerSource[match.from.modules[0]] && !m_inLayerTarget[match.to.modules[0]];
+            if (match.isInLayer) {
+                std::ranges::for_each(match.from.modules, [&](size_t module) { m_anchored.ofSource[module] = 0; });
+                std::ranges::for_each(match.to.modules, [&](size_t module) { m_anchored.ofTarget[module] = 0; });
+            }
+            m_matches.push_back(std::move(match));
+        }
+        if (source.isLayer || target.isLayer) {
+            std::ranges::for_each(source.modules, [this](size_t module) { m_inLayerSource[module] = true; });
+            std::ranges::for_each(target.modules, [this](size_t module) { m_inLayerTarget[module] = true; });
+        }
+    }
+
+    /// Whether all of the head, stem or other scope that a module belongs to has found a partner.
+    static bool isWhollyPaired(const Outline& side, size_t module, const std::vector<std::optional<size_t>>& anchored,
+                               const std::vector<std::optional<size_t>>& partners)
+    {
+        const auto isLoose = [&](size_t scope) {
+            return scope != 0 && std::ranges::none_of(side.scopes()[scope].modules,
+                                                      [&](size_t each) { return anchored[each].has_value(); });
+        };
+        size_t scope = side.modules()[module].scope;
+        if (!isLoose(scope)) {
+            return true;
+        }
+        while (isLoose(side.scopes()[scope].parent)) {
+            scope = side.scopes()[scope].parent;
+        }
+        return std::ranges::all_of(side.scopes()[scope].modules,
+                                   [&](size_t each) { return partners[each] || side.modules()[each].isIncidental; });
+    }
+
+    /// Outside the layers a shape proves little: an old head may have that of a new one. Between two codebases, where
+    /// no name is expected to survive, it is enough if nothing around the two is left over.
+    bool standsAlone(const Match& match, bool isPort) const
+    {
+        constexpr double fairName = 0.35;
+        constexpr double sameName = 0.9;
+        const bool source = isWhollyPaired(m_from, match.from.modules[0], m_anchored.ofSource, m_partners.ofSource);
+        const bool target = isWhollyPaired(m_to, match.to.modules[0], m_anchored.ofTarget, m_partners.ofTarget);
+        if (isPort) {
+            return (source && target) || match.nameScore >= fairName;
+        }
+        return (source && target && match.nameScore >= fairName) || ((source || target) && match.nameScore >= sameName);
+    }
+
+    void addLeads(const Match& match)
+    {
+        for (const auto& [role, shape] : match.from.shapes) {
+            if (!match.to.shapes.contains(role)) {
+                continue;
+            }
+            Link link{.change = role == match.from.mainRole ? match.change : Change::None,
+                      .parts = std::max(match.from.parts, match.to.parts),
+                      .isStacked = match.from.isStacked || match.to.isStacked};
+            const auto keysOf = [role = role](const Outline& side, const Unit& unit) {
+                std::vector<size_t> keys;
+                std::ranges::transform(unit.modules, std::back_inserter(keys),
+                                       [&](size_t module) { return side.modules()[module].keys.at(role); });
+                return keys;
+            };
+            link.items = keysOf(m_from, match.from);
+            link.targets = keysOf(m_to, match.to);
+            if (!std::ranges::all_of(link.items, [this](size_t item) { return m_pairing.isFreeItem(item); }) ||
+                !std::ranges::all_of(link.targets, [this](size_t target) { return m_pairing.isFreeTarget(target); })) {
+                continue;
+            }
+            if (link.isSimple()) {
+                const bool isCertain = match.isClear && (match.isInLayer || match.nameScore > 0);
+                linkPair(m_pairing, link.items[0], link.targets[0], Cause::Renamed,
+                         isCertain ? Confidence::Certain : Confidence::Question,
+                         isCertain ? "The same layers with the same shapes have other names in the model"
+                                   : doubtAbout(match));
+            } else {
+                m_pairing.add(regroupingLead(match, link));
+            }
+        }
+    }
+
+    static std::string doubtAbout(const Match& match)
+    {
+        if (!match.to.shape()) {
+            return "The names are alike, but the error gives no shapes to check them by";
+        }
+        if (match.from.meaning.isConvention != match.to.meaning.isConvention) {
+            return "These follow the usual meaning of their numbered names, which some codebases swap; check them "
+                   "against the code";
+        }
+        return match.isInLayer ? "The shapes fit, but only their order or a faint likeness of names pairs these; check "
+                                 "them against the code"
+                               : "The shapes fit and little else is left over, but the names do not settle it";
+    }
+
+    Lead regroupingLead(const Match& match, const Link& link) const
+    {
+        const bool splits = link.items.size() == 1;
+        const Unit& whole = splits ? match.from : match.to;
+        const Unit& several = splits ? match.to : match.from;
+        const Outline& side = splits ? m_to : m_from;
+        const std::string_view name = lastSegment(whole.path);
+        const char* verb = splits ? "Split" : "Join";
+        if (link.parts == 1) {
+            return {Cause::Stacked,
+                    match.isClear ? Confidence::Certain : Confidence::Question,
+                    fmt::format("The {} keeps the numbered {} tensors stacked in one, {}",
+                                splits ? "checkpoint" : "model", lastSegment(side.modules()[several.modules[0]].path),
+                                name),
+                    {{{splits ? "Unstack" : "Stack"}, {link}}}};
+        }
+        std::vector<std::string_view> parts;
+        for (size_t i = 0; i < several.modules.size(); i += several.modules.size() / link.parts) {
+            parts.push_back(lastSegment(side.modules()[several.modules[i]].path));
+        }
+        Lead lead{Cause::Fused, Confidence::Question,
+                  fmt::format("{} is {} in one{}", name, fmt::join(parts, ", "), link.isStacked ? " stack" : "")};
+        lead.options.push_back({{fmt::format("{} as {}", verb, fmt::join(parts, ", "))}, {link}});
+        if (link.parts == 3 && several.meaning.has("q") && !link.isStacked) {
+            lead.why += ", and the files cannot say whether they follow each other or alternate head by head";
+            addGroupedOption(lead, link, several, side, name);
+        } else if (link.parts == 2 && !(match.isClear && whole.meaning.has("gate") && whole.meaning.has("up"))) {
+            lead.why += ", and the files cannot say which comes first";
+            Link swapped = link;
+            std::vector<size_t>& keys = splits ? swapped.targets : swapped.items;
+            std::rotate(keys.begin(), keys.begin() + std::ssize(keys) / 2, keys.end());
+            lead.options.push_back({{fmt::format("{} as {}, {}", verb, parts[1], parts[0])}, {swapped}});
+        } else if (link.parts == 2) {
+            lead.confidence = Confidence::Certain;
+        } else {
+            lead.why += ", as their sizes add up, but the files cannot say in which order";
+        }
+        return lead;
+    }
+
+    /// As many groups as there are key-value heads, which a config gives or the usual head sizes suggest.
+    void addGroupedOption(Lead& lead, Link link, const Unit& several, const Outline& side, std::string_view name) const
+    {
+        const Recipe& keys = side.mainTensorOf(side.modules()[several.modules[1]]);
+        const int64_t rows = keys.shape().empty() ? 0 : keys.shape()[0];
+        const auto counts = headCountsFor(m_pairing.targets()[link.targets[0]].key);
+        link.groups = counts ? counts->keyValueHeads : rows % 128 == 0 ? rows / 128 : rows % 64 == 0 ? rows / 64 : 0;
+        Option grouped{{counts ? "Head by head, in the config's number of groups"
+                               : "Head by head; check the number of groups, which is a guess"},
+                       {link}};
+        grouped.fix.needsEditing = !counts;
+        if (link.groups < 2 || rows % link.groups != 0) {
+            grouped.links[0].groups = 1;
+            lead.options.push_back(std::move(grouped));
+        } else {
+            lead.options.insert(Lexicon::get().interleaved.contains(name) ? lead.options.begin() : lead.options.end(),
+                                std::move(grouped));
+        }
+    }
+
+    std::optional<HeadCounts> headCountsFor(const std::string& key) const
+    {
+        const auto counts = m_modelFacts.headsAt(key);
+        return counts ? counts : m_checkpointFacts.headsAt(key);
+    }
+
+    Pairing& m_pairing;
+    Outline m_from;
+    Outline m_to;
+    Architecture m_modelFacts{*m_pairing.plan().model};
+    Architecture m_checkpointFacts{*m_pairing.plan().checkpoint};
+    Partners m_partners;
+    /// Set for the modules that were known before, or were paired within layers.
+    Partners m_anchored;
+    std::vector<bool> m_inLayerSource;
+    std::vector<bool> m_inLayerTarget;
+    std::vector<Match> m_matches;
+};
+
+/// How much of one side has a partner: of its matrices' elements, and of the matrices outside its layers.
+struct Coverage {
+    int64_t mass = 0;
+    int64_t pairedMass = 0;
+    int64_t ends = 0;
+    int64_t pairedEnds = 0;
+
+    template <typename IsPaired>
+    Coverage(const Outline& side, IsPaired isPaired)
+    {
+        for (size_t index = 0; index < side.modules().size(); ++index) {
+            if (const Module& module = side.modules()[index]; module.isMatrix) {
+                const int64_t paired = isPaired(module.keys.at(module.mainRole)) ? 1 : 0;
+                const int64_t isEnd = side.isInLayer(index) ? 0 : 1;
+                mass += side.mainTensorOf(module).count();
+                pairedMass += paired * side.mainTensorOf(module).count();
+                ends += isEnd;
+                pairedEnds += paired * isEnd;
+            }
+        }
+    }
+};
+
+} // namespace
+
+void pairByStructure(Pairing& pairing)
+{
+    if (!pairing.freeItems().empty() && !pairing.freeTargets().empty()) {
+        Aligner(pairing).run();
+    }
+}
+
+bool areRelated(const Pairing& pairing, size_t firstStructuralLead)
+{
+    const Outline to(pairing.targets());
+    std::vector<bool> isStructural(pairing.targets().size());
+    for (const Lead& lead : std::span(pairing.leads()).subspan(firstStructuralLead)) {
+        for (const Link& link : lead.options[0].links) {
+            std::ranges::for_each(link.targets, [&](size_t target) { isStructural[target] = true; });
+        }
+    }
+    const Coverage source(sourceOutline(pairing), [&](size_t item) { return pairing.targetOf(item).has_value(); });
+    const Coverage target(to, [&](size_t key) { return pairing.itemOf(key).has_value(); });
+    const Coverage byName(to, [&](size_t key) { return pairing.itemOf(key) && !isStructural[key]; });
+    if (std::min(source.mass, target.mass) == 0) { // no matrices to go by
+        return true;
+    }
+    if (byName.pairedMass * 2 > target.pairedMass) {
+        // The two towers of one model have the same names in their layers, and nothing else in common.
+        const bool sharesAnEnd =
+            byName.pairedEnds > 0 || std::min(source.ends, target.ends) == 0 || !pairing.namesakes().empty();
+        return sharesAnEnd && byName.pairedMass * 10 >= std::min(source.mass, target.mass);
+    }
+    // Transformers of one width have the same layers. It is where data enters and leaves that models differ.
+    const auto isCovered = [](const Coverage& side) { return side.pairedMass * 10 >= side.mass * 6; };
+    return (isCovered(source) || isCovered(target)) &&
+           std::max(source.pairedEnds, target.pairedEnds) * 2 >= std::min(source.ends, target.ends);
+}
+
+} // namespace ckptscope::suggest

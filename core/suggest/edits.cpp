@@ -1,0 +1,340 @@
+#include "core/suggest/edits.h"
+
+#include "core/io/text.h"
+#include "core/remap/generalise.h"
+#include "core/suggest/lexicon.h"
+#include "core/tensor/fold.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace ckptscope::suggest {
+namespace {
+
+/// "conv" and 2.
+struct Segment {
+    std::string_view word;
+    std::optional<int64_t> number;
+
+    bool operator==(const Segment&) const = default;
+    std::string text() const { return escapePattern(word) + (number ? std::to_string(*number) : ""); }
+    bool isLike(const Segment& other) const
+    {
+        return word == other.word && number.has_value() == other.number.has_value();
+    }
+};
+using Path = std::vector<Segment>;
+
+Path pathOf(std::string_view key)
+{
+    Path path;
+    for (const std::string_view segment : split(key, '.')) {
+        const std::string_view digits = segment.substr(segment.find_last_not_of("0123456789") + 1);
+        const auto number =
+            digits.size() > 1 && (digits[0] == '0' || digits.size() > 6) ? std::nullopt : parseNatural(digits);
+        path.push_back({segment.substr(0, segment.size() - (number ? digits.size() : 0)), number});
+    }
+    return path;
+}
+
+std::string joined(const std::vector<std::string>& segments)
+{
+    return fmt::format("{}", fmt::join(segments, "."));
+}
+
+char indexName(size_t place)
+{
+    return static_cast<char>('i' + place % 18);
+}
+
+std::string sumText(char name, int64_t factor, int64_t offset)
+{
+    const std::string product =
+        std::abs(factor) == 1 ? std::string(1, name) : fmt::format("{}*{}", std::abs(factor), name);
+    return factor < 0    ? fmt::format("{{{}-{}}}", offset, product)
+           : offset == 0 ? "{" + product + "}"
+                         : fmt::format("{{{}{:+}}}", product, offset);
+}
+
+struct Example {
+    Path name;
+    Path goal;
+};
+
+/// Replaces the name's segments from `start` up to `nameEnd` by the goal's up to `goalEnd`.
+class Edit {
+public:
+    Edit(const Example& example, size_t start, size_t nameEnd, size_t goalEnd, const std::vector<Example>& all)
+        : m_example(example), m_start(start), m_nameEnd(nameEnd), m_goalEnd(goalEnd)
+    {
+        const auto startsAlike = [](const Path& path, const Path& model, size_t end) {
+            return path.size() >= end && std::equal(model.begin(), model.begin() + static_cast<ptrdiff_t>(end),
+                                                    path.begin(), std::mem_fn(&Segment::isLike));
+        };
+        for (const Example& other : all) {
+            if (startsAlike(other.name, example.name, nameEnd) && startsAlike(other.goal, example.goal, goalEnd)) {
+                m_peers.push_back(&other);
+            }
+        }
+    }
+
+    /// One ladder for each choice of which numbers vary.
+    std::vector<std::vector<MapRule>> ladders() const
+    {
+        std::vector<size_t> numbered;
+        for (size_t place = m_start; place < m_nameEnd && numbered.size() < 3; ++place) {
+            if (m_example.name[place].number) {
+                numbered.push_back(place);
+            }
+        }
+        std::vector<std::vector<MapRule>> result;
+        for (unsigned choice = 1U << numbered.size(); choice-- > 0;) {
+            std::set<size_t> varying;
+            for (size_t i = 0; i < numbered.size(); ++i) {
+                if ((choice >> i & 1U) != 0) {
+                    varying.insert(numbered[i]);
+                }
+            }
+            if (const auto fitted = fit(varying)) {
+                result.push_back(ladderOf(*fitted));
+            }
+        }
+        return result;
+    }
+
+private:
+    struct Fitted {
+        std::vector<std::string> from;
+        /// The same, with only the numbers that were seen.
+        std::vector<std::string> narrowFrom;
+        std::vector<std::string> to;
+    };
+
+    /// Each varying number must give one of the goal's by a sum, in all the peers.
+    std::optional<Fitted> fit(const std::set<size_t>& varying) const
+    {
+        std::vector<const Example*> peers;
+        std::ranges::copy_if(m_peers, std::back_inserter(peers), [&](const Example* peer) {
+            bool agrees = true;
+            for (size_t place = m_start; place < m_nameEnd; ++place) {
+                agrees = agrees && (varying.contains(place) || peer->name[place] == m_example.name[place]);
+            }
+            return agrees;
+        });
+        Fitted fitted;
+        std::set<size_t> unused = varying;
+        for (size_t place = m_start; place < m_goalEnd; ++place) {
+            fitted.to.push_back(m_example.goal[place].text());
+            for (const size_t source : m_example.goal[place].number ? unused : std::set<size_t>()) {
+                if (const auto sum = sumFor(peers, source, place)) {
+                    fitted.to.back() = escapePattern(m_example.goal[place].word) + *sum;
+                    unused.erase(source);
+                    break;
+                }
+            }
+        }
+        for (size_t place = m_start; place < m_nameEnd; ++place) {
+            const Segment& segment = m_example.name[place];
+            std::vector<int64_t> seen;
+            for (const Example* peer : varying.contains(place) ? peers : std::vector<const Example*>()) {
+                seen.push_back(*peer->name[place].number);
+            }
+            const std::string numbers = numberSetText(seen);
+            fitted.from.push_back(seen.empty() ? segment.text()
+                                               : fmt::format("{}{{{}}}", escapePattern(segment.word), nameAt(place)));
+            fitted.narrowFrom.push_back(
+                seen.empty() ? segment.text()
+                             : fmt::format("{}{{{}:{}", escapePattern(segment.word), nameAt(place), numbers.substr(1)));
+        }
+        return unused.empty() ? std::optional(fitted) : std::nullopt;
+    }
+
+    std::optional<std::string> sumFor(const std::vector<const Example*>& peers, size_t source, size_t target) const
+    {
+        const int64_t x = *m_example.name[source].number;
+        const int64_t y = *m_example.goal[target].number;
+        const auto other =
+            std::ranges::find_if(peers, [&](const Example* peer) { return peer->name[source].number != x; });
+        const int64_t factor =
+            other == peers.end() ? 0 : (*(*other)->goal[target].number - y) / (*(*other)->name[source].number - x);
+        const auto holds = [&](const Example* peer) {
+            return peer->goal[target].number == y + factor * (*peer->name[source].number - x);
+        };
+        return factor != 0 && std::ranges::all_of(peers, holds)
+                   ? std::optional(sumText(nameAt(source), factor, y - factor * x))
+                   : std::nullopt;
+    }
+
+    char nameAt(size_t place) const
+    {
+        return indexName(std::count_if(m_example.name.begin(), m_example.name.begin() + static_cast<ptrdiff_t>(place),
+                                       [](const Segment& each) { return each.number && each.word.empty(); }) +
+                         (m_example.name[place].word.empty() ? 0 : 5 + place));
+    }
+
+    std::vector<MapRule> ladderOf(const Fitted& fitted) const
+    {
+        std::vector<MapRule> ladder;
+        const size_t after = m_example.name.size() - m_nameEnd;
+        const auto add = [&](size_t left, size_t right, bool isAnchored, bool isLiteral,
+                             const std::vector<std::string>& middle) {
+            std::vector<std::string> from;
+            for (size_t place = m_start - left; place < m_start; ++place) {
+                const Segment& segment = m_example.name[place];
+                from.push_back(segment.number && segment.word.empty() && !isLiteral
+                                   ? fmt::format("{{{}}}", nameAt(place))
+                                   : segment.text());
+            }
+            std::vector<std::string> to = from;
+            from.insert(from.end(), middle.begin(), middle.end());
+            to.insert(to.end(), fitted.to.begin(), fitted.to.end());
+            for (size_t place = m_nameEnd; place < m_nameEnd + right; ++place) {
+                to.push_back(from.emplace_back(m_example.name[place].text()));
+            }
+            // Numbers alone occur all over a model.
+            const bool hasWord = std::ranges::any_of(
+                from, [](const std::string& each) { return !parseNatural(each) && !each.starts_with('{'); });
+            const MapRule rule{
+                (isAnchored ? "^" : "") + joined(from) +
+                    (right == after && (right > 0 || fitted.to.size() > middle.size()) && !from.empty() ? "$" : ""),
+                joined(to)};
+            if ((hasWord || isAnchored) && std::ranges::count(ladder, rule) == 0) {
+                ladder.push_back(rule);
+            }
+        };
+        // A lone "weight" or "w" says too little to a reader.
+        const bool isLeaf = after == 0 && m_nameEnd - m_start == 1 && m_start > 0 &&
+                            !m_example.name[m_start - 1].word.empty() && m_example.name[m_start].word == "weight";
+        for (const size_t right : std::set<size_t>{0, std::min<size_t>(1, after), std::min<size_t>(2, after)}) {
+            for (size_t left = isLeaf ? 1 : 0; left < std::min<size_t>(m_start, 3); ++left) {
+                add(left, right, false, false, fitted.from);
+            }
+            add(m_start, right, true, false, fitted.from);
+            add(m_start, right, true, false, fitted.narrowFrom);
+        }
+        add(m_start, 0, true, true, fitted.narrowFrom);
+        add(m_start, after, true, true, fitted.narrowFrom);
+        return ladder;
+    }
+
+    const Example& m_example;
+    size_t m_start;
+    size_t m_nameEnd;
+    size_t m_goalEnd;
+    /// The keys that are like the example up to the ends of the edit.
+    std::vector<const Example*> m_peers;
+};
+
+/// Where the name and the goal might run together again: before a shared word, or around a pair of numbers.
+std::set<std::pair<size_t, size_t>> endsFor(const Example& example, size_t start)
+{
+    const auto& [name, goal] = example;
+    size_t suffix = 0;
+    while (start + suffix < std::min(name.size(), goal.size()) &&
+           name[name.size() - 1 - suffix] == goal[goal.size() - 1 - suffix]) {
+        ++suffix;
+    }
+    std::set<std::pair<size_t, size_t>> ends{{name.size() - suffix, goal.size() - suffix}};
+    for (size_t i = start; i < name.size(); ++i) {
+        for (size_t j = start; j < goal.size(); ++j) {
+            if (name[i] == goal[j] && (i > start || j > start)) {
+                ends.emplace(i, j);
+            }
+            if (name[i].number && goal[j].number) {
+                ends.emplace(i + 1, j + 1);
+            }
+        }
+    }
+    // Within a shared run, an end further on only adds context.
+    std::erase_if(ends, [&](const auto& end) {
+        return end.first > start && end.second > start && example.name[end.first - 1] == example.goal[end.second - 1] &&
+               !example.name[end.first - 1].number;
+    });
+    return ends;
+}
+
+} // namespace
+
+std::vector<std::vector<MapRule>> editsFor(const std::vector<Renaming>& keys, size_t example)
+{
+    const Example own{pathOf(keys[example].name), pathOf(keys[example].goal)};
+    const size_t start = std::ranges::mismatch(own.name, own.goal).in1 - own.name.begin();
+    std::vector<Example> all;
+    for (const Renaming& key : keys) {
+        if (key.need != Renaming::Need::Stay && key.name != key.goal) {
+            all.push_back({pathOf(key.name), pathOf(key.goal)});
+        }
+    }
+    std::vector<std::vector<MapRule>> ladders;
+    for (const auto& [nameEnd, goalEnd] : endsFor(own, start)) {
+        std::ranges::move(Edit(own, start, nameEnd, goalEnd, all).ladders(), std::back_inserter(ladders));
+    }
+    return ladders;
+}
+
+std::vector<std::string> selectorsFor(std::string_view key, const std::vector<std::string_view>& peers)
+{
+    std::vector<std::string> selectors;
+    const std::string general = allLayersPattern(key, false).substr(1);
+    const auto segments = split(general, '.');
+    const auto isTelling = [](std::string_view segment) {
+        return Lexicon::get().roleOf(segment).empty() || Lexicon::get().stale.contains(segment);
+    };
+    for (size_t end = 1; end <= segments.size(); ++end) {
+        const std::span scope = std::span(segments).first(end);
+        const std::string_view rest = end == segments.size() ? "$" : "";
+        if (end == 1) {
+            selectors.push_back(fmt::format("^{}{}", scope[0], rest));
+        }
+        for (size_t size = 1; size <= std::min<size_t>(end, 3); ++size) {
+            if (!scope.last(size)[0].starts_with('{') && isTelling(scope.last(size)[0])) {
+                selectors.push_back(fmt::format("{}", fmt::join(scope.last(size), ".")));
+            }
+        }
+        selectors.push_back(fmt::format("^{}{}", fmt::join(scope, "."), rest));
+    }
+    // Some layers and not others.
+    const auto literal = split(key, '.');
+    for (size_t end = 1; end <= literal.size(); ++end) {
+        const std::string_view scope = key.substr(0, literal[end - 1].data() + literal[end - 1].size() - key.data());
+        const std::string_view above = key.substr(0, scope.size() - literal[end - 1].size());
+        std::vector<int64_t> numbers;
+        for (const std::string_view peer : parseNatural(literal[end - 1]) ? peers : std::vector<std::string_view>()) {
+            const std::string_view rest = peer.starts_with(above) ? peer.substr(above.size()) : "";
+            if (const auto number = parseNatural(rest.substr(0, rest.find('.')))) {
+                numbers.push_back(*number);
+            }
+        }
+        if (!numbers.empty()) {
+            selectors.push_back("^" + escapePattern(above) + numberSetText(numbers));
+            selectors.push_back(selectors.back() + escapePattern(key.substr(scope.size())) + "$");
+        }
+        selectors.push_back(exactPattern(scope, end == literal.size()));
+    }
+    return selectors;
+}
+
+std::optional<std::string> alternativesOf(const std::vector<std::string>& patterns)
+{
+    const bool isAnchored = patterns[0].starts_with('^');
+    const bool isClosed = patterns[0].ends_with('$');
+    std::vector<std::string> bodies;
+    for (const std::string& pattern : patterns) {
+        if (pattern.starts_with('^') != isAnchored || pattern.ends_with('$') != isClosed ||
+            pattern.find_first_of("()\\") != std::string::npos) {
+            return std::nullopt;
+        }
+        bodies.push_back(
+            pattern.substr(isAnchored ? 1 : 0, pattern.size() - (isAnchored ? 1 : 0) - (isClosed ? 1 : 0)));
+    }
+    const std::string text = alternativesText(bodies);
+    const std::string_view choice = std::string_view(text).substr(text.find('('), text.find(')') - text.find('(') + 1);
+    const bool isPlain = choice.find_first_of(".{}*") == std::string_view::npos && !contains(choice, "||") &&
+                         !contains(choice, "(|") && !contains(choice, "|)");
+    return isPlain ? std::optional(fmt::format("{}{}{}", isAnchored ? "^" : "", text, isClosed ? "$" : ""))
+                   : std::nullopt;
+}
+
+} // namespace ckptscope::suggest

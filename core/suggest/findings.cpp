@@ -1,0 +1,298 @@
+#include "core/suggest/findings.h"
+
+#include "core/io/error.h"
+#include "core/suggest/investigation.h"
+#include "core/suggest/rule_writer.h"
+#include "core/suggest/steps.h"
+#include "core/tensor/fold.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace ckptscope {
+namespace {
+
+using namespace suggest;
+using Indices = std::vector<size_t>;
+
+/// "adaptor.layers.{0-2}.*".
+std::string foldedName(std::vector<Fold> keys)
+{
+    const std::vector<Fold> folds = foldKeys(std::move(keys));
+    if (folds.size() < 2) {
+        return folds.empty() ? "" : folds[0].name;
+    }
+    std::string_view scope = parentPath(folds[0].name);
+    while (!std::ranges::all_of(folds, [&scope](const Fold& fold) { return isWithin(fold.name, scope); })) {
+        scope = parentPath(scope);
+    }
+    const bool hasOneEnd = std::ranges::all_of(
+        folds, [&](const Fold& fold) { return lastSegment(fold.name) == lastSegment(folds[0].name); });
+    const std::string end =
+        hasOneEnd && lastSegment(folds[0].name) != "weight" ? "*." + std::string(lastSegment(folds[0].name)) : "*";
+    return scope.empty() && end == "*" ? fmt::format("{} and {} more", folds[0].name, folds.size() - 1)
+                                       : joinPath(scope, end);
+}
+
+void describeKeys(const Plan& plan, Finding& finding)
+{
+    for (Indices* indices : {&finding.targets, &finding.sources}) {
+        std::ranges::sort(*indices);
+        indices->erase(std::unique(indices->begin(), indices->end()), indices->end());
+    }
+    std::vector<Fold> targets;
+    std::vector<Fold> sources;
+    Tally tally;
+    for (const size_t target : finding.targets) {
+        targets.push_back({plan.targets[target].key, {}, {}});
+        ++tally[plan.targets[target].status];
+        for (const size_t source : finding.sources.empty() ? plan.targets[target].sources : Indices()) {
+            sources.push_back({plan.sourceKey(source), {}, {}});
+        }
+    }
+    for (const size_t source : finding.sources) {
+        sources.push_back({plan.sourceKey(source), {}, {}});
+    }
+    finding.status = !finding.targets.empty()
+                         ? *std::ranges::max_element(allStatuses, {}, [&tally](Status status) { return tally[status]; })
+                     : finding.sources.empty() ? Status::Matched
+                                               : Status::Unexpected;
+    finding.modelKeys = foldedName(std::move(targets));
+    finding.checkpointKeys = foldedName(std::move(sources));
+}
+
+Finding findingOf(const Pairing& pairing, const Lead& lead)
+{
+    Finding finding{lead.cause, lead.confidence, lead.why, lead.targets};
+    Indices items = lead.items;
+    for (const Link& link : lead.options.empty() ? std::vector<Link>() : lead.options[0].links) {
+        items.insert(items.end(), link.items.begin(), link.items.end());
+        finding.targets.insert(finding.targets.end(), link.targets.begin(), link.targets.end());
+    }
+    for (const size_t item : items) {
+        std::ranges::copy(pairing.items()[item].sources, std::back_inserter(finding.sources));
+    }
+    describeKeys(pairing.plan(), finding);
+    return finding;
+}
+
+/// Adds fixes one after another, and runs each to see that it loads just what its links say.
+class FixBuilder {
+public:
+    explicit FixBuilder(const Pairing& pairing) : m_pairing(pairing), m_writer(pairing), m_plan(&pairing.plan()) {}
+
+    const Plan& plan() const { return *m_plan; }
+
+    /// Unset, and without effect, if the rules could not be written.
+    std::optional<Fix> add(const Option& option)
+    {
+        m_pairing.checkStop();
+        Fix fix = option.fix;
+        RuleWriter writer = m_writer;
+        if (!option.dropped.empty()) {
+            fix.rules = writer.drop(option.dropped);
+        }
+        for (const Rules& more : {option.links.empty() ? Rules() : writer.write(option.links),
+                                  option.kept.empty() ? Rules() : writer.keep(option.kept)}) {
+            fix.rules.insert(fix.rules.end(), more.begin(), more.end());
+        }
+        if (fix.rules.empty() || !isRunnable(fix)) {
+            return fix;
+        }
+        auto after =
+            std::make_shared<const Plan>(makePlan(m_plan->checkpoint, m_plan->model, fix.appliedTo(m_plan->rules)));
+        fix.effect = effectOf(*m_plan, *after);
+        if (!fix.position && (fix.effect.broken > 0 || !loadsAsLinked(*after, option))) {
+            return std::nullopt;
+        }
+        m_writer = std::move(writer);
+        m_owned = std::move(after);
+        m_plan = m_owned.get();
+        return fix;
+    }
+
+private:
+    bool loadsAsLinked(const Plan& after, const Option& option) const
+    {
+        std::unordered_map<size_t, Indices> expected;
+        const auto note = [&](const std::vector<Link>& links) {
+            for (const Link& link : links) {
+                Indices sources;
+                for (const size_t item : link.items) {
+                    std::ranges::copy(m_pairing.items()[item].sources, std::back_inserter(sources));
+                }
+                std::ranges::for_each(link.targets, [&](size_t target) { expected.emplace(target, sources); });
+            }
+        };
+        note(option.links);
+        for (const Lead& lead : m_pairing.leads()) {
+            if (lead.confidence == Confidence::Certain) {
+                note(lead.options[0].links);
+            }
+        }
+        for (size_t i = 0; i < after.targets.size(); ++i) {
+            const Target& was = m_plan->targets[i];
+            const Target& now = after.targets[i];
+            if (now.status == Status::Matched && (was.status != Status::Matched || was.sources != now.sources) &&
+                (!expected.contains(i) || expected[i] != now.sources)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    const Pairing& m_pairing;
+    RuleWriter m_writer;
+    const Plan* m_plan;
+    PlanPtr m_owned;
+};
+
+std::vector<const Lead*> inOrder(const Pairing& pairing)
+{
+    std::vector<const Lead*> leads;
+    std::ranges::transform(pairing.leads(), std::back_inserter(leads), [](const Lead& lead) { return &lead; });
+    std::ranges::stable_sort(leads, {}, &Lead::cause);
+    return leads;
+}
+
+/// The certain leads, and then with `guessing` the first answer to each question. Returns those that added rules.
+std::vector<Finding> takeInTurn(const Pairing& pairing, FixBuilder& builder, bool guessing)
+{
+    std::vector<const Lead*> leads = inOrder(pairing);
+    // Renames go first, since all else is written for the new names. Which copy loads decides what is renamed.
+    std::ranges::stable_sort(leads, {}, [guessing](const Lead* lead) {
+        const bool isLinked = !lead->options.empty() && !lead->options[0].links.empty();
+        return guessing && isLinked && lead->cause == Cause::SecondCopy ? 0
+               : !isLinked                                              ? 3
+               : lead->options[0].links[0].isCopy                       ? 2
+                                                                        : 1;
+    });
+    std::vector<Finding> taken;
+    for (const Lead* lead : leads) {
+        if (lead->confidence == Confidence::Certain || (guessing && lead->confidence == Confidence::Question)) {
+            if (const auto fix = builder.add(lead->options[0]); fix && (!fix->rules.empty() || fix->root)) {
+                Finding& finding = taken.emplace_back(findingOf(pairing, *lead));
+                finding.fixes.push_back(*fix);
+                for (const Option& other : std::span(lead->options).subspan(1)) {
+                    finding.fixes.push_back({other.fix.label});
+                }
+            }
+        }
+    }
+    return taken;
+}
+
+} // namespace
+
+std::string_view idOf(Cause cause)
+{
+    // In the order of Cause.
+    static constexpr auto ids = std::to_array<std::string_view>(
+        {"wrong_root",    "unrelated",         "conflict",     "unreadable",  "never_saved", "lora_pairs",
+         "float8_scales", "wrapper",           "peft",         "spelling",    "moved_scope", "renamed",
+         "reshaped",      "transposed",        "fused",        "stacked",     "vocabulary",  "tied_head",
+         "tied_apart",    "stale_buffer",      "new_lora",     "new_head",    "other_depth", "other_width",
+         "other_shape",   "not_in_checkpoint", "not_in_model", "second_copy", "rotary",      "square_transpose",
+         "qkv_layout"});
+    static_assert(ids.size() == static_cast<size_t>(Cause::QkvLayout) + 1);
+    return ids.at(static_cast<size_t>(cause));
+}
+
+Rules Fix::appliedTo(Rules existing) const
+{
+    existing.insert(existing.begin() +
+                        static_cast<ptrdiff_t>(std::min(position.value_or(existing.size()), existing.size())),
+                    rules.begin(), rules.end());
+    return existing;
+}
+
+bool isRunnable(const Fix& fix)
+{
+    try {
+        std::ranges::for_each(fix.rules, validate);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+std::string headingOf(const Finding& finding)
+{
+    if (finding.status == Status::Matched) {
+        return finding.size() == 0 ? "? to check" : fmt::format("? {} to check", finding.size());
+    }
+    return fmt::format("{} {} {}", namesOf(finding.status).symbol, finding.size(), namesOf(finding.status).label);
+}
+
+std::string Finding::identity() const
+{
+    return fmt::format("{} {}", idOf(cause), modelKeys);
+}
+
+std::vector<Finding> openQuestions(const Plan& plan)
+{
+    std::vector<Finding> questions = plan.model ? questionsOn(plan) : std::vector<Finding>();
+    for (Finding& question : questions) {
+        describeKeys(plan, question);
+    }
+    return questions;
+}
+
+Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
+{
+    Diagnosis diagnosis;
+    if (plan.model && plan.keys.problems() > 0) {
+        const Pairing pairing = investigate(plan, stop);
+        for (const Lead* lead : inOrder(pairing)) {
+            Finding finding = findingOf(pairing, *lead);
+            for (const Option& option : lead->options) {
+                if (const auto fix = FixBuilder(pairing).add(option); fix && (!fix->rules.empty() || fix->root)) {
+                    finding.fixes.push_back(*fix);
+                }
+            }
+            finding.confidence = finding.fixes.empty() ? Confidence::None : finding.confidence;
+            diagnosis.findings.push_back(std::move(finding));
+        }
+        if (std::ranges::count(diagnosis.findings, Confidence::Certain, &Finding::confidence) > 1) {
+            FixBuilder builder(pairing);
+            takeInTurn(pairing, builder, false);
+            diagnosis.allCertain = Diagnosis::Together{builder.plan().rules, effectOf(plan, builder.plan())};
+        }
+    }
+    std::ranges::move(openQuestions(plan), std::back_inserter(diagnosis.findings));
+    return diagnosis;
+}
+
+BestGuess guessRules(const Plan& plan)
+{
+    const Pairing pairing = investigate(plan, {});
+    FixBuilder builder(pairing);
+    BestGuess guess{.suggestions = takeInTurn(pairing, builder, true), .rules = plan.rules};
+    std::ranges::move(openQuestions(builder.plan()), std::back_inserter(guess.suggestions));
+    for (Finding& finding : guess.suggestions) {
+        Fix& fix = finding.fixes[0];
+        const bool runs = isRunnable(fix);
+        for (Rule& rule : fix.rules) {
+            rule.note = finding.confidence == Confidence::Certain
+                            ? ""
+                            : std::string(uncertainMark) + finding.why + ". Taken: " + fix.label;
+            // A merge with a made-up alpha would load, and be wrong.
+            if (auto* lora = std::get_if<MergeLoraRule>(&rule.action); lora && !runs) {
+                lora->settings.alpha = 1;
+                rule.enabled = false;
+                rule.note += ". Set the alpha, and switch this on";
+            }
+        }
+        guess.rules = fix.appliedTo(std::move(guess.rules));
+    }
+    for (const Lead* lead : inOrder(pairing)) {
+        if (lead->confidence == Confidence::None) {
+            guess.unexplained.push_back(findingOf(pairing, *lead));
+        }
+    }
+    return guess;
+}
+
+} // namespace ckptscope

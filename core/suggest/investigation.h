@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/suggest/pairing.h"
+
+namespace ckptscope::suggest {
+
+/// Runs every step, so that each unresolved key is in a lead.
+Pairing investigate(const Plan& plan, const std::stop_token& stop);
+
+} // namespace ckptscope::suggest

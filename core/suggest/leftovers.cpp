@@ -1,0 +1,412 @@
+// Keys that have no partner, or one that they cannot load into.
+
+#include "core/io/text.h"
+#include "core/remap/generalise.h"
+#include "core/remap/lora_keys.h"
+#include "core/remap/pointing.h"
+#include "core/suggest/lexicon.h"
+#include "core/suggest/outline.h"
+#include "core/suggest/steps.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptscope::suggest {
+namespace {
+
+using Indices = std::vector<size_t>;
+
+Lead dropping(Cause cause, Confidence confidence, std::string why, const Indices& items)
+{
+    return {cause, confidence, std::move(why), {{.fix = {"Drop"}, .dropped = items}}, items};
+}
+
+Lead keeping(Cause cause, Confidence confidence, std::string why, const Indices& targets, Indices items = {})
+{
+    return {
+        cause,  confidence, std::move(why), {{.fix = {"Keep the model's values"}, .kept = targets}}, std::move(items),
+        targets};
+}
+
+bool isTable(std::string_view key, const Recipe& tensor)
+{
+    const Shape& shape = tensor.shape();
+    const Meaning meaning = Lexicon::get().meaningOf(key);
+    constexpr int64_t smallVocabulary = 2000;
+    const bool isNamedSo = meaning.has("token") || meaning.has("embed");
+    return !meaning.has("position") && meaning.numbers.empty() &&
+           (tensor.hasShape() ? shape.size() == 2 && (isNamedSo || (shape[0] > smallVocabulary && shape[0] > shape[1]))
+                              : meaning.has("head") && isNamedSo && key.ends_with("weight"));
+}
+
+void explainMissingTies(Pairing& pairing)
+{
+    std::unordered_map<const Recipe*, size_t> loadedTwins;
+    Indices tables;
+    for (size_t target = 0; target < pairing.targets().size(); ++target) {
+        if (const auto& [key, tensor] = pairing.targets()[target]; pairing.itemOf(target)) {
+            loadedTwins.emplace(tensor.get(), target);
+            if (const Recipe& source = *pairing.items()[*pairing.itemOf(target)].tensor;
+                source.shape().size() == 2 && !contains(templateOf(key), "#") && isTable(key, source)) {
+                tables.push_back(target);
+            }
+        }
+    }
+    const auto copy = [&pairing](size_t from, size_t target) {
+        return Link{.items = {*pairing.itemOf(from)}, .targets = {target}, .isCopy = true, .original = from};
+    };
+    for (const size_t target : pairing.freeTargets()) {
+        const auto& [key, tensor] = pairing.targets()[target];
+        if (const auto twin = loadedTwins.find(tensor.get()); twin != loadedTwins.end()) {
+            pairing.addLink(Cause::TiedHead, Confidence::Certain,
+                            "The model ties this to a key that loads, and a tied tensor is often saved only once",
+                            copy(twin->second, target));
+            continue;
+        }
+        Indices fitting;
+        std::ranges::copy_if(tables, std::back_inserter(fitting), [&, &wanted = *tensor](size_t table) {
+            return wanted.admits(pairing.targets()[table].tensor->shape());
+        });
+        const auto hasOwn = [&pairing, target](const auto& namesakes) { return namesakes.second == target; };
+        if (!fitting.empty() && (tensor->hasShape() || fitting.size() == 1) && isTable(key, *tensor) &&
+            std::ranges::none_of(pairing.namesakes(), hasOwn)) {
+            pairing.addLink(Cause::TiedHead, Confidence::Question,
+                            fmt::format("It was not saved and has the shape of '{}', so it was probably tied to that",
+                                        pairing.targets()[fitting[0]].key),
+                            copy(fitting[0], target));
+        }
+    }
+}
+
+void explainSurplusTies(Pairing& pairing)
+{
+    std::unordered_map<const Recipe*, size_t> loaded;
+    for (size_t item = 0; item < pairing.items().size(); ++item) {
+        if (pairing.targetOf(item)) {
+            loaded.emplace(pairing.items()[item].tensor.get(), item);
+        }
+    }
+    for (const size_t item : pairing.freeItems()) {
+        const Item& surplus = pairing.items()[item];
+        const auto isLike = [&](const auto& other) {
+            return other.first->shape() == surplus.tensor->shape() &&
+                   isTable(pairing.items()[other.second].key, *other.first);
+        };
+        if (loaded.contains(surplus.tensor.get())) {
+            pairing.add(dropping(Cause::TiedHead, Confidence::Certain,
+                                 "This is the same tensor as one that loads, and the model has it under one name only",
+                                 {item}));
+        } else if (surplus.key.ends_with("lm_head.weight") && std::ranges::any_of(loaded, isLike)) {
+            pairing.add(dropping(Cause::TiedHead, Confidence::Question,
+                                 "The model has no head of its own, so it uses the embedding; if this head was trained "
+                                 "apart, that is lost",
+                                 {item}));
+        }
+    }
+}
+
+/// Keys of one name and two shapes.
+void explainShapes(Pairing& pairing)
+{
+    const Outline model(pairing.targets());
+    for (const auto& [item, target] : pairing.namesakes()) {
+        if (!pairing.isFreeItem(item) || !pairing.isFreeTarget(target)) {
+            continue;
+        }
+        const auto& [key, wanted] = pairing.targets()[target];
+        const Shape& saved = pairing.items()[item].tensor->shape();
+        const Meaning meaning = Lexicon::get().meaningOf(key);
+        const bool differsInRows = !wanted->hasShape() || onlyDifference(saved, wanted->shape()) == 0;
+        if (model.isInLayer(model.moduleOf(target))) {
+            pairing.add(keeping(Cause::OtherWidth, Confidence::None,
+                                "These layers have another width in the model; check its config", {target}, {item}));
+        } else if (meaning.has("position")) {
+            pairing.add(
+                keeping(Cause::OtherShape, Confidence::None,
+                        "The model has another number of positions; they need interpolating, which no rule does",
+                        {target}, {item}));
+        } else if (differsInRows && meaning.has("token")) {
+            pairing.add(keeping(Cause::OtherShape, Confidence::None,
+                                "The vocabularies differ too much for one to be the other with added tokens", {target},
+                                {item}));
+        } else if (differsInRows && !meaning.has("embed") && !meaning.has("stem")) {
+            pairing.add(keeping(Cause::NewHead, Confidence::Question,
+                                "The head has another number of outputs, as it has for a new task", {target}, {item}));
+        } else {
+            pairing.add(keeping(Cause::OtherShape, Confidence::None,
+                                "The names agree, but no rule turns one shape into the other", {target}, {item}));
+        }
+    }
+}
+
+/// The free keys of one side, by the widest scope that has no other keys.
+template <typename Keyed>
+std::vector<std::pair<std::string, Indices>> byEmptyScope(const std::vector<Keyed>& keyed, const Indices& free,
+                                                          const std::function<bool(size_t)>& isPaired)
+{
+    std::unordered_set<std::string_view> inhabited{""};
+    for (size_t i = 0; i < keyed.size(); ++i) {
+        std::string_view scope = isPaired(i) ? parentPath(keyed[i].key) : "";
+        while (inhabited.insert(scope).second) {
+            scope = parentPath(scope);
+        }
+    }
+    constexpr size_t mostGroups = 12;
+    std::vector<std::pair<std::string, Indices>> groups;
+    for (const size_t index : free) {
+        std::string_view scope = keyed[index].key;
+        while (!inhabited.contains(parentPath(scope))) {
+            scope = parentPath(scope);
+        }
+        const std::string name = allLayersPattern(scope, false).substr(1);
+        auto group = std::ranges::find(groups, name, &std::pair<std::string, Indices>::first);
+        if (group == groups.end()) {
+            group = groups.size() <= mostGroups ? groups.insert(group, {groups.size() < mostGroups ? name : "", {}})
+                                                : group - 1;
+        }
+        group->second.push_back(index);
+    }
+    return groups;
+}
+
+/// The rule that puts an averaged copy in the place of the weights that load, if their names allow one.
+std::optional<Option> switchTo(const Pairing& pairing, const Indices& copy)
+{
+    const auto largest = std::ranges::max(copy, {}, [&](size_t item) { return pairing.items()[item].tensor->count(); });
+    const Item& example = pairing.items()[largest];
+    const std::string& key = pairing.plan().sourceKey(example.sources.at(0));
+    std::optional<MapRule> best;
+    for (size_t item = 0; item < pairing.items().size(); ++item) {
+        const Item& live = pairing.items()[item];
+        if (!pairing.targetOf(item) || live.sources.empty() || live.tensor->shape() != example.tensor->shape()) {
+            continue;
+        }
+        std::string_view from = key;
+        std::string_view to = pairing.plan().sourceKey(live.sources[0]);
+        while (!from.empty() && !to.empty() && lastSegment(from) == lastSegment(to)) {
+            from = parentPath(from);
+            to = parentPath(to);
+        }
+        if (from.size() < parentPath(key).size() && (!best || from.size() + 1 < best->from.size())) {
+            best = MapRule{.from = exactPattern(from, false), .to = escapePattern(to), .replace = true};
+        }
+    }
+    return best ? std::optional(Option{{.label = "Load the averaged copy instead", .rules = {{*best}}, .position = 0}})
+                : std::nullopt;
+}
+
+void explainSurplus(Pairing& pairing)
+{
+    const auto isPaired = [&pairing](size_t item) { return pairing.targetOf(item).has_value(); };
+    int64_t paired = 0;
+    for (size_t item = 0; item < pairing.items().size(); ++item) {
+        paired += isPaired(item) ? 1 : 0;
+    }
+    for (const auto& [scope, items] : byEmptyScope(pairing.items(), pairing.freeItems(), isPaired)) {
+        const bool hasSources =
+            std::ranges::none_of(items, [&](size_t item) { return pairing.items()[item].sources.empty(); });
+        if (paired > 0 && hasSources && std::ssize(items) * 2 > paired && Lexicon::get().isSecondCopy(scope)) {
+            Lead lead = dropping(Cause::SecondCopy, Confidence::Question,
+                                 fmt::format("'{}' looks like an averaged copy of the weights that load, and the files "
+                                             "cannot say which you want",
+                                             scope),
+                                 items);
+            lead.options[0].fix.label = "Keep the live weights, and drop the copy";
+            if (auto other = switchTo(pairing, items)) {
+                lead.options.push_back(std::move(*other));
+            }
+            pairing.add(std::move(lead));
+        } else if (scope.ends_with('}') && paired > 0) {
+            pairing.add(dropping(Cause::OtherDepth, Confidence::None,
+                                 "The checkpoint has more layers here than the model; the first ones load, which may "
+                                 "not be the ones you want",
+                                 items));
+        } else {
+            pairing.add(dropping(Cause::NotInModel, Confidence::None,
+                                 scope.empty() ? "The model has nothing like these"
+                                               : fmt::format("The model has nothing like '{}'", scope),
+                                 items));
+        }
+    }
+}
+
+void explainMissing(Pairing& pairing)
+{
+    const auto isPaired = [&pairing](size_t target) { return pairing.itemOf(target).has_value(); };
+    for (const auto& [scope, targets] : byEmptyScope(pairing.targets(), pairing.freeTargets(), isPaired)) {
+        const Meaning meaning = Lexicon::get().meaningOf(scope);
+        if (scope.ends_with('}')) {
+            pairing.add(keeping(Cause::OtherDepth, Confidence::None,
+                                "The model has more layers here than the checkpoint, and the files cannot say which, "
+                                "if any, should fill them",
+                                targets));
+        } else if (meaning.has("head") && !contains(scope, "{")) {
+            pairing.add(keeping(
+                Cause::NewHead, Confidence::Question,
+                fmt::format("'{}' looks like a new head, which starts from the model's own values", scope), targets));
+        } else {
+            pairing.add(keeping(Cause::NotInCheckpoint, Confidence::None,
+                                scope.empty() ? "The checkpoint has nothing like these"
+                                              : fmt::format("The checkpoint has nothing like '{}'", scope),
+                                targets));
+        }
+    }
+}
+
+std::optional<double> alphaIn(const Node& node)
+{
+    if (node.name == "lora_alpha" && (node.is(Node::Kind::Int) || node.is(Node::Kind::Float))) {
+        return std::strtod(node.text.c_str(), nullptr);
+    }
+    for (const Node& child : node.children) {
+        if (const auto alpha = alphaIn(child); alpha > 0) {
+            return alpha;
+        }
+    }
+    return std::nullopt;
+}
+
+void explainLoraPairs(Pairing& pairing)
+{
+    Indices factors = pairing.freeItems();
+    std::erase_if(factors, [&](size_t item) { return !loraFactorOf(pairing.items()[item].key); });
+    if (factors.empty() ||
+        std::ranges::any_of(pairing.targets(), [](const NamedTensor& each) { return isAdapterTensor(each.key); })) {
+        return;
+    }
+    if (factors.size() * 2 > pairing.items().size() &&
+        std::ranges::none_of(pairing.items(), [](const Item& each) { return contains(each.key, ".base_layer."); }) &&
+        pairing.plan().checkpoint->contents().format.starts_with("PEFT")) {
+        pairing.add({Cause::LoraPairs,
+                     Confidence::None,
+                     "This is an adapter without its base; open the base as the checkpoint, and merge this into it",
+                     {},
+                     pairing.freeItems(),
+                     pairing.freeTargets()});
+        return;
+    }
+    const auto alpha = alphaIn(pairing.plan().checkpoint->contents().tree);
+    const Rule merge{MergeLoraRule{.settings = {alpha.value_or(0)}}};
+    pairing.add(
+        {Cause::LoraPairs,
+         Confidence::Question,
+         alpha
+             ? fmt::format("The model has no place for these LoRA pairs, so they must be merged; the checkpoint "
+                           "mentions a lora_alpha of {}",
+                           *alpha)
+             : "The model has no place for these LoRA pairs, so they must be merged, with an alpha that only you know",
+         {{{.label = "Merge them",
+            .rules = {merge},
+            .position = placeForMerge(pairing.plan().rules),
+            .needsEditing = true}},
+          {.fix = {"Drop them, and lose the fine-tuning"}, .dropped = factors}},
+         factors});
+}
+
+void explainScales(Pairing& pairing)
+{
+    std::unordered_set<std::string_view> scopes;
+    for (const Item& item : pairing.items()) {
+        if (isFloat8(item.tensor->dtype())) {
+            scopes.insert(parentPath(item.key));
+        }
+    }
+    const auto isScale = [](const std::string& key) { return contains(lastSegment(key), "scale"); };
+    Indices scales = pairing.freeItems();
+    std::erase_if(scales, [&](size_t item) {
+        return !isScale(pairing.items()[item].key) || !scopes.contains(parentPath(pairing.items()[item].key));
+    });
+    if (!scales.empty() && std::ranges::none_of(pairing.targets(), [](const NamedTensor& each) {
+            return isFloat8(each.tensor->dtype());
+        })) {
+        pairing.add({Cause::Float8Scales,
+                     Confidence::Certain,
+                     "The weights are float8, and are wrong without these scales, which the model has no place for",
+                     {{{.label = "Apply the scales", .rules = {{DequantizeRule{}}}, .position = 0}}},
+                     scales});
+    }
+}
+
+} // namespace
+
+void explainObstacles(Pairing& pairing)
+{
+    const Plan& plan = pairing.plan();
+    for (size_t index = 0; index < plan.targets.size(); ++index) {
+        const Target& target = plan.targets[index];
+        if (target.status == Status::Conflict) {
+            pairing.add(
+                {Cause::Conflict,
+                 Confidence::None,
+                 "Several tensors land on one key; narrow the rule, drop one of them, or let one replace the other",
+                 {},
+                 {},
+                 {index}});
+        } else if (target.status == Status::Unreadable) {
+            pairing.add(
+                {Cause::Unreadable, Confidence::None, "The values cannot be had: " + target.reason, {}, {}, {index}});
+        } else if (target.status == Status::Missing && target.tensor) {
+            pairing.add(keeping(Cause::NeverSaved, Confidence::None,
+                                "The checkpoint has the name but not the values: " + target.reason, {index}));
+        }
+    }
+    explainLoraPairs(pairing);
+    explainScales(pairing);
+}
+
+bool explainOtherWidth(Pairing& pairing)
+{
+    if (pairing.namesakes().size() * 4 < std::min(pairing.items().size(), pairing.targets().size()) ||
+        pairing.namesakes().size() < 6) {
+        return false;
+    }
+    Lead lead{Cause::OtherWidth, Confidence::None};
+    for (const auto& [item, target] : pairing.namesakes()) {
+        lead.items.push_back(item);
+        lead.targets.push_back(target);
+    }
+    const auto& [item, target] = pairing.namesakes()[pairing.namesakes().size() / 2];
+    lead.why = fmt::format("The model has the same layers in another width, such as {} for {}; check its config",
+                           shapeText(pairing.targets()[target].tensor->shape()),
+                           shapeText(pairing.items()[item].tensor->shape()));
+    pairing.add(std::move(lead));
+    return true;
+}
+
+void explainTheRest(Pairing& pairing)
+{
+    explainMissingTies(pairing);
+    explainSurplusTies(pairing);
+    explainShapes(pairing);
+    for (const size_t item : pairing.freeItems()) {
+        if (isStale(pairing.items()[item].key, *pairing.items()[item].tensor)) {
+            pairing.add(dropping(Cause::StaleBuffer, Confidence::Certain,
+                                 "These buffers are not learned, and the model does not store them", {item}));
+        }
+    }
+    std::unordered_set<std::string_view> loadedScopes;
+    for (size_t target = 0; target < pairing.targets().size(); ++target) {
+        if (pairing.itemOf(target)) {
+            loadedScopes.insert(parentPath(pairing.targets()[target].key));
+        }
+    }
+    for (const size_t target : pairing.freeTargets()) {
+        const auto& [key, tensor] = pairing.targets()[target];
+        if (isAdapterTensor(key)) {
+            pairing.add(keeping(Cause::NewLora, Confidence::Certain,
+                                "These belong to a new adapter, so a base checkpoint is not expected to have them",
+                                {target}));
+        } else if (isStale(key, *tensor) &&
+                   (!key.ends_with("num_batches_tracked") || loadedScopes.contains(parentPath(key)))) {
+            pairing.add(keeping(Cause::StaleBuffer, Confidence::Certain,
+                                "These buffers are not learned, and the model makes them for itself", {target}));
+        }
+    }
+    explainMissing(pairing);
+    explainSurplus(pairing);
+}
+
+} // namespace ckptscope::suggest

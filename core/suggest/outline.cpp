@@ -1,0 +1,132 @@
+#include "core/suggest/outline.h"
+
+#include "core/io/text.h"
+#include "core/suggest/pairing.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ckptscope::suggest {
+
+Outline::Outline(std::vector<NamedTensor> entries) : m_entries(std::move(entries)), m_moduleOf(m_entries.size())
+{
+    // safetensors sorts by type first, so a sorted file may start over a few times.
+    size_t descents = 0;
+    for (size_t i = 1; i < m_entries.size(); ++i) {
+        descents += m_entries[i].key < m_entries[i - 1].key ? 1 : 0;
+    }
+    m_hasDeclaredOrder = descents * 20 > m_entries.size();
+    gatherModules();
+    buildScopes();
+}
+
+void Outline::gatherModules()
+{
+    const Lexicon& lexicon = Lexicon::get();
+    // gamma is a norm's weight, but a layer's own parameter where the layer has modules too.
+    std::unordered_set<std::string_view> branching;
+    for (const auto& [key, tensor] : m_entries) {
+        std::string_view scope =
+            lexicon.roleOf(lastSegment(key)).empty() ? parentPath(key) : parentPath(parentPath(key));
+        while (branching.insert(scope).second) {
+            scope = parentPath(scope);
+        }
+    }
+    std::unordered_map<std::string_view, size_t> byPath;
+    for (size_t index = 0; index < m_entries.size(); ++index) {
+        const auto& [key, tensor] = m_entries[index];
+        if (!tensor) {
+            continue;
+        }
+        const std::string_view leaf = lastSegment(key);
+        std::string_view path = parentPath(key);
+        std::string_view role = lexicon.roleOf(leaf);
+        const bool isMask = role == "bias" && isStale(key, *tensor);
+        if (role.empty() || isMask || (role != leaf && branching.contains(path))) {
+            role = leaf.ends_with("_bias") ? "bias" : "weight";
+            path = std::string_view(key).substr(0, key.size() -
+                                                       (leaf.ends_with("_" + std::string(role)) ? role.size() + 1 : 0));
+        }
+        auto known = byPath.try_emplace(path, m_modules.size()).first;
+        if (known->second < m_modules.size() && m_modules[known->second].keys.contains(role)) {
+            path = key;
+            known = byPath.insert_or_assign(path, m_modules.size()).first;
+        }
+        if (known->second == m_modules.size()) {
+            m_modules.push_back({std::string(path)});
+        }
+        Module& module = m_modules[m_moduleOf[index] = known->second];
+        module.keys[role] = index;
+        if (module.mainRole.empty() || role == "weight" || role == "weight_v") {
+            module.mainRole = role;
+            module.isIncidental = isStale(key, *tensor) || isAdapterTensor(key);
+            const auto longDims = std::ranges::count_if(tensor->shape(), [](int64_t size) { return size > 1; });
+            module.isMatrix =
+                !module.isIncidental && (!tensor->hasShape() || (longDims > 1 && isFloat(tensor->dtype())));
+        }
+    }
+}
+
+void Outline::buildScopes()
+{
+    m_scopes.emplace_back();
+    std::unordered_map<std::string_view, size_t> byPath;
+    for (size_t index = 0; index < m_modules.size(); ++index) {
+        const Module& module = m_modules[index];
+        const std::string_view path = module.path;
+        for (size_t scope = 0, dot = 0;;) {
+            m_scopes[scope].modules.push_back(index);
+            m_scopes[scope].matrices += module.isMatrix ? 1 : 0;
+            m_scopes[scope].mass +=
+                module.isMatrix && mainTensorOf(module).hasShape() ? mainTensorOf(module).count() : 0;
+            m_modules[index].scope = scope;
+            if (dot = path.find('.', dot + 1); dot == std::string_view::npos) {
+                break;
+            }
+            const auto [child, isNew] = byPath.try_emplace(path.substr(0, dot), m_scopes.size());
+            if (isNew) {
+                m_scopes[scope].children.push_back(child->second);
+                m_scopes.push_back({std::string(child->first), scope});
+            }
+            scope = child->second;
+        }
+    }
+    for (Module& module : m_modules) {
+        while (module.scope != 0 && m_scopes[module.scope].modules.size() < 2) {
+            module.scope = m_scopes[module.scope].parent;
+        }
+    }
+    for (size_t index = m_scopes.size(); index-- > 1;) {
+        Scope& scope = m_scopes[index];
+        scope.isLayer = scope.matrices > 1 && templateOf(scope.path).ends_with('#');
+        m_scopes[scope.parent].holdsLayers = m_scopes[scope.parent].holdsLayers || scope.isLayer || scope.holdsLayers;
+    }
+}
+
+bool Outline::isInLayer(size_t module) const
+{
+    size_t scope = m_modules[module].scope;
+    while (scope != 0 && !m_scopes[scope].isLayer) {
+        scope = m_scopes[scope].parent;
+    }
+    return scope != 0;
+}
+
+std::string templateOf(std::string_view path)
+{
+    std::string result;
+    for (const std::string_view segment : split(path, '.')) {
+        const std::string_view word = segment.substr(0, segment.find_last_not_of("0123456789") + 1);
+        result.append(word).append(word.size() < segment.size() ? "#." : ".");
+    }
+    result.pop_back();
+    return result;
+}
+
+std::string_view relativePath(std::string_view path, std::string_view scope)
+{
+    return path.substr(scope.empty() ? 0 : std::min(scope.size() + 1, path.size()));
+}
+
+} // namespace ckptscope::suggest

@@ -1,0 +1,202 @@
+#include "core/suggest/pairing.h"
+
+#include "core/io/error.h"
+#include "core/remap/lora_keys.h"
+#include "core/suggest/lexicon.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace ckptscope::suggest {
+namespace {
+
+std::vector<size_t> unsetIn(const std::vector<bool>& flags)
+{
+    std::vector<size_t> indices;
+    for (size_t i = 0; i < flags.size(); ++i) {
+        if (!flags[i]) {
+            indices.push_back(i);
+        }
+    }
+    return indices;
+}
+
+template <typename Value>
+void append(std::vector<Value>& to, const std::vector<Value>& more)
+{
+    to.insert(to.end(), more.begin(), more.end());
+}
+
+} // namespace
+
+std::optional<Change> changeBetween(const Shape& from, const Shape& to)
+{
+    if (from == to) {
+        return Change::None;
+    }
+    const auto squeezed = [](Shape shape) {
+        std::erase(shape, 1);
+        return shape;
+    };
+    if (squeezed(from) == squeezed(to)) {
+        return Change::Reshaped;
+    }
+    // A matrix, or a stack of them.
+    const size_t rank = from.size();
+    const bool isSwapped = (rank == 2 || rank == 3) && to.size() == rank && from[rank - 1] == to[rank - 2] &&
+                           from[rank - 2] == to[rank - 1] && (rank == 2 || from[0] == to[0]);
+    return isSwapped ? std::optional(Change::Transposed) : std::nullopt;
+}
+
+std::optional<Change> changeBetween(const Recipe& from, const Recipe& to)
+{
+    return to.admits(from.shape()) ? Change::None
+           : to.hasShape()         ? changeBetween(from.shape(), to.shape())
+                                   : std::nullopt;
+}
+
+std::optional<size_t> onlyDifference(const Shape& first, const Shape& second)
+{
+    const size_t dim = std::ranges::mismatch(first, second).in1 - first.begin();
+    const auto after = static_cast<ptrdiff_t>(dim) + 1;
+    return first.size() == second.size() && dim < first.size() &&
+                   std::equal(first.begin() + after, first.end(), second.begin() + after)
+               ? std::optional(dim)
+               : std::nullopt;
+}
+
+Pairing::Pairing(const Plan& plan, std::stop_token stop)
+    : m_plan(plan),
+      m_stop(std::move(stop)),
+      m_items(runRules(plan.rules, plan.checkpoint->weights(), &plan.model->weights(),
+                       {plan.checkpoint.get(), plan.model.get()})
+                  .items)
+{
+    takeWhatIsPlaced();
+}
+
+void Pairing::takeWhatIsPlaced()
+{
+    m_targetOf.assign(m_items.size(), std::nullopt);
+    m_itemOf.assign(targets().size(), std::nullopt);
+    m_takenItems.assign(m_items.size(), false);
+    m_takenTargets.assign(targets().size(), false);
+    std::unordered_map<std::string_view, size_t> byKey;
+    for (size_t i = 0; i < targets().size(); ++i) {
+        const Target& target = m_plan.targets[i];
+        m_takenTargets[i] =
+            target.status != Status::ShapeMismatch && (target.status != Status::Missing || target.tensor);
+        byKey.emplace(target.key, i);
+    }
+    for (size_t i = 0; i < m_items.size(); ++i) {
+        const auto found = byKey.find(m_items[i].key);
+        if (found != byKey.end() && m_takenTargets[found->second]) {
+            m_takenItems[i] = true;
+            if (m_plan.targets[found->second].status == Status::Matched) {
+                m_targetOf[i] = found->second;
+                m_itemOf[found->second] = i;
+            }
+        }
+    }
+    // What a copy or a scope map leaves under its old name is no longer looking for a place.
+    std::vector<bool> loads(m_plan.sources.size());
+    for (size_t i = 0; i < m_items.size(); ++i) {
+        for (const size_t source :
+             m_items[i].isCopy&& m_takenItems[i] &&
+                     std::holds_alternative<ScopeMapRule>(m_plan.rules[m_items[i].rules.back()].action)
+                 ? m_items[i].sources
+                 : std::vector<size_t>()) {
+            loads[source] = true;
+        }
+    }
+    for (size_t i = 0; i < m_items.size(); ++i) {
+        m_takenItems[i] = m_takenItems[i] || (m_items[i].sources.size() == 1 && loads[m_items[i].sources[0]]);
+    }
+}
+
+void Pairing::checkStop() const
+{
+    if (m_stop.stop_requested()) {
+        throw Cancelled();
+    }
+}
+
+std::vector<size_t> Pairing::freeItems() const
+{
+    return unsetIn(m_takenItems);
+}
+
+std::vector<size_t> Pairing::freeTargets() const
+{
+    return unsetIn(m_takenTargets);
+}
+
+void Pairing::take(const Lead& lead)
+{
+    const auto mark = [this](const std::vector<size_t>& items, const std::vector<size_t>& targets) {
+        std::ranges::for_each(items, [this](size_t item) { m_takenItems[item] = true; });
+        std::ranges::for_each(targets, [this](size_t target) { m_takenTargets[target] = true; });
+    };
+    mark(lead.items, lead.targets);
+    for (const Link& link : lead.options.empty() ? std::vector<Link>() : lead.options[0].links) {
+        mark(link.items, link.targets);
+        for (const size_t item : link.items) {
+            m_targetOf[item] = m_targetOf[item].value_or(link.targets[0]);
+        }
+        for (const size_t target : link.targets) {
+            m_itemOf[target] = link.items[0];
+        }
+    }
+}
+
+void Pairing::add(Lead lead)
+{
+    take(lead);
+    const auto same =
+        std::find_if(m_leads.begin() + static_cast<ptrdiff_t>(m_groupStart), m_leads.end(), [&lead](const Lead& each) {
+            return each.cause == lead.cause && each.why == lead.why && each.options.size() == lead.options.size();
+        });
+    if (same == m_leads.end()) {
+        m_leads.push_back(std::move(lead));
+        return;
+    }
+    append(same->items, lead.items);
+    append(same->targets, lead.targets);
+    for (size_t i = 0; i < lead.options.size(); ++i) {
+        append(same->options[i].links, lead.options[i].links);
+        append(same->options[i].dropped, lead.options[i].dropped);
+        append(same->options[i].kept, lead.options[i].kept);
+    }
+}
+
+void Pairing::addLink(Cause cause, Confidence confidence, std::string why, Link link)
+{
+    const char* verb = link.isCopy                         ? "Copy"
+                       : link.change == Change::Transposed ? "Transpose"
+                       : link.change == Change::Reshaped   ? "Reshape"
+                                                           : "Map";
+    add({cause, confidence, std::move(why), {{{verb}, {std::move(link)}}}});
+}
+
+void Pairing::forgetFrom(size_t lead)
+{
+    m_leads.resize(lead);
+    m_groupStart = std::min(m_groupStart, lead);
+    takeWhatIsPlaced();
+    std::ranges::for_each(m_leads, [this](const Lead& each) { take(each); });
+}
+
+bool isStale(std::string_view key, const Recipe& tensor)
+{
+    const Shape& shape = tensor.shape();
+    const bool isMask =
+        key.ends_with(".bias") && shape.size() == 4 && shape[0] == 1 && shape[1] == 1 && shape[2] == shape[3];
+    return isMask || Lexicon::get().stale.contains(lastSegment(key));
+}
+
+bool isAdapterTensor(const std::string& key)
+{
+    return loraFactorOf(key) || !otherAdapterKindOf(key).empty();
+}
+
+} // namespace ckptscope::suggest

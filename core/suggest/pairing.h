@@ -1,0 +1,107 @@
+#pragma once
+
+#include "core/suggest/findings.h"
+
+namespace ckptscope::suggest {
+
+/// What a tensor needs, beyond its new name.
+enum class Change { None, Reshaped, Transposed, Resized };
+
+/// How the tensors of one shape become those of another, if at all. It knows nothing of resizing.
+std::optional<Change> changeBetween(const Recipe& from, const Recipe& to);
+std::optional<Change> changeBetween(const Shape& from, const Shape& to);
+/// The only dimension in which they differ.
+std::optional<size_t> onlyDifference(const Shape& first, const Shape& second);
+
+/// Items that feed model keys. One side has a single entry; the other may have parts, each a run of stacked entries.
+struct Link {
+    std::vector<size_t> items{};
+    std::vector<size_t> targets{};
+    /// Of the whole tensor, where there are parts.
+    Change change = Change::None;
+    size_t parts = 1;
+    bool isStacked = false;
+    bool isCopy = false;
+    /// For a copy, the model key that is copied.
+    size_t original = 0;
+    int64_t groups = 1;
+    std::optional<Padding> padding{};
+
+    bool isSimple() const { return items.size() == 1 && targets.size() == 1; }
+};
+
+/// One way to answer a Lead: by links that rules are still to be written for, or by a finished fix.
+struct Option {
+    Fix fix{};
+    std::vector<Link> links{};
+    /// Items and model keys to exclude.
+    std::vector<size_t> dropped{};
+    std::vector<size_t> kept{};
+};
+
+/// A finding in the making.
+struct Lead {
+    Cause cause = Cause::Renamed;
+    Confidence confidence = Confidence::Certain;
+    std::string why{};
+    std::vector<Option> options{};
+    /// The keys that it explains, beyond those of its first option's links.
+    std::vector<size_t> items{};
+    std::vector<size_t> targets{};
+};
+
+/// The two sides as the user's rules leave them, and all that has been worked out about them so far.
+class Pairing {
+public:
+    explicit Pairing(const Plan& plan, std::stop_token stop = {});
+
+    const Plan& plan() const { return m_plan; }
+    const std::vector<Item>& items() const { return m_items; }
+    const std::vector<NamedTensor>& targets() const { return m_plan.model->weights(); }
+    void checkStop() const;
+
+    /// Neither in its place nor explained.
+    bool isFreeItem(size_t item) const { return !m_takenItems[item]; }
+    bool isFreeTarget(size_t target) const { return !m_takenTargets[target]; }
+    std::vector<size_t> freeItems() const;
+    std::vector<size_t> freeTargets() const;
+    /// The model key that an item feeds, by the rules or by a link; the first if several.
+    std::optional<size_t> targetOf(size_t item) const { return m_targetOf[item]; }
+    std::optional<size_t> itemOf(size_t target) const { return m_itemOf[target]; }
+
+    /// Joins an earlier lead with the same cause and sentence.
+    void add(Lead lead);
+    void addLink(Cause cause, Confidence confidence, std::string why, Link link);
+    const std::vector<Lead>& leads() const { return m_leads; }
+    /// Later leads join none of the present ones, so that they can be taken back apart.
+    void startGroup() { m_groupStart = m_leads.size(); }
+
+    /// An item and a model key that have one name, but shapes that no rule reconciles.
+    void noteNamesakes(size_t item, size_t target) { m_namesakes.emplace_back(item, target); }
+    const std::vector<std::pair<size_t, size_t>>& namesakes() const { return m_namesakes; }
+
+    /// Takes back every lead from this one on.
+    void forgetFrom(size_t lead);
+
+private:
+    void takeWhatIsPlaced();
+    void take(const Lead& lead);
+
+    const Plan& m_plan;
+    std::stop_token m_stop;
+    std::vector<Item> m_items;
+    std::vector<bool> m_takenItems;
+    std::vector<bool> m_takenTargets;
+    std::vector<std::optional<size_t>> m_targetOf;
+    std::vector<std::optional<size_t>> m_itemOf;
+    std::vector<Lead> m_leads;
+    size_t m_groupStart = 0;
+    std::vector<std::pair<size_t, size_t>> m_namesakes;
+};
+
+/// A buffer that a model makes for itself, such as position_ids or a causal mask.
+bool isStale(std::string_view key, const Recipe& tensor);
+/// A tensor that PEFT adds to a model.
+bool isAdapterTensor(const std::string& key);
+
+} // namespace ckptscope::suggest
