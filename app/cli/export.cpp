@@ -91,6 +91,7 @@ int runExport(const ExportArguments& arguments)
                          : write(job);
     std::vector<std::string> warnings = job.selection.warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
+    std::ranges::move(uncertainRuleNotes(plan.rules), std::back_inserter(warnings));
     for (const Finding& question : openQuestions(plan)) {
         if (!question.fixes[0].rules.empty() || question.cause == Cause::QkvLayout) { // the likelier answer is to act
             warnings.push_back(fmt::format("{}: {}", question.why, question.modelKeys));

@@ -215,7 +215,8 @@ private:
         CLI::App& command =
             add("spec", "Write the names, shapes and dtypes only", specFooter, [this] { return runSpec(m_spec); });
         CLI::Option* checkpoint = addCheckpoint(command, m_spec.checkpoint)->required(false);
-        addText(command, "-o,--output", m_spec.output, "FILE", "Where to write; standard output by default");
+        addText(command, "-o,--output", m_spec.output, "FILE",
+                "Where to write; for a checkpoint, standard output by default");
         command.add_flag("--force", m_spec.force, "Replace an existing output");
 
         const std::string group = "From Python";

@@ -150,8 +150,7 @@ bool FileCommands::mayDiscardRules()
 
 void FileCommands::exportCheckpoint()
 {
-    auto* dialog = new ExportDialog(m_document.comparison()->plan, {toPath(m_document.rulesPath())},
-                                    m_document.commandOptions(), m_window);
+    auto* dialog = new ExportDialog(m_document, m_window);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->open();
 }

@@ -5,6 +5,8 @@
 #include "app/gui/compare/compare_view.h"
 #include "app/gui/document/example.h"
 #include "app/gui/file_commands.h"
+#include "app/gui/findings/findings_panel.h"
+#include "app/gui/findings/suggestions_panel.h"
 #include "app/gui/panels/details_panel.h"
 #include "app/gui/panels/differences_panel.h"
 #include "app/gui/panels/files_panel.h"
@@ -129,6 +131,7 @@ QWidget* MainWindow::createWorkspace()
 {
     m_compare = new CompareView(m_document, m_openMenus);
     m_rules = new RulesPanel(m_document, m_ruleCommands->copyMenu());
+    m_suggestions = new SuggestionsPanel(m_document);
     auto* differences = new DifferencesPanel;
     auto* details = new DetailsPanel;
     connect(&m_document, &Document::comparisonChanged, differences,
@@ -138,6 +141,9 @@ QWidget* MainWindow::createWorkspace()
             [this, details](Side side, int row) { details->showRow(*m_document.comparison(), side, row); });
 
     auto* tabs = new QTabWidget;
+    auto* findings = new FindingsPanel(m_document);
+    connect(findings, &FindingsPanel::rowChosen, m_compare, &CompareView::goTo);
+    tabs->addTab(findings, tr("Findings"));
     tabs->addTab(differences, tr("Differences"));
     tabs->addTab(new MetadataPanel(m_document), tr("Metadata"));
     tabs->addTab(new FilesPanel(m_document), tr("Files"));
@@ -155,7 +161,8 @@ QWidget* MainWindow::createWorkspace()
     sidebarLayout->setContentsMargins(0, 12, 0, 0);
     sidebarLayout->setSpacing(18);
     sidebarLayout->addLayout(buttons);
-    sidebarLayout->addWidget(splitter(Qt::Vertical, m_rules, details, 35), 1);
+    sidebarLayout->addWidget(splitter(Qt::Vertical, splitter(Qt::Vertical, m_rules, m_suggestions, 56), details, 24),
+                             1);
 
     QSplitter* workspace = splitter(Qt::Horizontal, splitter(Qt::Vertical, m_compare, tabs, 28), sidebar, 25);
     workspace->setContentsMargins(10, 4, 10, 0);
@@ -183,6 +190,7 @@ void MainWindow::createMenus()
     QMenu* rules = menuBar()->addMenu(tr("&Rules"));
     rules->addActions(m_rules->ruleActions());
     rules->addSeparator();
+    rules->addAction(m_suggestions->applyAllAction());
     m_ruleCommands->addActionsTo(*rules);
     rules->addSeparator();
     rules->addAction(tr("&Load Rules…"), tr("Ctrl+L"), m_files, &FileCommands::loadRules);

@@ -13,6 +13,7 @@ class CompareView;
 class FileCommands;
 class RuleCommands;
 class RulesPanel;
+class SuggestionsPanel;
 
 /// Puts the panels and the menus around one Document.
 class MainWindow : public QMainWindow {
@@ -45,6 +46,7 @@ private:
     QStackedWidget* m_pages;
     CompareView* m_compare = nullptr;
     RulesPanel* m_rules = nullptr;
+    SuggestionsPanel* m_suggestions = nullptr;
     QLabel* m_scopeNote;
     QLabel* m_rulesState;
 };

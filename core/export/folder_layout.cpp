@@ -135,6 +135,16 @@ bool isDequantized(const Plan& plan, const Selection& selection)
     return std::ranges::any_of(plan.rules, dequantizes) && std::ranges::none_of(selection.tensors, isWeightScale);
 }
 
+/// Whether a merge has left the head a tensor of its own, which loading must not tie away.
+bool hasMergedHead(const Plan& plan)
+{
+    const auto merges = [&plan](size_t rule) { return std::holds_alternative<MergeLoraRule>(plan.rules[rule].action); };
+    const auto head = std::ranges::find_if(
+        plan.targets, [](const Target& each) { return each.key.ends_with("lm_head.weight") && each.tensor; });
+    return head != plan.targets.end() && std::ranges::any_of(head->rules, merges) &&
+           std::ranges::count(plan.targets, head->tensor, &Target::tensor) == 1;
+}
+
 void addConfig(const Folder& folder, Json config, Selection& selection, std::vector<FileLayout>& files)
 {
     if (const auto dtype = mainFloatType(selection.tensors)) {
@@ -167,6 +177,9 @@ std::vector<FileLayout> layoutFolder(const Plan& plan, Selection& selection, int
         files = layoutShards(selection.tensors, maxShardBytes,
                              config.contains("_diffusers_version") ? "diffusion_pytorch_model" : "model");
         if (config.is_object()) {
+            if (hasMergedHead(plan)) {
+                config["tie_word_embeddings"] = false;
+            }
             if (isDequantized(plan, selection)) {
                 config.erase("quantization_config");
             }

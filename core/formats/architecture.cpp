@@ -24,6 +24,18 @@ int64_t numberIn(const Node& node, std::initializer_list<std::string_view> names
     return 0;
 }
 
+bool isPartlyRotary(const Node& node, int64_t headSize)
+{
+    const auto isFraction = [&node](std::string_view path) {
+        const Node* share = findNode(node, path);
+        return share && share->text.starts_with("0.");
+    };
+    const int64_t rotating = numberIn(node, {"rotary_dim", "qk_rope_head_dim"});
+    return (rotating > 0 && rotating < headSize) ||
+           std::ranges::any_of(
+               std::array{"partial_rotary_factor", "rope_parameters.partial_rotary_factor", "rotary_pct"}, isFraction);
+}
+
 /// In the words of our specs, of transformers and of Meta's params.json.
 std::optional<HeadCounts> headsIn(const Node& node)
 {
@@ -33,7 +45,9 @@ std::optional<HeadCounts> headsIn(const Node& node)
     if (size == 0 && heads > 0) {
         size = numberIn(node, {"hidden_size", "dim", "n_embd"}) / heads;
     }
-    return heads > 0 && size > 0 ? std::optional(HeadCounts{heads, shared > 0 ? shared : heads, size}) : std::nullopt;
+    return heads > 0 && size > 0
+               ? std::optional(HeadCounts{heads, shared > 0 ? shared : heads, size, isPartlyRotary(node, size)})
+               : std::nullopt;
 }
 
 Node configOf(const Contents& contents)

@@ -8,6 +8,8 @@ struct HeadCounts {
     int64_t heads = 0;
     int64_t keyValueHeads = 0;
     int64_t headSize = 0;
+    /// Only a part of each head rotates.
+    bool isPartlyRotary = false;
 };
 
 /// What a spec's metadata, or the config beside a checkpoint, says about the model. Anything may be unknown.

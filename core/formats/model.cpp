@@ -135,6 +135,10 @@ CheckpointPtr modelFromError(const SourcePtr& text, const CheckpointPtr& checkpo
     } catch (const Error& error) {
         throw error.in(text->name());
     }
+    if (report.empty() && contains(text->head(4096), "All keys matched")) {
+        throw Error(ErrorKind::BadArgument, text->name(), "the text says that all keys matched",
+                    "The checkpoint itself is then the model");
+    }
     if (report.empty()) {
         throw Error(ErrorKind::NotACheckpoint, text->name(), "the text names no missing, unexpected or mismatched keys",
                     "Paste all that load_state_dict or from_pretrained printed");

@@ -72,6 +72,13 @@ void describePythonModel(const PythonModel& model, const std::filesystem::path& 
     if (std::error_code ignored; !model.folder.empty() && !is_directory(model.folder, ignored)) {
         throw systemError(model.folder, "run Python there", ENOENT);
     }
+    if (model.target.ends_with(".py")) {
+        throw Error(ErrorKind::BadArgument, model.target, "it needs the name of what builds the model",
+                    fmt::format("Write {}:callable", model.target));
+    }
+    if (model.withValues && (output.extension() == ".safetensors" || output.extension() == ".json")) {
+        throw Error(ErrorKind::BadArgument, output, "initial values are saved as a torch file", "End the name in .pt");
+    }
     AtomicOutput result(output);
     std::vector<std::string> arguments{"-c", std::string(helperScript)};
     if (!model.className.empty()) {

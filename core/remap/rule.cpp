@@ -175,30 +175,30 @@ std::string describe(const Rule& rule)
 
 void validate(const Rule& rule)
 {
-    std::visit(Overloaded{[](const MapRule& map) {
-                              require(map.copy || !map.original, "only a copy can take the keys as saved");
-                              compilePattern(map.syntax, map.from, map.to);
-                          },
-                          [](const DropRule& drop) { compilePattern(drop.syntax, drop.keys); },
-                          [](const KeepRule& keep) { compilePattern(keep.syntax, keep.keys); },
-                          [](const ScopeMapRule&) {}, [](const SplitRule& split) { check(split); },
-                          [](const JoinRule& join) { check(join); },
-                          [](const TransformRule& each) {
-                              compilePattern(each.syntax, each.keys);
-                              std::visit([](const auto& transform) { check(transform); }, each.transform);
-                          },
-                          [](const MergeLoraRule& lora) {
-                              require(lora.adapter || lora.settings.alpha > 0,
-                                      "it needs an adapter folder, or the alpha of the pairs in the checkpoint");
-                              require(!lora.adapter || (lora.settings == LoraSettings() && lora.name.empty()),
-                                      "an adapter folder has its own settings, so give no others");
-                          },
-                          [](const DequantizeRule& dequantize) {
-                              require(dequantize.block.empty() ||
-                                          (dequantize.block.size() == 2 && allPositive(dequantize.block)),
-                                      "a block is two positive numbers, its rows and its columns");
-                          }},
-               rule.action);
+    std::visit(
+        Overloaded{[](const MapRule& map) {
+                       require(map.copy || !map.original, "only a copy can take the keys as saved");
+                       compilePattern(map.syntax, map.from, map.to);
+                   },
+                   [](const DropRule& drop) { compilePattern(drop.syntax, drop.keys); },
+                   [](const KeepRule& keep) { compilePattern(keep.syntax, keep.keys); }, [](const ScopeMapRule&) {},
+                   [](const SplitRule& split) { check(split); }, [](const JoinRule& join) { check(join); },
+                   [](const TransformRule& each) {
+                       compilePattern(each.syntax, each.keys);
+                       std::visit([](const auto& transform) { check(transform); }, each.transform);
+                   },
+                   [](const MergeLoraRule& lora) {
+                       require(lora.adapter || lora.settings.alpha > 0,
+                               "it needs a positive alpha for the pairs in the checkpoint, or an adapter folder");
+                       require(!lora.adapter || (lora.settings == LoraSettings() && lora.name.empty()),
+                               "an adapter folder has its own settings, so give no others");
+                   },
+                   [](const DequantizeRule& dequantize) {
+                       require(dequantize.block.empty() ||
+                                   (dequantize.block.size() == 2 && allPositive(dequantize.block)),
+                               "a block is two positive numbers, its rows and its columns");
+                   }},
+        rule.action);
 }
 
 bool changesTensors(const Rule& rule)

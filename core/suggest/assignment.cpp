@@ -16,6 +16,7 @@ constexpr double forNumbers = 0.08;
 constexpr double forRoles = 0.06;
 constexpr double forDeclaredOrder = 0.04;
 constexpr double againstTransposing = 0.15;
+constexpr double againstCrossingLevels = 0.5;
 constexpr double againstCombining = 0.05;
 constexpr double againstGuessing = 0.25;
 constexpr double againstReshaping = 0.03;
@@ -41,9 +42,20 @@ struct Ranks {
     Rank declared;
     /// Among those of its shape that differ from it only in numbers.
     Rank numbered;
+    /// Whether it lies in a scope within the region, and how many of its shape do and do not.
+    bool isInner = false;
+    std::array<size_t, 2> levels{};
+
+    /// Where both sides keep as many at each level, none has moved to the other.
+    bool crossesLevels(const Ranks& other) const { return isInner != other.isInner && levels == other.levels; }
 };
 
-std::vector<Ranks> ranksOf(const std::vector<Unit>& units, bool hasDeclaredOrder)
+bool isInner(const Outline& side, size_t scope, size_t region)
+{
+    return side.scopes()[scope].modules.size() < side.scopes()[region].modules.size();
+}
+
+std::vector<Ranks> ranksOf(const std::vector<Unit>& units, const Outline& side, size_t region)
 {
     std::map<Shape, std::vector<size_t>> byShape;
     for (size_t i = 0; i < units.size(); ++i) {
@@ -55,9 +67,14 @@ std::vector<Ranks> ranksOf(const std::vector<Unit>& units, bool hasDeclaredOrder
     }
     std::vector<Ranks> ranks(units.size());
     for (auto& [shape, members] : byShape) {
-        for (size_t place = 0; hasDeclaredOrder && place < members.size(); ++place) {
-            ranks[members[place]].declared = {place, members.size()};
+        std::array<size_t, 2> levels{};
+        for (size_t place = 0; place < members.size(); ++place) {
+            Ranks& own = ranks[members[place]];
+            own.declared = {place, side.hasDeclaredOrder() ? members.size() : 0};
+            own.isInner = isInner(side, side.modules()[units[members[place]].modules[0]].scope, region);
+            ++levels[own.isInner ? 1 : 0];
         }
+        std::ranges::for_each(members, [&](size_t member) { ranks[member].levels = levels; });
         const auto orderOf = [&units](size_t i) -> const auto& { return units[i].meaning.order; };
         std::ranges::stable_sort(members, {}, orderOf);
         std::map<std::string, std::vector<size_t>> families;
@@ -147,8 +164,8 @@ private:
 
     void findCandidates(const std::function<bool(size_t, size_t)>& mayPair)
     {
-        const std::vector<Ranks> sourceRanks = ranksOf(m_sources, m_from.hasDeclaredOrder());
-        const std::vector<Ranks> targetRanks = ranksOf(m_targets, m_to.hasDeclaredOrder());
+        const std::vector<Ranks> sourceRanks = ranksOf(m_sources, m_from, m_region.from);
+        const std::vector<Ranks> targetRanks = ranksOf(m_targets, m_to, m_region.to);
         const auto sizeOf = [](const Unit& unit) { return unit.shape() ? elementCount(*unit.shape()) : 0; };
         std::vector<int64_t> sizes;
         std::ranges::transform(m_targets, std::back_inserter(sizes), sizeOf);
@@ -192,7 +209,8 @@ private:
             worth(change == Change::Transposed, againstTransposing) -
             worth(change == Change::Reshaped, againstReshaping) -
             worth(!from.isSingle() || !to.isSingle(), againstCombining) -
-            worth(from.isGuess || to.isGuess, againstGuessing);
+            worth(from.isGuess || to.isGuess, againstGuessing) -
+            worth(sourceRanks.crossesLevels(targetRanks), againstCrossingLevels);
         m_candidates.push_back({a, b, *change, name, fixed});
     }
 
@@ -201,9 +219,6 @@ private:
     {
         const size_t source = m_from.modules()[m_sources[candidate.from].modules[0]].scope;
         const size_t target = m_to.modules()[m_targets[candidate.to].modules[0]].scope;
-        const auto isInner = [](const Outline& side, size_t scope, size_t top) {
-            return side.scopes()[scope].modules.size() < side.scopes()[top].modules.size();
-        };
         if (!isInner(m_from, source, m_region.from) || !isInner(m_to, target, m_region.to)) {
             return 0;
         }

@@ -300,17 +300,24 @@ private:
                 if (const auto change = changeBetween(*m_pairing.items()[items[0].first].tensor,
                                                       *m_pairing.targets()[targets[0].first].tensor)) {
                     option.links.push_back({{items[0].first}, {targets[0].first}, *change});
-                    lead.items.push_back(items[0].first);
                 }
             });
         }
-        for (Option& option : lead.options) {
-            for (const Option& other : lead.options) {
-                for (const Link& link : &other == &option ? std::vector<Link>() : other.links) {
-                    option.dropped.push_back(link.items[0]);
-                }
+        for (size_t chosen = 0; chosen < rivals.size(); ++chosen) {
+            for (const Move& other : rivals) {
+                forEachUnder(m_items, other.first, [&](const std::string& key, const auto& items) {
+                    // One may lie within another, as ema does within the top level.
+                    const std::string_view own = rivals[chosen].first;
+                    const bool isOther = other.first.size() > own.size() || !key.starts_with(own);
+                    const bool isPaired = m_targets.contains(std::string(move.second) + key.substr(other.first.size()));
+                    if (isOther && (isPaired || !own.starts_with(other.first)) &&
+                        m_pairing.isFreeItem(items[0].first)) {
+                        lead.options[chosen].dropped.push_back(items[0].first);
+                    }
+                });
             }
         }
+        lead.items = lead.options[0].dropped;
         lead.why = fmt::format(
             "{} fit the model equally, as live and averaged weights do, and the files cannot say which you want",
             fmt::join(names, " and "));

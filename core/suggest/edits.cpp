@@ -44,9 +44,23 @@ std::string joined(const std::vector<std::string>& segments)
     return fmt::format("{}", fmt::join(segments, "."));
 }
 
-char indexName(size_t place)
+/// Calls the indices i, j and k, in the order in which they come.
+MapRule withPlainIndices(MapRule rule)
 {
-    return static_cast<char>('i' + place % 18);
+    std::string seen;
+    for (std::string* text : {&rule.from, &rule.to}) {
+        bool isInBraces = false;
+        for (size_t i = 0; i < text->size(); ++i) {
+            char& letter = (*text)[i];
+            i += letter == '\\' ? 1 : 0;
+            isInBraces = letter == '{' || (isInBraces && letter != '}');
+            if (isInBraces && letter >= 'A' && letter <= 'Z') {
+                seen += seen.find(letter) == std::string::npos ? std::string(1, letter) : "";
+                letter = static_cast<char>('i' + seen.find(letter));
+            }
+        }
+    }
+    return rule;
 }
 
 std::string sumText(char name, int64_t factor, int64_t offset)
@@ -167,12 +181,8 @@ private:
                    : std::nullopt;
     }
 
-    char nameAt(size_t place) const
-    {
-        return indexName(std::count_if(m_example.name.begin(), m_example.name.begin() + static_cast<ptrdiff_t>(place),
-                                       [](const Segment& each) { return each.number && each.word.empty(); }) +
-                         (m_example.name[place].word.empty() ? 0 : 5 + place));
-    }
+    /// Until withPlainIndices, each segment's index has a letter of its own.
+    static char nameAt(size_t place) { return static_cast<char>('A' + place % 26); }
 
     std::vector<MapRule> ladderOf(const Fitted& fitted) const
     {
@@ -196,10 +206,10 @@ private:
             // Numbers alone occur all over a model.
             const bool hasWord = std::ranges::any_of(
                 from, [](const std::string& each) { return !parseNatural(each) && !each.starts_with('{'); });
-            const MapRule rule{
-                (isAnchored ? "^" : "") + joined(from) +
-                    (right == after && (right > 0 || fitted.to.size() > middle.size()) && !from.empty() ? "$" : ""),
-                joined(to)};
+            const MapRule rule = withPlainIndices(
+                {(isAnchored ? "^" : "") + joined(from) +
+                     (right == after && (right > 0 || fitted.to.size() > middle.size()) && !from.empty() ? "$" : ""),
+                 joined(to)});
             if ((hasWord || isAnchored) && std::ranges::count(ladder, rule) == 0) {
                 ladder.push_back(rule);
             }
@@ -213,6 +223,12 @@ private:
             }
             add(m_start, right, true, false, fitted.from);
             add(m_start, right, true, false, fitted.narrowFrom);
+        }
+        // A number nearby may be a part's place in a Sequential, and not a layer's.
+        for (size_t left = 2; left < std::min<size_t>(m_start, 4); ++left) {
+            if (!m_example.name[m_start - left].word.empty()) {
+                add(left, 0, false, true, fitted.from);
+            }
         }
         add(m_start, 0, true, true, fitted.narrowFrom);
         add(m_start, after, true, true, fitted.narrowFrom);

@@ -20,6 +20,8 @@ using Indices = std::vector<size_t>;
 /// "adaptor.layers.{0-2}.*".
 std::string foldedName(std::vector<Fold> keys)
 {
+    const size_t count = keys.size();
+    const std::string first = keys.empty() ? "" : keys[0].name;
     const std::vector<Fold> folds = foldKeys(std::move(keys));
     if (folds.size() < 2) {
         return folds.empty() ? "" : folds[0].name;
@@ -32,8 +34,7 @@ std::string foldedName(std::vector<Fold> keys)
         folds, [&](const Fold& fold) { return lastSegment(fold.name) == lastSegment(folds[0].name); });
     const std::string end =
         hasOneEnd && lastSegment(folds[0].name) != "weight" ? "*." + std::string(lastSegment(folds[0].name)) : "*";
-    return scope.empty() && end == "*" ? fmt::format("{} and {} more", folds[0].name, folds.size() - 1)
-                                       : joinPath(scope, end);
+    return scope.empty() && end == "*" ? fmt::format("{} and {} more", first, count - 1) : joinPath(scope, end);
 }
 
 void describeKeys(const Plan& plan, Finding& finding)
@@ -229,6 +230,19 @@ std::string headingOf(const Finding& finding)
 std::string Finding::identity() const
 {
     return fmt::format("{} {}", idOf(cause), modelKeys);
+}
+
+std::vector<std::string> uncertainRuleNotes(const Rules& rules)
+{
+    std::vector<std::string> notes;
+    for (size_t i = 0; i < rules.size(); ++i) {
+        if (const std::string& note = rules[i].note;
+            rules[i].enabled && note.starts_with(uncertainMark) && (i == 0 || rules[i - 1].note != note)) {
+            notes.push_back(fmt::format("Rule {} is a guess, until you remove its note: {}", i + 1,
+                                        note.substr(uncertainMark.size())));
+        }
+    }
+    return notes;
 }
 
 std::vector<Finding> openQuestions(const Plan& plan)

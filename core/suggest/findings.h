@@ -125,6 +125,9 @@ Diagnosis diagnose(const Plan& plan, const std::stop_token& stop = {});
 /// Takes every certain fix, and the best guess at every question. The plan has a model.
 BestGuess guessRules(const Plan& plan);
 
+/// The notes of the rules that still stand as guesses, with their numbers.
+std::vector<std::string> uncertainRuleNotes(const Rules& rules);
+
 /// Only the questions about keys that match, which is quick.
 std::vector<Finding> openQuestions(const Plan& plan);
 

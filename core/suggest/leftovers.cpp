@@ -149,7 +149,7 @@ std::vector<std::pair<std::string, Indices>> byEmptyScope(const std::vector<Keye
 {
     std::unordered_set<std::string_view> inhabited{""};
     for (size_t i = 0; i < keyed.size(); ++i) {
-        std::string_view scope = isPaired(i) ? parentPath(keyed[i].key) : "";
+        std::string_view scope = parentPath(isPaired(i) ? std::string_view(keyed[i].key) : std::string_view());
         while (inhabited.insert(scope).second) {
             scope = parentPath(scope);
         }
@@ -157,7 +157,7 @@ std::vector<std::pair<std::string, Indices>> byEmptyScope(const std::vector<Keye
     constexpr size_t mostGroups = 12;
     std::vector<std::pair<std::string, Indices>> groups;
     for (const size_t index : free) {
-        std::string_view scope = keyed[index].key;
+        std::string_view scope(keyed[index].key);
         while (!inhabited.contains(parentPath(scope))) {
             scope = parentPath(scope);
         }

@@ -159,7 +159,7 @@ private:
                     ++count.transposed;
                 } else if (shape[0] == shape[1]) {
                     count.squares.push_back(index);
-                } else {
+                } else if (!meaningOf(moduleName(target.key)).has("embed")) {
                     ++count.others;
                 }
             }

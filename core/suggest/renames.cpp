@@ -5,6 +5,8 @@
 #include "core/remap/generalise.h"
 #include "core/suggest/edits.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
@@ -138,7 +140,9 @@ private:
         if (after >= before || (after == 0 ? key.need == Need::Later : key.need != Need::Now && loads)) {
             return false;
         }
-        if (key.need == Need::Now) {
+        // A key that would have to be changed there again is no gain.
+        const auto changed = std::mismatch(name.rbegin(), name.rend(), key.name.rbegin(), key.name.rend()).first.base();
+        if (key.need == Need::Now && changed <= std::ranges::mismatch(name, key.goal).in1) {
             ++outcome.gain.first;
             outcome.gain.second += before - after;
         }
@@ -199,8 +203,13 @@ std::optional<Rule> merged(Rules rules)
         }
         *texts[place] = *text;
     }
-    return !texts.empty() && std::ranges::count(rules, rules[0]) == std::ssize(rules) ? std::optional(result)
-                                                                                      : std::nullopt;
+    // With no word in common, they read better apart.
+    const bool sharesText = std::ranges::any_of(
+        texts, [](const std::string* text) { return !RE2::FullMatch(*text, R"(\^?\([^()]*\)\$?)"); });
+    return !texts.empty() && (sharesText || texts.size() == 1) &&
+                   std::ranges::count(rules, rules[0]) == std::ssize(rules)
+               ? std::optional(result)
+               : std::nullopt;
 }
 
 } // namespace
@@ -227,7 +236,7 @@ Rules writeRenames(std::vector<Renaming>& keys, const ModelKeys& modelKeys, cons
 
 Rules mergeAlternatives(Rules rules, const std::function<bool(const Rules&)>& stillHolds)
 {
-    constexpr size_t mostAlternatives = 8;
+    constexpr size_t mostAlternatives = 6;
     for (size_t first = 0; first < rules.size(); ++first) {
         Rules group{rules[first]};
         Rules shorter(rules.begin(), rules.begin() + static_cast<ptrdiff_t>(first) + 1);

@@ -94,9 +94,15 @@ def head_counts(module: Any) -> dict[str, int]:
 
 
 def metadata_of(model: Any, state: dict[str, Any]) -> dict[str, Any]:
-    names: dict[int, list[str]] = {}
+    names: dict[object, list[str]] = {}
     for key, tensor in state.items():
-        names.setdefault(id(tensor), []).append(key)
+        has_memory = (
+            type(tensor).__name__ in ("Tensor", "Parameter")
+            and not (tensor.is_sparse or tensor.is_meta)
+            and tensor.numel()
+        )
+        place = (tensor.data_ptr(), tensor.shape, tensor.stride()) if has_memory else id(tensor)
+        names.setdefault(place, []).append(key)
     scopes = {key[:end] for key in state for end, letter in enumerate(key) if letter == "."} | {""}
     modules = {path: module for path, module in model.named_modules(remove_duplicate=False) if path in scopes}
     return {

@@ -84,8 +84,8 @@ class Lora(Case):
     def test_fan_in_fan_out(self):
         self.check_merge(gpt2, {}, target_modules=["c_attn", "c_proj"])
 
-    def test_fan_in_fan_out_that_no_shape_shows(self):
-        self.check_merge(gpt2, {"fan_in_fan_out": True}, target_modules=["attn.c_proj"])
+    def test_fan_in_fan_out_that_only_the_neighbours_show(self):
+        self.check_merge(gpt2, {}, target_modules=["attn.c_proj"])
 
     def test_convolutions_and_a_wrapped_base(self):
         base = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Conv2d(4, 2, 1))
@@ -95,6 +95,42 @@ class Lora(Case):
         merged = self.export("base.pt", "--merge-lora", "adapter")
         for key, tensor in wrapped.merge_and_unload().state_dict().items():
             self.assert_close(merged[f"module.{key}"], tensor)
+
+    def test_multihead_attention(self):
+        base = nn.ModuleDict({"attention": nn.MultiheadAttention(4, 2)})
+        torch.save(base.state_dict(), "base.pt")
+        wrapped = trained(base, peft.LoraConfig(target_modules=["attention"]))
+        wrapped.save_pretrained("adapter")
+        self.assert_close(
+            self.export("base.pt", "--merge-lora", "adapter"), dict(wrapped.merge_and_unload().state_dict())
+        )
+
+    def test_an_alpha_beside_the_pair_counts(self):
+        pair = {"l.lora_A.weight": torch.ones(2, 3), "l.lora_B.weight": torch.ones(4, 2), "l.alpha": torch.tensor(1.0)}
+        torch.save({"l.weight": torch.zeros(4, 3), **pair}, "training.pt")
+        self.assert_same(self.export("training.pt", "--lora-alpha", 4), {"l.weight": torch.ones(4, 3)})
+
+    def test_a_merge_that_may_be_out_of_order_warns(self):
+        llama().save_pretrained("base")
+        trained(llama(), peft.LoraConfig(target_modules=["q_proj"])).save_pretrained("adapter")
+        merge = '{"rule": "merge-lora", "adapter": "adapter"}'
+        for earlier, words in [
+            ('{"rule": "rope-permute", "keys": "q_proj", "to": "pairs"}', "move this rule above"),
+            ('{"rule": "map", "from": "layers.{i}", "to": "layers.{1-i}"}', "move this rule above"),
+            (merge, "already merged"),
+        ]:
+            self.assertIn(
+                words, self.cli("export", "base", "--rule", earlier, "--rule", merge, "-o", "x.pt", "--dry-run").stderr
+            )
+
+    def test_a_head_that_was_trained_apart_is_untied(self):
+        gpt2().save_pretrained("base")
+        base = transformers.GPT2LMHeadModel.from_pretrained("base")
+        wrapped = trained(base, peft.LoraConfig(target_modules=["c_attn"], modules_to_save=["lm_head"]))
+        wrapped.save_pretrained("adapter")
+        self.cli("export", "base", "--merge-lora", "adapter", "-o", "merged")
+        self.assertIs(json.loads(Path("merged/config.json").read_text())["tie_word_embeddings"], False)
+        self.assert_close(self.load_pretrained(type(base), "merged")(TOKENS).logits, wrapped(TOKENS).logits)
 
     def test_a_new_head_comes_from_the_adapter(self):
         model = llama(transformers.LlamaForSequenceClassification)
@@ -177,6 +213,13 @@ class Float8(Case):
         save_file(weights, "model.safetensors")
         self.assert_same(self.export("model.safetensors", "--dequantize"), wanted)
         self.assert_same(self.python_of("model.safetensors", "--dequantize")(weights), wanted)
+
+    def test_scales_are_not_applied_to_rows_that_have_moved(self):
+        save_file({"l.weight": self.codes(8, 8), "l.weight_scale": torch.rand(8, 1)}, "model.safetensors")
+        rules = ("--rule", '{"rule": "swap-halves", "keys": "l.weight"}', "--rule", '{"rule": "dequantize"}')
+        self.assertIn(
+            "move this rule above", self.cli("export", "model.safetensors", *rules, "-o", "x.pt", expect=2).stderr
+        )
 
     def test_a_doubtful_block_needs_the_config_or_the_rule(self):
         Path("fp8").mkdir()

@@ -1,5 +1,7 @@
 #include "app/gui/common/styled_text.h"
 
+#include "app/gui/common/text.h"
+
 #include <QHeaderView>
 #include <QPainter>
 #include <QScrollBar>
@@ -12,14 +14,13 @@ namespace {
 
 void layOut(QTextDocument& document, const QModelIndex& index, int width)
 {
-    constexpr QChar zeroWidthSpace(0x200B);
     document.setDocumentMargin(3);
     QTextCursor cursor(&document);
-    for (auto [text, colour, font] : index.data(WrappingDelegate::role).value<StyledText>()) {
+    for (const auto& [text, colour, font] : index.data(WrappingDelegate::role).value<StyledText>()) {
         QTextCharFormat format;
         format.setFont(font);
         format.setForeground(colour);
-        cursor.insertText(text.replace('.', QString('.') + zeroWidthSpace), format);
+        cursor.insertText(breakable(text), format);
     }
     document.setTextWidth(width);
 }

@@ -17,6 +17,12 @@ QString sentence(std::string_view text)
     return words.isEmpty() ? words : words.left(1).toUpper() + words.mid(1) + (words.endsWith('.') ? "" : ".");
 }
 
+QString breakable(QString text)
+{
+    constexpr QChar zeroWidthSpace(0x200B);
+    return text.replace('.', QString('.') + zeroWidthSpace);
+}
+
 QString plainToolTip(const QString& text)
 {
     return text.isEmpty() ? text : "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";

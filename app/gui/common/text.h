@@ -14,6 +14,8 @@ namespace ckptscope::gui {
 QString shown(std::string_view text);
 /// The same with a capital and a full stop, unless it is empty.
 QString sentence(std::string_view text);
+/// So that a label can wrap a long key after its dots.
+QString breakable(QString text);
 QString plainToolTip(const QString& text);
 QString plainMenuText(QString text);
 

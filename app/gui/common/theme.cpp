@@ -22,6 +22,9 @@ QLabel[tone="bad"] { color: @bad; }
 QLabel[tone="warning"] { color: @surplus; }
 QLabel[tone="good"] { color: @good; }
 QLabel[tone="title"] { font-weight: 600; }
+QFrame#suggestion { background: @window; border: 1px solid @border; border-radius: 6px; }
+QFrame#suggestion:hover { border-color: @accent; }
+QFrame#suggestion QPushButton { background: @card; }
 QPushButton, QToolButton { background: @window; border: 1px solid @border; border-radius: 6px; padding: 4px 11px; }
 QPushButton:hover, QToolButton:hover { border-color: @muted; }
 QPushButton:focus, QToolButton:focus { border-color: @accent; }

@@ -61,6 +61,14 @@ CompareView::CompareView(Document& document, const PerSide<QMenu*>& openMenus)
         connectView(side);
     }
     connect(&document, &Document::comparisonChanged, this, &CompareView::refresh);
+    connect(&document, &Document::previewChanged, this, [this, bar] {
+        refresh();
+        if (m_document.shownComparison() != m_document.comparison()) {
+            bar->showHint(tr("Preview: this %1. Nothing has changed yet.")
+                              .arg(shown(describe(
+                                  effectOf(*m_document.comparison()->plan, *m_document.shownComparison()->plan)))));
+        }
+    });
     connect(m_filters, &FilterBar::filterChanged, this, &CompareView::refresh);
     refresh();
 }
@@ -119,8 +127,8 @@ void CompareView::createActions()
 
 void CompareView::refresh()
 {
-    const ComparisonPtr& comparison = m_document.comparison();
-    m_filters->setComparison(*comparison);
+    const ComparisonPtr& comparison = m_document.shownComparison();
+    m_filters->setComparison(*comparison, comparison != m_document.comparison());
     {
         const QScopedValueRollback following(m_following, true);
         for (const Side side : bothSides) {

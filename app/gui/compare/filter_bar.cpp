@@ -86,7 +86,7 @@ FilterBar::FilterBar() : m_search(new QLineEdit), m_coverage(new CoverageBar)
     layout->addWidget(m_coverage);
 }
 
-void FilterBar::setComparison(const Comparison& comparison)
+void FilterBar::setComparison(const Comparison& comparison, bool isPreview)
 {
     for (const auto& [status, chip] : m_chips) {
         const int64_t count = comparison.plan ? comparison.plan->keys[status] : 0;
@@ -94,8 +94,10 @@ void FilterBar::setComparison(const Comparison& comparison)
         const bool applies = comparison.hasBothSides() ? count > 0 || !isRare : count > 0 && status != Status::Matched;
         const int64_t unverified = comparison.plan && status == Status::Matched ? comparison.plan->unverified : 0;
         chip->setText(statusCount(status, count) + (unverified > 0 ? tr(", %1 unverified").arg(unverified) : ""));
-        chip->setVisible(applies);
-        chip->setChecked(applies && chip->isChecked());
+        if (!isPreview) {
+            chip->setVisible(applies);
+            chip->setChecked(applies && chip->isChecked());
+        }
     }
     m_coverage->setVisible(comparison.hasBothSides());
     if (comparison.hasBothSides()) {

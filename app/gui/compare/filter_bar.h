@@ -20,7 +20,8 @@ class FilterBar : public QWidget {
 public:
     FilterBar();
 
-    void setComparison(const Comparison& comparison);
+    /// A preview changes the counts, and leaves which filters there are.
+    void setComparison(const Comparison& comparison, bool isPreview);
     KeyFilter filter() const;
     void clear();
     void focusSearch();

@@ -148,7 +148,7 @@ void Pointer::clearGroup()
 {
     for (const Side side : bothSides) {
         if (m_views[side]->pickedRows().size() > 1) {
-            m_views[side]->clearSelection();
+            m_views[side]->selectionModel()->clear();
         }
     }
 }

@@ -39,6 +39,22 @@ QStringList unresolvedLines(const Plan& plan)
     return lines.isEmpty() ? lines : QStringList{ExportDialog::tr("Not supplied by the checkpoint:")} + lines;
 }
 
+QString questionsText(const Plan& plan, const std::set<std::string>& answered)
+{
+    QStringList lines;
+    for (const Finding& question : openQuestions(plan)) {
+        if (!answered.contains(question.identity())) {
+            lines << "? " + sentence(question.why) + " " + shown(question.modelKeys);
+        }
+    }
+    for (const std::string& note : uncertainRuleNotes(plan.rules)) {
+        lines << "? " + sentence(note);
+    }
+    return lines.isEmpty() ? QString()
+                           : ExportDialog::tr("Open questions. The result will load either way, and may be wrong:\n") +
+                                 lines.join('\n');
+}
+
 QStringList warningLines(const std::vector<std::string>& warnings)
 {
     QStringList lines;
@@ -50,12 +66,12 @@ QStringList warningLines(const std::vector<std::string>& warnings)
 
 } // namespace
 
-ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, CommandOptions command,
-                           QWidget* parent)
+ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     : QDialog(parent),
-      m_plan(std::move(plan)),
-      m_otherInputs(std::move(otherInputs)),
+      m_plan(document.comparison()->plan),
+      m_otherInputs{toPath(document.rulesPath())},
       m_form(new ExportForm(m_plan)),
+      m_questions(messageLabel("warning")),
       m_headline(messageLabel("title")),
       m_summary(new QPlainTextEdit),
       m_problem(messageLabel("bad")),
@@ -78,7 +94,8 @@ ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> othe
     m_export->setDefault(true);
     m_cancel = buttons->addButton(tr("Cancel"), QDialogButtonBox::RejectRole);
     m_copy = buttons->addButton(QString(), QDialogButtonBox::ResetRole);
-    connect(m_copy, &QPushButton::clicked, this, [this, command = std::move(command)]() mutable {
+    m_copy->setAutoDefault(false);
+    connect(m_copy, &QPushButton::clicked, this, [this, command = document.commandOptions()]() mutable {
         command.exporting = m_draft.job->options;
         QApplication::clipboard()->setText(QString::fromStdString(exportCommand(*m_plan, command)));
         m_copy->setText(tr("✓ Copied"));
@@ -88,6 +105,7 @@ ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> othe
     layout->addSpacing(8);
     layout->addWidget(m_headline);
     layout->addWidget(m_summary, 1);
+    layout->addWidget(m_questions);
     layout->addWidget(m_problem);
     layout->addWidget(m_progress);
     layout->addWidget(buttons);
@@ -97,6 +115,10 @@ ExportDialog::ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> othe
     connect(m_form, &ExportForm::changed, this, &ExportDialog::prepare);
     m_progressTimer.setInterval(50);
     connect(&m_progressTimer, &QTimer::timeout, this, [this] { m_progress->setValue(*m_permille); });
+    m_questions->setAccessibleName(tr("Open questions"));
+    m_questionsJob.start([plan = m_plan, answered = document.answered()] { return questionsText(*plan, answered); },
+                         [this](const QString& text) { showMessage(m_questions, text); },
+                         [this](const std::exception& error) { showMessage(m_questions, shown(error.what())); });
     m_form->setFocus();
     prepare();
 }

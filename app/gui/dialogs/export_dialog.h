@@ -1,8 +1,7 @@
 #pragma once
 
-#include "app/gui/common/background.h"
+#include "app/gui/document/document.h"
 #include "core/export/export.h"
-#include "core/translate/shell_command.h"
 
 #include <QDialog>
 #include <QTimer>
@@ -23,8 +22,8 @@ class ExportDialog : public QDialog {
     Q_OBJECT
 
 public:
-    /// `otherInputs` must never be replaced by the output.
-    ExportDialog(PlanPtr plan, std::vector<std::filesystem::path> otherInputs, CommandOptions command, QWidget* parent);
+    /// Of the document as it is now, which has a plan.
+    ExportDialog(const Document& document, QWidget* parent);
     ~ExportDialog() override;
 
     /// While writing, this cancels instead of closing.
@@ -45,8 +44,10 @@ private:
     void setWriting(bool writing);
 
     PlanPtr m_plan;
+    /// Must never be replaced by the output.
     std::vector<std::filesystem::path> m_otherInputs;
     ExportForm* m_form;
+    QLabel* m_questions;
     QLabel* m_headline;
     QPlainTextEdit* m_summary;
     QLabel* m_problem;
@@ -59,6 +60,7 @@ private:
     std::stop_source m_stop;
     std::shared_ptr<std::atomic<int>> m_permille;
     QTimer m_progressTimer;
+    LatestJob m_questionsJob;
     LatestJob m_prepareJob;
     LatestJob m_writeJob;
 };

@@ -61,6 +61,7 @@ PythonDialog::PythonDialog(QWidget* parent)
     m_run->setProperty("primary", true);
     m_run->setDefault(true);
     QPushButton* snippet = buttons->addButton(tr("Copy the &Snippet"), QDialogButtonBox::ResetRole);
+    snippet->setAutoDefault(false);
     snippet->setToolTip(plainToolTip(QString::fromUtf8(liveModelSnippet())));
     auto* layout = new QVBoxLayout(this);
     for (QWidget* widget :

@@ -26,7 +26,12 @@ private:
     State m_other;
 };
 
-Document::Document() : m_comparison(compare({}, {})) {}
+Document::Document() : m_comparison(compare({}, {})), m_advice(std::make_shared<Advice>(Advice{m_comparison})) {}
+
+Document::~Document()
+{
+    m_stopAdvice.request_stop();
+}
 
 bool Document::isBusy() const
 {
@@ -94,6 +99,10 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
             const bool leavesExample = m_state.isExample && m_state.sides[side].checkpoint &&
                                        m_state.sides[side].checkpoint->path() != opened.checkpoint->path();
             State next = leavesExample ? State() : m_state;
+            if (const CheckpointPtr& old = next.sides[side].checkpoint;
+                old && old->path() != opened.checkpoint->path()) {
+                next.answered.clear();
+            }
             next.sides[side] = opened;
             // Undoing a side's first file would only empty the window, and pressing Ctrl+Z once too
             // often is common.
@@ -124,7 +133,42 @@ void Document::change(const QString& label, State state)
 void Document::editRules(const QString& label, Rules rules)
 {
     if (rules != m_state.rules) {
-        change(label, {m_state.sides, std::move(rules), m_state.rulesPath, m_state.isExample});
+        State next = m_state;
+        next.rules = std::move(rules);
+        change(label, std::move(next));
+    }
+}
+
+void Document::answer(const Finding& finding, const Fix& fix)
+{
+    State next = m_state;
+    next.rules = fix.appliedTo(std::move(next.rules));
+    if (finding.confidence == Confidence::Question) {
+        next.answered.insert(finding.identity());
+    }
+    if (Opened& side = next.sides.checkpoint; fix.root) {
+        side.options.root = fix.root;
+        side = Opened::from(side.checkpoint->withRoot(*fix.root), side.options);
+    }
+    change(tr("“%1”").arg(shown(fix.label)), std::move(next));
+}
+
+void Document::preview(Rules rules)
+{
+    m_previewJob.start([sides = m_state.sides, rules = std::move(rules),
+                        current = m_comparison] { return compare(sides, rules, current.get()); },
+                       [this](const ComparisonPtr& comparison) {
+                           m_preview = comparison;
+                           emit previewChanged();
+                       },
+                       [this](const std::exception& /*error*/) { endPreview(); });
+}
+
+void Document::endPreview()
+{
+    m_previewJob.cancel();
+    if (std::exchange(m_preview, nullptr)) {
+        emit previewChanged();
     }
 }
 
@@ -171,6 +215,9 @@ CommandOptions Document::commandOptions() const
 void Document::exchange(State& other)
 {
     std::swap(m_state, other);
+    endPreview();
+    m_adviceJob.cancel();
+    m_stopAdvice.request_stop();
     for (const Side side : bothSides) {
         if (m_state.sides[side].checkpoint != other.sides[side].checkpoint) {
             m_failures[side].clear();
@@ -178,19 +225,38 @@ void Document::exchange(State& other)
     }
     m_compareJob.start(
         [state = m_state, previous = m_comparison] { return compare(state.sides, state.rules, previous.get()); },
-        [this](const ComparisonPtr& comparison) {
-            m_comparison = comparison;
-            emit comparisonChanged();
-        },
+        [this](const ComparisonPtr& comparison) { setComparison(comparison); },
         [this](const std::exception& error) {
             // No plan at all, so that an outdated one cannot be exported.
-            m_comparison = compare({}, {});
             m_failures.checkpoint = shown(error.what());
+            setComparison(compare({}, {}));
             emit sidesChanged();
-            emit comparisonChanged();
         });
     emit sidesChanged();
     emit rulesChanged();
+}
+
+void Document::setComparison(ComparisonPtr comparison)
+{
+    m_comparison = std::move(comparison);
+    m_stopAdvice = {};
+    const auto publish = [this](AdvicePtr advice) {
+        m_advice = std::move(advice);
+        emit adviceChanged();
+    };
+    m_adviceJob.start(
+        [comparison = m_comparison, answered = m_state.answered, stop = m_stopAdvice.get_token()] {
+            Diagnosis diagnosis = comparison->plan ? diagnose(*comparison->plan, stop) : Diagnosis();
+            std::erase_if(diagnosis.findings, [&answered](const Finding& each) {
+                return each.status == Status::Matched && answered.contains(each.identity());
+            });
+            return std::make_shared<const Advice>(Advice{comparison, std::move(diagnosis)});
+        },
+        publish,
+        [this, publish](const std::exception& error) {
+            publish(std::make_shared<Advice>(Advice{m_comparison, {}, shown(error.what())}));
+        });
+    emit comparisonChanged();
 }
 
 QString nameOf(Side side)

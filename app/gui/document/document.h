@@ -2,12 +2,22 @@
 
 #include "app/gui/common/background.h"
 #include "app/gui/document/comparison.h"
+#include "core/suggest/findings.h"
 #include "core/translate/shell_command.h"
 
 #include <QHash>
 #include <QUndoStack>
 
 namespace ckptscope::gui {
+
+/// The diagnosis of a comparison, without the questions that the user has answered.
+struct Advice {
+    ComparisonPtr comparison{};
+    Diagnosis diagnosis{};
+    QString failure{};
+};
+
+using AdvicePtr = std::shared_ptr<const Advice>;
 
 /// Both sides, the rules and the undo stack. Views change things here and redraw on its signals.
 class Document : public QObject {
@@ -21,14 +31,24 @@ public:
         QString rulesPath{};
         /// The example goes away whole when the user opens a file of their own.
         bool isExample = false;
+        /// The identities of questions.
+        std::set<std::string> answered{};
     };
 
     Document();
+    ~Document() override;
 
     const Opened& opened(Side side) const { return m_state.sides[side]; }
     const Rules& rules() const { return m_state.rules; }
     /// Never null. It lags behind an edit until comparisonChanged.
     const ComparisonPtr& comparison() const { return m_comparison; }
+    /// Never null. It lags behind the comparison until adviceChanged.
+    const AdvicePtr& advice() const { return m_advice; }
+    /// Whether it is of the files and the rules as they are now.
+    bool isCurrent(const AdvicePtr& advice) const { return !isBusy() && advice->comparison == m_comparison; }
+    const std::set<std::string>& answered() const { return m_state.answered; }
+    /// What the trees show: the comparison, or else one of the rules that are being previewed.
+    const ComparisonPtr& shownComparison() const { return m_preview ? m_preview : m_comparison; }
     QUndoStack& undoStack() { return m_undoStack; }
 
     /// The path being opened, or empty.
@@ -49,6 +69,11 @@ public:
     void start(const QString& label, State state);
 
     void editRules(const QString& label, Rules rules);
+    /// Applies one of a current finding's fixes, and does not ask its question again.
+    void answer(const Finding& finding, const Fix& fix);
+    /// Changes nothing but shownComparison.
+    void preview(Rules rules);
+    void endPreview();
     /// These throw an Error.
     void loadRules(const QString& path);
     void saveRules(const QString& path);
@@ -62,6 +87,8 @@ signals:
     void sidesChanged();
     void rulesChanged();
     void comparisonChanged();
+    void adviceChanged();
+    void previewChanged();
 
 private:
     class Change;
@@ -70,17 +97,23 @@ private:
     void reopen(Side side, const QString& label, const OpenOptions& options);
     void change(const QString& label, State state);
     void exchange(State& other);
+    void setComparison(ComparisonPtr comparison);
 
     State m_state;
     /// By path; under the empty path, the rules that the window started with.
     QHash<QString, Rules> m_savedRules;
     ComparisonPtr m_comparison;
+    ComparisonPtr m_preview;
+    AdvicePtr m_advice;
     PerSide<QString> m_opening;
     PerSide<QString> m_failures;
     PerSide<QStringList> m_runs;
     QUndoStack m_undoStack;
     PerSide<LatestJob> m_openJobs;
     LatestJob m_compareJob;
+    LatestJob m_previewJob;
+    LatestJob m_adviceJob;
+    std::stop_source m_stopAdvice;
 };
 
 QString nameOf(Side side);

@@ -42,9 +42,6 @@ void DifferencesPanel::setComparison(ComparisonPtr comparison)
     const QSignalBlocker blocker(m_list);
     m_comparison = std::move(comparison);
     m_list->clear();
-    for (const std::string& note : m_comparison->notes) {
-        addLine({tr("Note: %1.").arg(shown(note))}, theme().muted);
-    }
     const auto& groups = m_comparison->differences;
     for (int i = 0; i < std::min<int64_t>(std::ssize(groups), mostLines); ++i) {
         addLine({statusCount(groups[i].status, std::ssize(groups[i].members)), shown(groups[i].name),

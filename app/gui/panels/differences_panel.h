@@ -8,7 +8,7 @@ class QTreeWidget;
 
 namespace ckptscope::gui {
 
-/// Every key that does not simply match, with repeated layers folded, and the notes on the comparison.
+/// Every key that does not simply match, with repeated layers folded.
 class DifferencesPanel : public QFrame {
     Q_OBJECT
 

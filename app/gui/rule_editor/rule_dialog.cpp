@@ -55,11 +55,18 @@ void RuleDialog::edit(Document& document, size_t index, QWidget* parent)
     dialog->open();
 }
 
-void RuleDialog::add(Document& document, size_t index, const Rules& rules, QWidget* parent)
+void RuleDialog::add(Document& document, size_t index, const Rules& rules, QWidget* parent, size_t edited)
 {
     Rules all = document.rules();
     all.insert(all.begin() + static_cast<ptrdiff_t>(index), rules.begin(), rules.end());
-    auto* dialog = new RuleDialog(document, std::move(all), index, parent);
+    auto* dialog = new RuleDialog(document, std::move(all), index + edited, parent);
+    QStringList others;
+    for (size_t i = 0; i < rules.size(); ++i) {
+        if (i != edited) {
+            others << ruleLine(rules[i]);
+        }
+    }
+    showMessage(dialog->m_companions, others.isEmpty() ? QString() : tr("Added with it: %1").arg(others.join("; ")));
     dialog->setWindowTitle(tr("Add a Rule"));
     dialog->open();
 }
@@ -73,6 +80,7 @@ RuleDialog::RuleDialog(Document& document, Rules rules, size_t index, QWidget* p
       m_kind(new QComboBox),
       m_note(new QLineEdit(QString::fromStdString(m_rules[index].note))),
       m_help(messageLabel("muted")),
+      m_companions(messageLabel("")),
       m_preview(new RulePreview),
       m_completions{new QStringListModel(this), new QStringListModel(this)}
 {
@@ -93,9 +101,7 @@ RuleDialog::RuleDialog(Document& document, Rules rules, size_t index, QWidget* p
     auto* layout = new QVBoxLayout(this);
     layout->addLayout(m_form);
     layout->addWidget(m_help);
-    for (size_t later = index + 1; later + document.rules().size() < index + m_rules.size(); ++later) {
-        layout->addWidget(plainLabel(tr("Followed by: %1").arg(ruleLine(m_rules[later]))));
-    }
+    layout->addWidget(m_companions);
     layout->addWidget(m_preview, 1);
     layout->addWidget(buttons);
 
@@ -124,6 +130,11 @@ void RuleDialog::showForm(const Json& values)
         m_form->insertRow(m_form->rowCount() - 1, spec.type == FieldSpec::Type::Flag ? QString() : spec.label, field);
         m_fields.emplace_back(spec.name, field);
         connect(field, &RuleField::changed, this, &RuleDialog::refresh);
+        connect(field, &RuleField::swapped, this, [this](size_t first, size_t second) {
+            for (const auto& [name, other] : m_fields) {
+                other->swapItems(first, second); // the sizes go with their parts
+            }
+        });
     }
     QWidget* previous = m_kind;
     for (const auto& [name, field] : m_fields) {

@@ -23,8 +23,8 @@ class RuleDialog : public QDialog {
 
 public:
     static void edit(Document& document, size_t index, QWidget* parent);
-    /// Offers to insert rules at `index`, the first of which can be changed. They need not be valid yet.
-    static void add(Document& document, size_t index, const Rules& rules, QWidget* parent);
+    /// Offers to insert rules at `index`, one of which can be changed. That one need not be valid yet.
+    static void add(Document& document, size_t index, const Rules& rules, QWidget* parent, size_t edited = 0);
 
     void accept() override;
 
@@ -48,6 +48,7 @@ private:
     std::vector<std::pair<std::string, RuleField*>> m_fields;
     QLineEdit* m_note;
     QLabel* m_help;
+    QLabel* m_companions;
     RulePreview* m_preview;
     QPushButton* m_ok = nullptr;
     PerSide<QStringListModel*> m_completions;

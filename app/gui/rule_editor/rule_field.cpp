@@ -136,6 +136,14 @@ public:
                                         : Json(text.toStdString());
     }
 
+    void swapItems(size_t first, size_t second) override
+    {
+        if (Json numbers = m_type == Type::Numbers ? value() : Json(); std::max(first, second) < numbers.size()) {
+            std::swap(numbers[first], numbers[second]);
+            m_control->setText(textOf(numbers));
+        }
+    }
+
 private:
     Json pairs() const
     {
@@ -249,6 +257,7 @@ private:
             m_lines[from]->setText(m_lines[to]->text());
             m_lines[to]->setText(moved);
             m_lines[to]->setFocus();
+            emit swapped(from, to);
         }
     }
 

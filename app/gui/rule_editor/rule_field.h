@@ -20,9 +20,13 @@ public:
     /// Null to leave the field out. What is not a number stays text, for the parser to complain of.
     /// May throw an Error.
     virtual Json value() const = 0;
+    /// In a list of numbers.
+    virtual void swapItems(size_t /*first*/, size_t /*second*/) {}
 
 signals:
     void changed();
+    /// Two parts have changed places.
+    void swapped(size_t first, size_t second);
 };
 
 } // namespace ckptscope::gui

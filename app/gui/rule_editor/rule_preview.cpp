@@ -54,6 +54,7 @@ RulePreview::RulePreview() : m_summary(messageLabel("")), m_problem(messageLabel
     m_summary->setAccessibleName(tr("What the rule does"));
     m_problem->setAccessibleName(tr("What is wrong with the rule"));
     styleAsList(m_table, tr("Before and after"), {tr("Before"), "", tr("After"), "", ""});
+    m_table->setStyleSheet("QTreeView::item { padding-right: 14px; }");
     m_table->setTextElideMode(Qt::ElideLeft);
     m_table->setSelectionMode(QAbstractItemView::NoSelection);
     m_table->setMinimumHeight(fontMetrics().height() * 7);
@@ -86,11 +87,17 @@ RulePreview::Content RulePreview::contentOf(const Plan& before, const Rules& rul
             content.lines.push_back({{shown(stage->key), shapeOf(*stage)}, Status::Excluded});
             continue;
         }
-        const Stage& first = *stage->inputs[0];
-        const QString others = stage->inputs.size() > 1 ? tr(" + %1 more").arg(stage->inputs.size() - 1) : "";
+        constexpr size_t mostParts = 4;
+        const std::vector<StagePtr>& inputs = stage->inputs;
         const auto fate = fates.find(stage.get());
-        content.lines.push_back({{shown(first.key), shapeOf(first) + others, shown(stage->key), shapeOf(*stage)},
+        content.lines.push_back({{shown(inputs[0]->key), shapeOf(*inputs[0]), shown(stage->key), shapeOf(*stage)},
                                  fate != fates.end() && after.model ? std::optional(fate->second) : std::nullopt});
+        for (size_t i = 1; i < std::min(inputs.size(), mostParts); ++i) {
+            content.lines.push_back({{"+ " + shown(inputs[i]->key), shapeOf(*inputs[i])}, {}});
+        }
+        if (inputs.size() > mostParts) {
+            content.lines.push_back({{tr("+ %1 more").arg(inputs.size() - mostParts)}, {}});
+        }
     }
     return content;
 }

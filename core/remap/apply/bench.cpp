@@ -235,6 +235,17 @@ void Bench::count(const StagePtr& example)
     }
 }
 
+const Stage* lastRearrangement(const Item& item)
+{
+    for (const Stage* stage = item.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
+        if (stage->operation && !std::holds_alternative<op::Scale>(*stage->operation) &&
+            !std::holds_alternative<op::AddLora>(*stage->operation)) {
+            return stage;
+        }
+    }
+    return nullptr;
+}
+
 Item outsider(Stage::Kind kind, const std::string& key, const Tensor& tensor)
 {
     return {.key = key, .tensor = tensor, .stage = std::make_shared<Stage>(Stage{kind, key, tensor})};

@@ -64,6 +64,9 @@ private:
     std::map<std::tuple<std::vector<const Recipe*>, Operation>, Tensor> m_made;
 };
 
+/// The last stage that changed an item's values, other than by dequantizing or merging; or null.
+const Stage* lastRearrangement(const Item& item);
+
 /// An item for a tensor that is not the checkpoint's.
 Item outsider(Stage::Kind kind, const std::string& key, const Tensor& tensor);
 

@@ -55,6 +55,12 @@ public:
         // Scales of a lower rank go with the leading dimensions: one for each row, or for each expert.
         const bool hasBlocks = grid.size() == shape.size();
         grid.resize(shape.size(), 1);
+        if (!hasBlocks && !std::ranges::equal(grid, shape, [](int64_t scales, int64_t length) {
+                return scales == 1 || scales == length;
+            })) {
+            unfit(fmt::format("its {} scales are not one for the tensor, for each row or for each block",
+                              elementCount(grid)));
+        }
         Shape block;
         for (size_t dim = 0; dim < shape.size(); ++dim) {
             const bool isBlocked = hasBlocks && grid[dim] > 1 && grid[dim] != shape[dim];
@@ -76,8 +82,9 @@ private:
             std::erase_if(lengths, [this](int64_t each) { return !m_certain.contains(each); });
         }
         if (lengths.size() != 1) {
-            unfit(fmt::format("{} scales for a length of {} do not tell the size of a block, so the rule must", scales,
-                              length));
+            unfit(fmt::format("{} scales for a length of {} do not tell the size of a block; give the rule one, as in "
+                              "\"block\": [128, 128]",
+                              scales, length));
         }
         return *lengths.begin();
     }
@@ -87,8 +94,9 @@ private:
     std::set<int64_t> m_certain;
 };
 
-std::vector<Scaled> findScaled(std::vector<Item>& items, std::unordered_set<const Item*>& activationScales)
+std::vector<Scaled> findScaled(Bench& bench, std::unordered_set<const Item*>& activationScales)
 {
+    std::vector<Item>& items = bench.items();
     std::unordered_multimap<std::string_view, const Item*> byKey;
     for (const Item& item : items) {
         byKey.emplace(item.key, &item);
@@ -110,11 +118,16 @@ std::vector<Scaled> findScaled(std::vector<Item>& items, std::unordered_set<cons
                                       beside("scale_" + std::string(lastSegment(item.key)))})};
         if (!scaled.scales.empty() && (isFloat8(item.tensor->dtype()) || !isFloat(item.tensor->dtype()))) {
             scaled.hasZeroPoint = byKey.contains(item.key + "_zero_point");
+            std::ranges::copy(collect({item.key + "_scale_2", item.key + "_global_scale"}),
+                              std::back_inserter(scaled.scales));
             all.push_back(std::move(scaled));
             for (const Item* each : collect({beside("input_scale"), beside("input_scale_ub"), beside("scale_input"),
                                              beside("activation_scale"), item.key + "_activation_scale"})) {
                 activationScales.insert(each);
             }
+        } else if (!scaled.scales.empty() && lastSegment(item.key) == "weight") {
+            bench.report(fmt::format("'{}' is {} and not float8, so '{}' is not applied", item.key,
+                                     shortName(item.tensor->dtype()), scaled.scales[0]->key));
         }
     }
     return all;
@@ -125,7 +138,7 @@ std::vector<Scaled> findScaled(std::vector<Item>& items, std::unordered_set<cons
 void run(const DequantizeRule& rule, Bench& bench)
 {
     std::unordered_set<const Item*> unneeded;
-    const std::vector<Scaled> all = findScaled(bench.items(), unneeded);
+    const std::vector<Scaled> all = findScaled(bench, unneeded);
     const Blocks blocks(rule.block.empty() ? bench.float8Block() : rule.block, all);
     std::unordered_set<const Item*> used;
     for (const auto& [weight, scales, hasZeroPoint] : all) {
@@ -135,6 +148,12 @@ void run(const DequantizeRule& rule, Bench& bench)
             }
             if (scales.size() > 1 || hasZeroPoint) {
                 unfit(hasZeroPoint ? "it has a zero point" : "it has two scale tensors");
+            }
+            for (const Item* item : {static_cast<const Item*>(weight), scales[0]}) {
+                if (const Stage* earlier = lastRearrangement(*item)) {
+                    unfit(fmt::format("rule {} has moved its values away from their scales; move this rule above it",
+                                      earlier->rule + 1));
+                }
             }
             const Shape block = blocks.blockOf(weight->tensor->shape(), scales[0]->tensor->shape());
             *weight = bench.derived({weight, scales[0]}, weight->key, op::Scale{block});

@@ -73,10 +73,16 @@ void run(const JoinRule& rule, Bench& bench)
 
     // The result stands where its first part stood.
     std::unordered_multimap<const Item*, Item> results;
+    std::optional<std::pair<std::string, size_t>> first;
     std::vector<bool> used(items.size());
     for (auto& [key, parts] : groups) {
         try {
             Item result = joined(rule, key, parts, bench);
+            const auto count = result.stage->inputs.size();
+            first = first.value_or(std::pair(key, count));
+            if (const auto& [firstKey, firstCount] = *first; count != firstCount) {
+                bench.report(fmt::format("it makes '{}' of {} parts but '{}' of {}", firstKey, firstCount, key, count));
+            }
             results.emplace(parts[0][0], std::move(result));
             for (const auto& ofPattern : parts) {
                 for (const Item* part : ofPattern) {

@@ -4,6 +4,7 @@
 #include "core/io/text.h"
 #include "core/remap/apply/bench.h"
 #include "core/remap/lora_keys.h"
+#include "core/tensor/convert.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -21,9 +22,12 @@ struct Pair {
     const Item* b = nullptr;
     bool isEmbedding = false;
     Item* weight = nullptr;
+    /// Where it is stored beside the pair, as some trainers do.
+    std::optional<double> alpha{};
 };
 
-/// By the module's path in the bare model.
+using ItemsByKey = std::multimap<std::string, Item*>;
+/// By the key of the weight in the bare model.
 using Pairs = std::map<std::string, Pair, decltype(&naturalLess)>;
 
 /// Throws on a tensor of another kind of adapter.
@@ -62,7 +66,7 @@ std::optional<bool> transposedByShape(const Pair& pair)
 }
 
 /// PEFT overrules `fan_in_fan_out` module by module and saves the last, so the neighbours' shapes count for more.
-bool squaresAreTransposed(const Pairs& pairs, const LoraSettings& settings)
+bool squaresAreTransposed(const Pairs& pairs, const LoraSettings& settings, const ItemsByKey& items)
 {
     std::set<bool> seen;
     bool hasSquares = false;
@@ -75,17 +79,36 @@ bool squaresAreTransposed(const Pairs& pairs, const LoraSettings& settings)
             seen.insert(*transposed);
         }
     }
+    // Failing that, the other matrices of the same layers: a bias is as long as the output.
+    const bool asksBiases = hasSquares && seen.empty() && !settings.fanInFanOut;
+    for (const auto& [weight, pair] : pairs) {
+        const std::string layer = std::string(parentPath(parentPath(pair.weight->key))) + ".";
+        for (auto other = items.lower_bound(layer);
+             asksBiases && other != items.end() && other->first.starts_with(layer); ++other) {
+            const Shape& shape = other->second->tensor->shape();
+            const auto bias = items.find(joinPath(parentPath(other->first), "bias"));
+            if (other->first.ends_with(".weight") && shape.size() == 2 && shape[0] != shape[1] && bias != items.end()) {
+                seen.insert(bias->second->tensor->count() == shape[1]);
+            }
+        }
+    }
     if (hasSquares && seen.size() > 1) {
         unfit("some weights are stored [in, out] and others [out, in], so nothing tells which the square ones are");
     }
     return seen.empty() ? settings.fanInFanOut : *seen.begin();
 }
 
+/// As PEFT matches them.
+std::string modulePattern(const std::string& pattern)
+{
+    return R"((.*\.)?()" + pattern + ")";
+}
+
 double scaleOf(const std::string& module, const Pair& pair, const LoraSettings& settings)
 {
     double alpha = settings.alpha;
     for (const auto& [pattern, own] : settings.alphaPattern) {
-        const RE2 regex(R"((.*\.)?()" + pattern + ")", RE2::Quiet);
+        const RE2 regex(modulePattern(pattern), RE2::Quiet);
         if (!regex.ok()) {
             unfit(fmt::format("the alpha pattern '{}' is not one that RE2 reads", pattern));
         }
@@ -95,7 +118,7 @@ double scaleOf(const std::string& module, const Pair& pair, const LoraSettings& 
         }
     }
     const auto rank = static_cast<double>(pair.a->tensor->shape().empty() ? 1 : pair.a->tensor->shape()[0]);
-    return alpha / (settings.rsLora ? std::sqrt(rank) : rank);
+    return pair.alpha.value_or(alpha) / (settings.rsLora ? std::sqrt(rank) : rank);
 }
 
 class Merger {
@@ -128,10 +151,27 @@ public:
         for (auto& [weight, pair] : pairs) {
             pair.weight = find(weight);
             requireUnchanged(pair);
+            if (const auto alpha = m_byKey.find(joinPath(parentPath(weight), "alpha"));
+                alpha != m_byKey.end() && alpha->second->tensor->count() == 1) {
+                const Recipe& value = *alpha->second->tensor;
+                if (value.presence() == Presence::Stored) {
+                    pair.alpha = isFloat(value.dtype()) ? readDoubles(value, Box::whole(value.shape()))[0]
+                                                        : readReals(value, 0, 1)[0];
+                }
+                unneeded.insert(alpha->second);
+            }
             m_bench.noteFolded(*pair.a);
             m_bench.noteFolded(*pair.b);
         }
         merge(pairs, rule.settings);
+        for (const auto& [pattern, alpha] : rule.settings.alphaPattern) {
+            const RE2 regex(modulePattern(pattern), RE2::Quiet);
+            if (std::ranges::none_of(pairs, [&regex](const auto& pair) {
+                    return RE2::FullMatch(std::string(parentPath(pair.first)), regex);
+                })) {
+                m_bench.report(fmt::format("the alpha pattern '{}' matches no module", pattern));
+            }
+        }
         m_bench.consume(used, unneeded);
     }
 
@@ -146,6 +186,14 @@ public:
             unfit("the adapter has no LoRA pairs");
         }
         index();
+        if (std::ranges::any_of(m_bench.items(), [](const Item& item) { return loraFactorOf(item.key).has_value(); })) {
+            unfit("the checkpoint holds LoRA pairs of its own; merge those by their alpha, or open the base model "
+                  "instead");
+        }
+        std::unordered_set<std::string> savedKeys;
+        for (Item& item : m_bench.originals()) {
+            savedKeys.insert(std::move(item.key));
+        }
         const Rebase rebase = rebaseFor(pairs);
         // What was trained whole (modules_to_save, biases, a resized embedding) takes the place of the base's.
         for (const Item& item : brought) {
@@ -159,6 +207,7 @@ public:
         index();
         for (auto& [weight, pair] : pairs) {
             pair.weight = find(rebase(weight));
+            noteEarlierRules(*pair.weight, savedKeys);
         }
         merge(pairs, adapter.settings);
     }
@@ -197,7 +246,8 @@ private:
     {
         const std::string& example = pairs.rbegin()->first;
         const auto fits = [&](const Rebase& rebase) {
-            return std::ranges::all_of(pairs, [&](const auto& pair) { return m_byKey.contains(rebase(pair.first)); });
+            return std::ranges::all_of(pairs,
+                                       [&](const auto& pair) { return m_byKey.contains(spelt(rebase(pair.first))); });
         };
         for (const std::string& removed : {std::string(), example.substr(0, example.find('.') + 1)}) {
             std::vector<Rebase> found;
@@ -236,7 +286,7 @@ private:
 
     void merge(const Pairs& pairs, const LoraSettings& settings)
     {
-        const bool squares = squaresAreTransposed(pairs, settings);
+        const bool squares = squaresAreTransposed(pairs, settings, m_byKey);
         for (const auto& [weight, pair] : pairs) {
             const op::AddLora operation{scaleOf(std::string(parentPath(weight)), pair, settings),
                                         transposedByShape(pair).value_or(squares)};
@@ -253,13 +303,30 @@ private:
     static void requireUnchanged(const Pair& pair)
     {
         for (const Item* item : {static_cast<const Item*>(pair.weight), pair.a, pair.b}) {
-            for (const Stage* stage = item->stage.get(); stage && !stage->inputs.empty();
-                 stage = stage->inputs[0].get()) {
-                if (stage->operation && !std::holds_alternative<op::Scale>(*stage->operation)) {
-                    unfit(fmt::format("rule {} has already changed '{}'; move this rule above it", stage->rule + 1,
-                                      item->key));
-                }
+            if (const Stage* earlier = lastRearrangement(*item)) {
+                unfit(fmt::format("rule {} has already changed '{}'; move this rule above it", earlier->rule + 1,
+                                  item->key));
             }
+        }
+    }
+
+    /// That is right only for an adapter that was trained on the result, which no file tells.
+    void noteEarlierRules(const Item& weight, const std::unordered_set<std::string>& savedKeys)
+    {
+        const Stage* first = weight.stage.get();
+        bool isMerged = false;
+        for (; first && !first->inputs.empty(); first = first->inputs[0].get()) {
+            isMerged = isMerged || (first->operation && std::holds_alternative<op::AddLora>(*first->operation));
+        }
+        const bool hasMoved = first && first->kind == Stage::Kind::Checkpoint && first->key != weight.key &&
+                              savedKeys.contains(weight.key);
+        if (isMerged) {
+            m_bench.report(
+                fmt::format("an earlier rule has already merged LoRA into '{}'; this one adds to that", weight.key));
+        } else if (hasMoved || lastRearrangement(weight)) {
+            m_bench.report(fmt::format("earlier rules have changed '{}'; unless the adapter was trained on their "
+                                       "result, move this rule above them",
+                                       weight.key));
         }
     }
 
@@ -285,8 +352,16 @@ private:
         }
     }
 
-    Item* find(const std::string& key) const
+    /// nn.MultiheadAttention has another name for its weight.
+    std::string spelt(const std::string& key) const
     {
+        const std::string fused = joinPath(parentPath(key), "in_proj_weight");
+        return !m_byKey.contains(key) && m_byKey.contains(fused) ? fused : key;
+    }
+
+    Item* find(const std::string& wanted) const
+    {
+        const std::string key = spelt(wanted);
         if (const size_t count = m_byKey.count(key); count != 1) {
             unfit(fmt::format("there {} '{}' to merge into", count == 0 ? "is no" : "is more than one", key));
         }
@@ -294,7 +369,7 @@ private:
     }
 
     Bench& m_bench;
-    std::multimap<std::string, Item*> m_byKey;
+    ItemsByKey m_byKey;
     std::vector<Item> m_added;
 };
 

@@ -62,6 +62,9 @@ public:
             m_bench.report(
                 fmt::format("it gives '{}' heads of {}, but the config says {}", m_key, headSize, known->headSize));
         }
+        if (known && known->isPartlyRotary) {
+            m_bench.report("it permutes whole heads, but the config says that only a part of each rotates");
+        }
         return op::RopePermute{dim(rope.dim), rope.heads ? *rope.heads : length / headSize, rope.toHalves};
     }
 

@@ -29,7 +29,7 @@ void Driver::waitUntil(const std::function<bool()>& condition, const char* what)
 void Driver::settle()
 {
     QCoreApplication::processEvents();
-    waitUntil([this] { return !document.isBusy(); }, "the document");
+    waitUntil([this] { return document.isCurrent(document.advice()); }, "the document");
     // There is no window manager to do this when a dialog opens or closes.
     top()->activateWindow();
     waitUntil([this] { return QApplication::activeWindow() == top(); }, "the window to be active");

@@ -105,6 +105,10 @@ void PortingTest::oneSourceAndSeveralTargetsMakeASplit()
     user.click("Split…");
     user.waitForDialog();
     user.waitForLabel("What the rule does", "fixes 8 model keys");
+    user.find<QLineEdit>("Part 1")->setFocus();
+    user.press(Qt::Key_Down, Qt::ControlModifier);
+    QCOMPARE(user.find<QLineEdit>("Sizes")->text(), "2, 4");
+    user.press(Qt::Key_Up, Qt::ControlModifier);
     user.click("OK");
     QCOMPARE(user.rules(), "split qk → (q|k)");
     QCOMPARE(std::get<SplitRule>(user.document.rules()[0].action).sizes, (Shape{4, 2}));
@@ -215,7 +219,7 @@ esac
     user.click("Cancel");
     user.waitForLabel("Why Python failed", "stopped");
     user.type("fine");
-    user.click("Run Python");
+    user.press(Qt::Key_Return);
     user.waitUntil([&] { return user.document.comparison()->hasBothSides(); }, "the model");
     QCOMPARE(user.plan(), "w");
 }

@@ -74,6 +74,8 @@ void TensorRulesTest::outcomes_data()
     const char* stack = R"({"rule": "stack", "from": "e.{n}", "to": "e"})";
     row("a gap in a stack", "e.0 e.1 e.3", "e:3x2", stack, "e:missing +e.0 +e.1 +e.3",
         "'e.3' is not the next in number after 'e.1'");
+    row("a stack that lacks its first", "a.e.0 a.e.1 a.e.2 b.e.1 b.e.2", "", stack,
+        "a.e<-a.e.0<-a.e.1<-a.e.2 b.e<-b.e.1<-b.e.2", "of 3 parts but 'b.e' of 2");
     row("transpose leaves a bias", "c.w:2x3 c.b:3", "c.w:3x2 c.b:3", R"({"rule": "transpose", "keys": "c"})",
         "c.w c.b");
     row("reshape with -1", "c:4x6", "c:2x12", R"({"rule": "reshape", "keys": "c", "shape": [2, -1]})", "c");

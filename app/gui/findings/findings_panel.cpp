@@ -1,0 +1,120 @@
+#include "app/gui/findings/findings_panel.h"
+
+#include "app/gui/common/styled_text.h"
+#include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
+#include "app/gui/common/widgets.h"
+#include "app/gui/findings/fix_button.h"
+
+#include <QBoxLayout>
+#include <QHeaderView>
+#include <QTreeWidget>
+
+namespace ckptscope::gui {
+namespace {
+
+enum Column { StatusColumn, CheckpointColumn, ModelColumn, WhyColumn, FixColumn };
+
+void setWrapped(QTreeWidgetItem& item, Column column, const TextRun& text)
+{
+    item.setData(column, WrappingDelegate::role, QVariant::fromValue(StyledText{text}));
+    item.setData(column, Qt::AccessibleTextRole, text.text);
+}
+
+} // namespace
+
+FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(new QTreeWidget)
+{
+    styleAsList(m_list, tr("Findings"), {tr("Status"), tr("Checkpoint"), tr("Model"), tr("Why"), ""});
+    QHeaderView* header = m_list->header();
+    header->setStretchLastSection(false);
+    for (const Column column : {CheckpointColumn, ModelColumn, WhyColumn}) {
+        new WrappingDelegate(m_list, column);
+    }
+    header->setSectionResizeMode(WhyColumn, QHeaderView::Stretch);
+    const int letter = QFontMetrics(keyFont()).averageCharWidth();
+    m_list->setColumnWidth(StatusColumn,
+                           fontMetrics().horizontalAdvance(statusCount(Status::ShapeMismatch, 1000)) + 10);
+    m_list->setColumnWidth(CheckpointColumn, 27 * letter);
+    m_list->setColumnWidth(ModelColumn, 27 * letter);
+    m_list->setColumnWidth(FixColumn, fontMetrics().horizontalAdvance(tr("Transpose")) + 32);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(6, 4, 4, 4);
+    layout->addWidget(m_list);
+
+    const auto choose = [this](const QTreeWidgetItem* item) {
+        if (const QVariant finding = item ? item->data(StatusColumn, Qt::UserRole) : QVariant(); finding.isValid()) {
+            goTo(finding.toULongLong());
+        }
+    };
+    connect(m_list, &QTreeWidget::currentItemChanged, this, choose);
+    connect(m_list, &QTreeWidget::itemClicked, this, choose);
+    QAction* fix = m_list->addAction(tr("Fix"), Qt::Key_Return, this, [this] {
+        if (const QWidget* cell = m_list->itemWidget(m_list->currentItem(), FixColumn)) {
+            cell->findChild<FixButton*>()->click();
+        }
+    });
+    fix->setShortcutContext(Qt::WidgetShortcut);
+    // Queued, because it deletes the button that may have caused it.
+    connect(&document, &Document::adviceChanged, this, &FindingsPanel::refresh, Qt::QueuedConnection);
+}
+
+void FindingsPanel::refresh()
+{
+    const QSignalBlocker blocker(m_list);
+    m_advice = m_document.advice();
+    m_list->clear();
+    if (!m_advice->failure.isEmpty()) {
+        addRemark(tr("The differences could not be explained: %1").arg(m_advice->failure), theme().bad);
+    }
+    for (size_t index = 0; index < m_advice->diagnosis.findings.size(); ++index) {
+        addFinding(index);
+    }
+    const ComparisonPtr& comparison = m_advice->comparison;
+    if (comparison->hasBothSides() && !comparison->plan->hasProblems()) {
+        addRemark(tr("✓ No differences in names or shapes."), theme().good);
+    }
+    for (const std::string& note : comparison->notes) {
+        addRemark(tr("Note: %1.").arg(shown(note)), theme().muted);
+    }
+}
+
+void FindingsPanel::addFinding(size_t index)
+{
+    const Finding& finding = m_advice->diagnosis.findings[index];
+    auto* item = new QTreeWidgetItem(m_list, {shown(headingOf(finding))});
+    item->setData(StatusColumn, Qt::UserRole, QVariant::fromValue(index));
+    item->setForeground(StatusColumn,
+                        finding.status == Status::Matched ? theme().surplus : theme().colourOf(finding.status));
+    setWrapped(*item, CheckpointColumn, {shown(finding.checkpointKeys), theme().text, keyFont()});
+    setWrapped(*item, ModelColumn, {shown(finding.modelKeys), theme().text, keyFont()});
+    setWrapped(*item, WhyColumn, {sentence(finding.why), theme().text, font()});
+    if (!finding.fixes.empty()) {
+        auto* cell = new QWidget;
+        auto* layout = new QVBoxLayout(cell);
+        layout->setContentsMargins(2, 2, 2, 2);
+        layout->addWidget(new FixButton(m_document, m_advice, index));
+        item->setSizeHint(FixColumn, cell->sizeHint());
+        m_list->setItemWidget(item, FixColumn, cell);
+    }
+}
+
+void FindingsPanel::addRemark(const QString& text, const QColor& colour)
+{
+    auto* item = new QTreeWidgetItem(m_list, {text});
+    item->setForeground(StatusColumn, colour);
+    item->setToolTip(StatusColumn, plainToolTip(text));
+    item->setFirstColumnSpanned(true);
+}
+
+void FindingsPanel::goTo(size_t finding)
+{
+    const Finding& chosen = m_advice->diagnosis.findings[finding];
+    const Side side = chosen.targets.empty() ? Side::Checkpoint : Side::Model;
+    const std::vector<size_t>& keys = side == Side::Model ? chosen.targets : chosen.sources;
+    if (!keys.empty() && m_advice->comparison == m_document.comparison()) {
+        emit rowChosen(side, m_advice->comparison->sides[side].tree->rowOfWeight(keys.front()));
+    }
+}
+
+} // namespace ckptscope::gui

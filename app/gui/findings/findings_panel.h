@@ -1,0 +1,32 @@
+#pragma once
+
+#include "app/gui/document/document.h"
+
+#include <QFrame>
+
+class QTreeWidget;
+
+namespace ckptscope::gui {
+
+/// What is unresolved, by cause, each with its reason and its fix; and the notes on the comparison.
+class FindingsPanel : public QFrame {
+    Q_OBJECT
+
+public:
+    explicit FindingsPanel(Document& document);
+
+signals:
+    void rowChosen(Side side, int row);
+
+private:
+    void refresh();
+    void addFinding(size_t index);
+    void addRemark(const QString& text, const QColor& colour);
+    void goTo(size_t finding);
+
+    Document& m_document;
+    AdvicePtr m_advice;
+    QTreeWidget* m_list;
+};
+
+} // namespace ckptscope::gui
