@@ -69,7 +69,8 @@ int runSuggest(const SuggestArguments& arguments)
         for (const Finding& finding : guess.suggestions) {
             if (finding.confidence == Confidence::Question) {
                 printWarning(fmt::format("Uncertain{}{}: {}. Best guess: {}", finding.modelKeys.empty() ? "" : ", for ",
-                                         finding.modelKeys, finding.why, finding.fixes[0].label));
+                                         finding.modelKeys, finding.why, finding.fixes[0].label) +
+                             (finding.fixes[0].root ? ", which takes --root " + rootName(*finding.fixes[0].root) : ""));
             }
         }
         printRemark(fmt::format("Wrote {}: {}", *arguments.output, counted(std::ssize(guess.rules), "rule")));

@@ -49,7 +49,8 @@ std::string transformText(const Transform& transform)
 std::string loraText(const MergeLoraRule& lora)
 {
     return lora.adapter ? lora.adapter->path().string()
-                        : fmt::format("{}alpha {}{}", lora.name.empty() ? "" : lora.name + ", ", lora.settings.alpha,
+                        : fmt::format("{}alpha {}{}", lora.name.empty() ? "" : lora.name + ", ",
+                                      lora.settings.alpha > 0 ? fmt::format("{}", lora.settings.alpha) : "to be given",
                                       lora.settings.rsLora ? ", rsLoRA" : "");
 }
 

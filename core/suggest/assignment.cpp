@@ -1,5 +1,6 @@
 #include "core/suggest/assignment.h"
 
+#include "core/io/text.h"
 #include "core/suggest/steps.h"
 
 #include <algorithm>
@@ -11,11 +12,13 @@ namespace {
 
 // What each kind of evidence is worth, where the names count from 0 to 1.
 constexpr double forNeighbours = 0.4;
+constexpr double forFollowing = 0.2;
 constexpr double forOrder = 0.25;
 constexpr double forNumbers = 0.08;
 constexpr double forRoles = 0.06;
 constexpr double forDeclaredOrder = 0.04;
 constexpr double againstTransposing = 0.15;
+constexpr double againstBendingAConvention = 0.8;
 constexpr double againstCrossingLevels = 0.5;
 constexpr double againstCombining = 0.05;
 constexpr double againstGuessing = 0.25;
@@ -55,12 +58,31 @@ bool isInner(const Outline& side, size_t scope, size_t region)
     return side.scopes()[scope].modules.size() < side.scopes()[region].modules.size();
 }
 
+/// Whether the names tell which runs first. Numbers do so only behind the same word: bn1 may come before block.0.
+bool areOrdered(const Unit& first, const Unit& second)
+{
+    const std::vector<int64_t>& order = first.meaning.order;
+    const auto [own, other] = std::ranges::mismatch(order, second.meaning.order);
+    const size_t place = own - order.begin();
+    if (own == order.end() || other == second.meaning.order.end()) {
+        return false;
+    }
+    const auto wordsUpTo = [place](const Unit& unit) {
+        const std::string_view last = split(unit.path, '.')[place / 2];
+        return templateOf(std::string_view(unit.path.data(), last.data() + last.size()));
+    };
+    return place % 2 == 0 || wordsUpTo(first) == wordsUpTo(second);
+}
+
 std::vector<Ranks> ranksOf(const std::vector<Unit>& units, const Outline& side, size_t region)
 {
     std::map<Shape, std::vector<size_t>> byShape;
     for (size_t i = 0; i < units.size(); ++i) {
         Shape shape = units[i].shape().value_or(Shape());
         std::erase(shape, 1);
+        if (shape.size() < 2) { // a norm and a bare vector are no rivals
+            shape.push_back(-std::ssize(units[i].shapes));
+        }
         if (units[i].isSingle() || units[i].parts > 1) {
             byShape[shape].push_back(i);
         }
@@ -79,7 +101,10 @@ std::vector<Ranks> ranksOf(const std::vector<Unit>& units, const Outline& side, 
         std::ranges::stable_sort(members, {}, orderOf);
         std::map<std::string, std::vector<size_t>> families;
         for (size_t place = 0; place < members.size(); ++place) {
-            const bool isTied = std::ranges::equal_range(members, orderOf(members[place]), {}, orderOf).size() > 1;
+            const auto isUnordered = [&](size_t other) {
+                return other < members.size() && !areOrdered(units[members[place]], units[members[other]]);
+            };
+            const bool isTied = isUnordered(place - 1) || isUnordered(place + 1);
             ranks[members[place]].running = {place, isTied ? 0 : members.size()};
             families[templateOf(units[members[place]].path)].push_back(members[place]);
         }
@@ -145,6 +170,9 @@ public:
         std::ranges::move(joined, std::back_inserter(m_sources));
 
         findCandidates(mayPair);
+        // Matrices first: their shapes tell more, and they then show where the norms beside them go.
+        while (takeThoseAhead(clearLead, true)) {
+        }
         for (const auto* lead = leads.begin(); lead != leads.end() && !m_candidates.empty();) {
             lead = takeThoseAhead(*lead) ? leads.begin() : lead + 1;
         }
@@ -159,6 +187,8 @@ private:
         double name = 0;
         /// All but the neighbours, which change as pairs are taken.
         double fixed = 0;
+        /// However far ahead it is.
+        bool isDoubtful = false;
         double score = 0;
     };
 
@@ -199,6 +229,7 @@ private:
         if ((isRisky && name < strongName) || (isVector && name < strongName / 2)) {
             return;
         }
+        const bool isConvention = from.meaning.isConvention != to.meaning.isConvention;
         const auto worth = [](bool holds, double value) { return holds ? value : 0; };
         const double fixed =
             name +
@@ -206,12 +237,18 @@ private:
                   forOrder) +
             worth(!from.meaning.numbers.empty() && from.meaning.numbers == to.meaning.numbers, forNumbers) +
             worth(sameRoles, forRoles) + worth(sourceRanks.declared.agrees(targetRanks.declared), forDeclaredOrder) -
-            worth(change == Change::Transposed, againstTransposing) -
+            worth(change == Change::Transposed, isConvention ? againstBendingAConvention : againstTransposing) -
             worth(change == Change::Reshaped, againstReshaping) -
             worth(!from.isSingle() || !to.isSingle(), againstCombining) -
             worth(from.isGuess || to.isGuess, againstGuessing) -
             worth(sourceRanks.crossesLevels(targetRanks), againstCrossingLevels);
-        m_candidates.push_back({a, b, *change, name, fixed});
+        const bool hasRivals = sourceRanks.levels[0] + sourceRanks.levels[1] > 1;
+        const bool ordersDisagree = name < 1 && sourceRanks.numbered.among > 1 && targetRanks.numbered.among < 2 &&
+                                    sourceRanks.declared.among == targetRanks.declared.among &&
+                                    sourceRanks.declared.among > 1 &&
+                                    !sourceRanks.declared.agrees(targetRanks.declared);
+        m_candidates.push_back(
+            {a, b, *change, name, fixed, (isConvention && (hasRivals || change != Change::None)) || ordersDisagree});
     }
 
     /// Of the modules that are paired in the scopes around the two, the share that is paired with each other.
@@ -239,6 +276,19 @@ private:
         return known->second;
     }
 
+    /// In a Sequential a norm follows its convolution, whose partner then lies beside the norm's.
+    bool followsAlike(const Candidate& candidate) const
+    {
+        const Module& source = m_from.modules()[m_sources[candidate.from].modules[0]];
+        const Module& target = m_to.modules()[m_targets[candidate.to].modules[0]];
+        const auto holds = [](const Module& own, const Module& other, const Outline& otherSide,
+                              const std::vector<std::optional<size_t>>& partners) {
+            return own.previous && partners[*own.previous] &&
+                   parentPath(otherSide.modules()[*partners[*own.previous]].path) == parentPath(other.path);
+        };
+        return holds(source, target, m_to, m_partners.ofSource) || holds(target, source, m_from, m_partners.ofTarget);
+    }
+
     /// The two best candidates that want each module.
     using Contenders = std::unordered_map<size_t, std::array<const Candidate*, 2>>;
 
@@ -255,13 +305,14 @@ private:
     }
 
     /// Returns whether it took any.
-    bool takeThoseAhead(double lead)
+    bool takeThoseAhead(double lead, bool matricesOnly = false)
     {
         m_shares.clear();
         Contenders sources;
         Contenders targets;
         for (Candidate& candidate : m_candidates) {
-            candidate.score = candidate.fixed + forNeighbours * neighbourShare(candidate);
+            candidate.score = candidate.fixed + forNeighbours * neighbourShare(candidate) +
+                              (followsAlike(candidate) ? forFollowing : 0);
             enter(sources, m_sources[candidate.from], candidate);
             enter(targets, m_targets[candidate.to], candidate);
         }
@@ -276,7 +327,7 @@ private:
                     margin = rival ? std::min(margin, candidate.score - rival->score) : margin;
                 }
             }
-            if (margin >= lead) {
+            if (margin >= lead && (!matricesOnly || m_from.modules()[m_sources[candidate.from].modules[0]].isMatrix)) {
                 take(candidate, margin);
             } else if (lead < clearLead) {
                 m_hasCloseCalls.insert({candidate.from, candidate.to});
@@ -299,8 +350,8 @@ private:
         std::ranges::for_each(to.modules, [&](size_t module) { m_partners.ofTarget[module] = from.modules[0]; });
         // What is left over after a close call is no surer than that call.
         const bool isClear = margin >= clearLead && !m_hasCloseCalls.contains({candidate.from, candidate.to}) &&
-                             !m_region.isDoubtful && to.shape() &&
-                             from.meaning.isConvention == to.meaning.isConvention && !from.isGuess && !to.isGuess;
+                             !m_region.isDoubtful && to.shape() && !candidate.isDoubtful && !from.isGuess &&
+                             !to.isGuess;
         m_matches.push_back({from, to, candidate.change, candidate.name, isClear});
     }
 

@@ -105,7 +105,8 @@ void linkTwins(Pairing& pairing, const BareKeys::mapped_type& items, const BareK
         const auto& [item, from] = items[std::min(i, items.size() - 1)];
         const auto [cause, why] =
             reason ? std::pair(reason->cause, reason->why) : explanationOf(from, targets[i].second);
-        if (i < items.size() && !linkPair(pairing, item, targets[i].first, cause, Confidence::Certain, why)) {
+        if (i < items.size() &&
+            !linkPair(pairing, item, targets[i].first, cause, reason ? reason->confidence : Confidence::Certain, why)) {
             pairing.noteNamesakes(item, targets[i].first);
         } else if (i >= items.size() && pairing.targetOf(item)) {
             pairing.addLink(
@@ -248,8 +249,10 @@ private:
             });
             return size;
         };
+        const Lexicon& lexicon = Lexicon::get();
         constexpr double enough = 0.85;
         return modules.size() > 1 && !isLayerShuffle(move) &&
+               !lexicon.scopesContradict(lexicon.meaningOf(move.first), lexicon.meaningOf(move.second)) &&
                static_cast<double>(pairs) >=
                    enough * static_cast<double>(std::min(sizeOf(m_items, move.first, m_pairing.items()),
                                                          sizeOf(m_targets, move.second, m_pairing.targets())));
@@ -271,7 +274,12 @@ private:
                 return found != keys.end() && found->first.starts_with(sibling);
             });
         };
-        return hasSiblings(m_items, move.first) || hasSiblings(m_targets, move.second);
+        const auto isNumbered = [](std::string_view scope) {
+            return std::ranges::any_of(split(scope, '.'),
+                                       [](std::string_view segment) { return parseNatural(segment).has_value(); });
+        };
+        return (isNumbered(move.first) && isNumbered(move.second)) || hasSiblings(m_items, move.first) ||
+               hasSiblings(m_targets, move.second);
     }
 
     static std::string nameOf(std::string_view scope)
@@ -279,14 +287,30 @@ private:
         return scope.empty() ? "the top level" : fmt::format("'{}'", scope.substr(0, scope.size() - 1));
     }
 
+    Lead reasonFor(const Move& move) const
+    {
+        bool hasShapes = true;
+        forEachPair(move, [&](const std::string& /*key*/, const auto& /*items*/, const auto& targets) {
+            hasShapes = hasShapes && m_pairing.targets()[targets[0].first].tensor->hasShape();
+        });
+        const Lexicon& lexicon = Lexicon::get();
+        const bool differs = diverge(lexicon.meaningOf(move.first), lexicon.meaningOf(move.second));
+        // With no shapes to go by, only a scope that is put in front or taken off is beyond doubt.
+        const bool isCertain =
+            !differs && (hasShapes || move.first.ends_with(move.second) || move.second.ends_with(move.first));
+        return {Cause::MovedScope, isCertain ? Confidence::Certain : Confidence::Question,
+                fmt::format("The checkpoint has at {} the same names{} that the model has at {}{}", nameOf(move.first),
+                            hasShapes ? " and shapes" : "", nameOf(move.second),
+                            isCertain ? ""
+                            : differs ? ", but only you know whether the two play one part"
+                                      : ", but the error gives no shapes to check them by")};
+    }
+
     void accept(const std::vector<Move>& rivals)
     {
         const Move& move = rivals[0];
         if (rivals.size() == 1) {
-            const Lead reason{
-                Cause::MovedScope, Confidence::Certain,
-                fmt::format("The checkpoint has at {} what the model has at {}, with the same names and shapes below",
-                            nameOf(move.first), nameOf(move.second))};
+            const Lead reason = reasonFor(move);
             forEachPair(move, [&](const std::string& /*key*/, const auto& items, const auto& targets) {
                 linkTwins(m_pairing, items, targets, reason);
             });
@@ -348,7 +372,7 @@ void pairMovedScopes(Pairing& pairing)
 
 bool isGrownVocabulary(std::string_view key, const Shape& from, const Shape& to)
 {
-    if (from.size() > 2 || onlyDifference(from, to) != 0) {
+    if (from.size() != (key.ends_with("bias") ? 1 : 2) || onlyDifference(from, to) != 0) {
         return false;
     }
     const Meaning meaning = Lexicon::get().meaningOf(key);
@@ -364,6 +388,13 @@ bool linkPair(Pairing& pairing, size_t item, size_t target, Cause cause, Confide
     const Recipe& from = *pairing.items()[item].tensor;
     const auto& [key, to] = pairing.targets()[target];
     const auto change = changeBetween(from, *to);
+    // Two layers that have changed places look transposed too, but for their biases.
+    const Recipe* savedBias = pairing.itemNamed(joinPath(parentPath(pairing.items()[item].key), "bias"));
+    const Recipe* wantedBias = pairing.targetNamed(joinPath(parentPath(key), "bias"));
+    if (change == Change::Transposed && key.ends_with("weight") && savedBias && wantedBias &&
+        !changeBetween(*savedBias, *wantedBias)) {
+        return false;
+    }
     Link link{{item}, {target}, change.value_or(Change::Resized)};
     if (change == Change::None) {
         pairing.addLink(cause, confidence, why, link);

@@ -9,9 +9,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace ckptscope::suggest {
 namespace {
+
+constexpr double fairName = 0.35;
+constexpr double sameName = 0.9;
 
 /// Without what has been explained in some other way, such as a second copy of the model.
 Outline sourceOutline(const Pairing& pairing)
@@ -46,11 +50,18 @@ public:
         m_inLayerSource.resize(m_from.modules().size());
         m_inLayerTarget.resize(m_to.modules().size());
         align({});
-        const auto renamed = std::ranges::count_if(
-            m_matches, [](const Match& match) { return match.isInLayer && match.from.path != match.to.path; });
+        const auto renamed = std::ranges::count_if(m_matches, &Match::isInLayer);
         const bool isPort = renamed * 2 > known;
-        for (const Match& match : m_matches) {
-            if (match.isInLayer || standsAlone(match, isPort)) {
+        std::unordered_set<size_t> misshapen;
+        for (const auto& [item, target] : m_pairing.namesakes()) {
+            misshapen.insert(m_to.moduleOf(target));
+        }
+        for (Match& match : m_matches) {
+            // Within one codebase, a key of the wrong shape is not mended by another that happens to fit.
+            const bool displaces = !isPort && misshapen.contains(match.to.modules[0]);
+            if (!displaces && (match.isInLayer || standsAlone(match, isPort))) {
+                match.isClear = match.isClear && !m_isUntidy &&
+                                (match.isInLayer || (isPort ? match.nameScore > 0 : match.nameScore >= sameName));
                 addLeads(match);
             }
         }
@@ -76,8 +87,14 @@ private:
         };
         const Scope& source = m_from.scopes()[region.from];
         const Scope& target = m_to.scopes()[region.to];
+        const size_t firstMatch = m_matches.size();
         for (Match& match : assignModules(m_from, m_to, region, m_partners, mayPair)) {
-            match.isInLayer = region.from != 0 && (source.isLayer || target.isLayer || source.mass == target.mass) &&
+            // Layers that were not paired whole are not paired piece by piece either.
+            const bool isRenumbered = match.from.path != match.to.path &&
+                                      templateOf(match.from.path) == templateOf(match.to.path) && !source.isLayer &&
+                                      !target.isLayer;
+            match.isInLayer = !isRenumbered && region.from != 0 &&
+                              (source.isLayer || target.isLayer || source.mass == target.mass) &&
                               !m_inLayerSource[match.from.modules[0]] && !m_inLayerTarget[match.to.modules[0]];
             if (match.isInLayer) {
                 std::ranges::for_each(match.from.modules, [&](size_t module) { m_anchored.ofSource[module] = 0; });
@@ -86,8 +103,29 @@ private:
             m_matches.push_back(std::move(match));
         }
         if (source.isLayer || target.isLayer) {
+            doubtIfUntidy(region, firstMatch);
             std::ranges::for_each(source.modules, [this](size_t module) { m_inLayerSource[module] = true; });
             std::ranges::for_each(target.modules, [this](size_t module) { m_inLayerTarget[module] = true; });
+        }
+    }
+
+    /// Two layers of one design leave nothing over. If they do, what did pair may be chance.
+    void doubtIfUntidy(const Region& region, size_t firstMatch)
+    {
+        const auto hasLeftovers = [](const Outline& side, size_t scope,
+                                     const std::vector<std::optional<size_t>>& partners) {
+            return !side.scopes()[scope].holdsLayers &&
+                   std::ranges::any_of(side.scopes()[scope].modules, [&](size_t module) {
+                       return !partners[module] && !side.modules()[module].isIncidental;
+                   });
+        };
+        const std::span matches = std::span(m_matches).subspan(firstMatch);
+        const auto isOtherKind = [](const Match& match) {
+            return match.from.shapes.contains("running_var") != match.to.shapes.contains("running_var");
+        };
+        if (hasLeftovers(m_from, region.from, m_partners.ofSource) ||
+            hasLeftovers(m_to, region.to, m_partners.ofTarget) || std::ranges::any_of(matches, isOtherKind)) {
+            m_isUntidy = true;
         }
     }
 
@@ -114,12 +152,15 @@ private:
     /// no name is expected to survive, it is enough if nothing around the two is left over.
     bool standsAlone(const Match& match, bool isPort) const
     {
-        constexpr double fairName = 0.35;
-        constexpr double sameName = 0.9;
         const bool source = isWhollyPaired(m_from, match.from.modules[0], m_anchored.ofSource, m_partners.ofSource);
         const bool target = isWhollyPaired(m_to, match.to.modules[0], m_anchored.ofTarget, m_partners.ofTarget);
         if (isPort) {
             return (source && target) || match.nameScore >= fairName;
+        }
+        const bool isOtherLayer = m_from.isInLayer(match.from.modules[0]) && m_to.isInLayer(match.to.modules[0]) &&
+                                  match.from.meaning.numbers != match.to.meaning.numbers;
+        if (isOtherLayer || diverge(match.from.meaning, match.to.meaning)) {
+            return false;
         }
         return (source && target && match.nameScore >= fairName) || ((source || target) && match.nameScore >= sameName);
     }
@@ -146,7 +187,7 @@ private:
                 continue;
             }
             if (link.isSimple()) {
-                const bool isCertain = match.isClear && (match.isInLayer || match.nameScore > 0);
+                const bool isCertain = match.isClear;
                 linkPair(m_pairing, link.items[0], link.targets[0], Cause::Renamed,
                          isCertain ? Confidence::Certain : Confidence::Question,
                          isCertain ? "The same layers with the same shapes have other names in the model"
@@ -157,10 +198,14 @@ private:
         }
     }
 
-    static std::string doubtAbout(const Match& match)
+    std::string doubtAbout(const Match& match) const
     {
         if (!match.to.shape()) {
             return "The names are alike, but the error gives no shapes to check them by";
+        }
+        if (m_isUntidy) {
+            return "The shapes fit, but the layers are not built quite alike, so these may play other parts; check "
+                   "them against the code";
         }
         if (match.from.meaning.isConvention != match.to.meaning.isConvention) {
             return "These follow the usual meaning of their numbered names, which some codebases swap; check them "
@@ -192,7 +237,7 @@ private:
             parts.push_back(lastSegment(side.modules()[several.modules[i]].path));
         }
         Lead lead{Cause::Fused, Confidence::Question,
-                  fmt::format("{} is {} in one{}", name, fmt::join(parts, ", "), link.isStacked ? " stack" : "")};
+                  fmt::format("'{}' is {} in one{}", name, fmt::join(parts, ", "), link.isStacked ? " stack" : "")};
         lead.options.push_back({{fmt::format("{} as {}", verb, fmt::join(parts, ", "))}, {link}});
         if (link.parts == 3 && several.meaning.has("q") && !link.isStacked) {
             lead.why += ", and the files cannot say whether they follow each other or alternate head by head";
@@ -248,6 +293,7 @@ private:
     std::vector<bool> m_inLayerSource;
     std::vector<bool> m_inLayerTarget;
     std::vector<Match> m_matches;
+    bool m_isUntidy = false;
 };
 
 /// How much of one side has a partner: of its matrices' elements, and of the matrices outside its layers.
@@ -256,6 +302,8 @@ struct Coverage {
     int64_t pairedMass = 0;
     int64_t ends = 0;
     int64_t pairedEnds = 0;
+    /// Of the matrices left over in layers that are paired in part.
+    int64_t strayMass = 0;
 
     template <typename IsPaired>
     Coverage(const Outline& side, IsPaired isPaired)
@@ -269,6 +317,16 @@ struct Coverage {
                 ends += isEnd;
                 pairedEnds += paired * isEnd;
             }
+        }
+        for (const Scope& scope : side.scopes()) {
+            int64_t unpaired = 0;
+            for (const size_t index : scope.isLayer && !scope.holdsLayers ? scope.modules : std::vector<size_t>()) {
+                const Module& module = side.modules()[index];
+                unpaired += module.isMatrix && !isPaired(module.keys.at(module.mainRole))
+                                ? side.mainTensorOf(module).count()
+                                : 0;
+            }
+            strayMass += unpaired < scope.mass ? unpaired : 0;
         }
     }
 };
@@ -286,7 +344,9 @@ bool areRelated(const Pairing& pairing, size_t firstStructuralLead)
 {
     const Outline to(pairing.targets());
     std::vector<bool> isStructural(pairing.targets().size());
+    bool isResized = false;
     for (const Lead& lead : std::span(pairing.leads()).subspan(firstStructuralLead)) {
+        isResized = isResized || lead.cause == Cause::Vocabulary;
         for (const Link& link : lead.options[0].links) {
             std::ranges::for_each(link.targets, [&](size_t target) { isStructural[target] = true; });
         }
@@ -305,6 +365,11 @@ bool areRelated(const Pairing& pairing, size_t firstStructuralLead)
     }
     // Transformers of one width have the same layers. It is where data enters and leaves that models differ.
     const auto isCovered = [](const Coverage& side) { return side.pairedMass * 10 >= side.mass * 6; };
+    const bool layersDiffer = (source.strayMass + target.strayMass) * 50 > target.pairedMass;
+    if (layersDiffer &&
+        (std::max(source.pairedEnds, target.pairedEnds) < std::min(source.ends, target.ends) || isResized)) {
+        return false;
+    }
     return (isCovered(source) || isCovered(target)) &&
            std::max(source.pairedEnds, target.pairedEnds) * 2 >= std::min(source.ends, target.ends);
 }

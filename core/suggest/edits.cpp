@@ -88,7 +88,8 @@ public:
                                                     path.begin(), std::mem_fn(&Segment::isLike));
         };
         for (const Example& other : all) {
-            if (startsAlike(other.name, example.name, nameEnd) && startsAlike(other.goal, example.goal, goalEnd)) {
+            if (other.name != other.goal && startsAlike(other.name, example.name, nameEnd) &&
+                startsAlike(other.goal, example.goal, goalEnd)) {
                 m_peers.push_back(&other);
             }
         }
@@ -243,31 +244,48 @@ private:
     std::vector<const Example*> m_peers;
 };
 
-/// Where the name and the goal might run together again: before a shared word, or around a pair of numbers.
-std::set<std::pair<size_t, size_t>> endsFor(const Example& example, size_t start)
+/// For each scope of the example, the ends of that scope and of the narrowest one that all its keys go to. Any other
+/// cut would rest on words or numbers that agree by chance.
+std::set<std::pair<size_t, size_t>> endsFor(const Example& example, size_t start, const std::vector<Example>& all)
 {
     const auto& [name, goal] = example;
-    size_t suffix = 0;
-    while (start + suffix < std::min(name.size(), goal.size()) &&
-           name[name.size() - 1 - suffix] == goal[goal.size() - 1 - suffix]) {
-        ++suffix;
+    const auto shared = [](const Path& first, const Path& second) {
+        return static_cast<size_t>(std::ranges::mismatch(first, second).in1 - first.begin());
+    };
+    std::vector<size_t> goalEnds(name.size() + 1, goal.size());
+    for (const Example& other : all) {
+        size_t& end = goalEnds[shared(name, other.name)];
+        end = std::min(end, shared(goal, other.goal));
     }
-    std::set<std::pair<size_t, size_t>> ends{{name.size() - suffix, goal.size() - suffix}};
-    for (size_t i = start; i < name.size(); ++i) {
-        for (size_t j = start; j < goal.size(); ++j) {
-            if (name[i] == goal[j] && (i > start || j > start)) {
-                ends.emplace(i, j);
-            }
-            if (name[i].number && goal[j].number) {
-                ends.emplace(i + 1, j + 1);
+    std::vector<size_t> reaches = goalEnds;
+    for (size_t size = name.size(); size-- > 0;) {
+        reaches[size] = std::min(reaches[size], reaches[size + 1]);
+    }
+    std::set<std::pair<size_t, size_t>> ends;
+    for (size_t size = start; size <= name.size(); ++size) {
+        size_t nameEnd = size;
+        size_t goalEnd = reaches[size];
+        if (goalEnd < start || (size < name.size() && goalEnds[size] == goal.size())) {
+            continue;
+        }
+        // What both end in needs no saying, unless it is a number that agrees in this scope alone.
+        const auto endsAlike = [&] {
+            return nameEnd > start && goalEnd > start && name[nameEnd - 1] == goal[goalEnd - 1] &&
+                   (!name[nameEnd - 1].number || reaches[nameEnd - 1] < goalEnd ||
+                    goalEnds[nameEnd - 1] == goal.size());
+        };
+        for (; endsAlike(); --nameEnd, --goalEnd) {
+            if (name[nameEnd - 1].number) { // which may differ in other layers
+                ends.emplace(nameEnd, goalEnd);
             }
         }
+        // Merely removing a scope helps only where the two then run together again.
+        if (goalEnd > start || (nameEnd < name.size() && start < goal.size() && name[nameEnd] == goal[start]) ||
+            size == name.size()) {
+            ends.emplace(nameEnd, goalEnd);
+        }
     }
-    // Within a shared run, an end further on only adds context.
-    std::erase_if(ends, [&](const auto& end) {
-        return end.first > start && end.second > start && example.name[end.first - 1] == example.goal[end.second - 1] &&
-               !example.name[end.first - 1].number;
-    });
+    ends.erase({start, start});
     return ends;
 }
 
@@ -277,14 +295,16 @@ std::vector<std::vector<MapRule>> editsFor(const std::vector<Renaming>& keys, si
 {
     const Example own{pathOf(keys[example].name), pathOf(keys[example].goal)};
     const size_t start = std::ranges::mismatch(own.name, own.goal).in1 - own.name.begin();
+    // Only keys below the same first word can be like it, if that word stays.
+    const std::string_view scope = start == 0 ? "" : own.name[0].word;
     std::vector<Example> all;
     for (const Renaming& key : keys) {
-        if (key.need != Renaming::Need::Stay && key.name != key.goal) {
+        if (key.need != Renaming::Need::Stay && key.name.starts_with(scope)) {
             all.push_back({pathOf(key.name), pathOf(key.goal)});
         }
     }
     std::vector<std::vector<MapRule>> ladders;
-    for (const auto& [nameEnd, goalEnd] : endsFor(own, start)) {
+    for (const auto& [nameEnd, goalEnd] : endsFor(own, start, all)) {
         std::ranges::move(Edit(own, start, nameEnd, goalEnd, all).ladders(), std::back_inserter(ladders));
     }
     return ladders;
@@ -298,6 +318,9 @@ std::vector<std::string> selectorsFor(std::string_view key, const std::vector<st
     const auto isTelling = [](std::string_view segment) {
         return Lexicon::get().roleOf(segment).empty() || Lexicon::get().stale.contains(segment);
     };
+    if (Lexicon::get().stale.contains(segments.back())) {
+        selectors.emplace_back(segments.back());
+    }
     for (size_t end = 1; end <= segments.size(); ++end) {
         const std::span scope = std::span(segments).first(end);
         const std::string_view rest = end == segments.size() ? "$" : "";
@@ -305,7 +328,8 @@ std::vector<std::string> selectorsFor(std::string_view key, const std::vector<st
             selectors.push_back(fmt::format("^{}{}", scope[0], rest));
         }
         for (size_t size = 1; size <= std::min<size_t>(end, 3); ++size) {
-            if (!scope.last(size)[0].starts_with('{') && isTelling(scope.last(size)[0])) {
+            if (!scope.last(size)[0].starts_with('{') && isTelling(scope.last(size)[0]) &&
+                !(size < end && scope[end - size - 1].starts_with("lora_"))) { // not by the adapter's name
                 selectors.push_back(fmt::format("{}", fmt::join(scope.last(size), ".")));
             }
         }

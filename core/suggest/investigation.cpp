@@ -84,13 +84,17 @@ Pairing investigate(const Plan& plan, const std::stop_token& stop)
                      pairing.freeTargets()});
     } else if (!isRelated && paired * 4 < std::min(plan.targets.size(), pairing.items().size())) {
         pairing.forgetFrom(afterObstacles);
-        pairing.add(
-            {Cause::Unrelated,
-             Confidence::None,
-             "These look like two different models: too little corresponds by name or by structure to map any of it",
-             {},
-             pairing.freeItems(),
-             pairing.freeTargets()});
+        const bool isSameSize =
+            std::abs(plan.checkpoint->parameters() - plan.model->parameters()) * 1000 < plan.model->parameters();
+        pairing.add({isSameSize ? Cause::Renamed : Cause::Unrelated,
+                     Confidence::None,
+                     isSameSize ? "The two are of one size, but arranged too differently to pair safely; map a few "
+                                  "scopes by hand, and suggestions will build on those"
+                                : "These look like two different models: too little corresponds by name or by "
+                                  "structure to map any of it",
+                     {},
+                     pairing.freeItems(),
+                     pairing.freeTargets()});
     }
     explainTheRest(pairing);
     return pairing;

@@ -48,6 +48,20 @@ public:
         return families;
     }
 
+    /// Empty if the names do not tell which family runs first.
+    Scopes inRunningOrder(const Families& families) const
+    {
+        std::map<std::vector<int64_t>, const Scopes*> ordered;
+        Scopes all;
+        for (const auto& [name, scopes] : families) {
+            ordered[Lexicon::get().meaningOf(name.substr(0, name.find('#'))).order] = &scopes;
+        }
+        for (const auto& [order, scopes] : ordered) {
+            all.insert(all.end(), scopes->begin(), scopes->end());
+        }
+        return ordered.size() == families.size() ? all : Scopes();
+    }
+
     /// Those with no layers in them.
     Families plainLayers() const { return familiesOf(m_layers); }
 
@@ -117,10 +131,12 @@ public:
     {
         for (const auto& [mass, sources] : m_from.byMass()) {
             if (const auto targets = m_to.byMass().find(mass); targets != m_to.byMass().end()) {
+                m_knownShifts.clear();
                 pairKnown(sources, targets->second);
                 pairFamilies(m_from.familiesOf(sources), m_to.familiesOf(targets->second), true);
             }
         }
+        m_knownShifts.clear();
         pairFamilies(m_from.plainLayers(), m_to.plainLayers(), false);
         return std::move(m_pairs);
     }
@@ -131,6 +147,14 @@ private:
         m_from.take(from);
         m_to.take(to);
         m_pairs.push_back({from, to, m_isDoubtful || isDoubtful});
+    }
+
+    int64_t shiftOf(size_t from, size_t to) const
+    {
+        const auto numberOf = [](std::string_view path) {
+            return parseNatural(path.substr(path.find_last_not_of("0123456789") + 1)).value_or(0);
+        };
+        return numberOf(m_to[to].path) - numberOf(m_from[from].path);
     }
 
     /// Where some keys already go, the others follow.
@@ -147,6 +171,7 @@ private:
             }
             if (target != 0 && m_from.isFree(source) && m_to.isFree(target)) {
                 add(source, target, false);
+                m_knownShifts.insert(shiftOf(source, target));
             }
         }
     }
@@ -172,7 +197,7 @@ private:
             weighTheSame ||
             (areAsMany && from.second.size() > 1 &&
              std::ranges::equal(from.second, to.second, [this](size_t a, size_t b) { return oneHoldsTheOther(a, b); }));
-        if (!fits || lexicon.contradict(source, target)) {
+        if (!fits || lexicon.scopesContradict(source, target)) {
             return -1;
         }
         const bool isOtherCopy = lexicon.isSecondCopy(from.first) != lexicon.isSecondCopy(to.first);
@@ -182,6 +207,17 @@ private:
     void pairFamilies(Families sources, Families targets, bool weighTheSame)
     {
         constexpr double clearLead = 0.1;
+        // One side numbers its layers straight through, and the other has them in several named parts.
+        if (weighTheSame && std::min(sources.size(), targets.size()) == 1 && sources.size() != targets.size()) {
+            const Scopes from = m_from.inRunningOrder(sources);
+            const Scopes to = m_to.inRunningOrder(targets);
+            for (size_t i = 0; from.size() == to.size() && i < from.size(); ++i) {
+                add(from[i], to[i], true);
+            }
+            if (from.size() == to.size()) {
+                return;
+            }
+        }
         while (!sources.empty() && !targets.empty()) {
             std::vector<std::tuple<double, Families::iterator, Families::iterator>> scored;
             for (auto from = sources.begin(); from != sources.end(); ++from) {
@@ -216,12 +252,24 @@ private:
             isDoubtful = true;
         }
         // A decoder may count from either end, which its unequal stages show.
-        if (sourceMasses != targetMasses &&
-            std::equal(sourceMasses.begin(), sourceMasses.end(), targetMasses.rbegin(), targetMasses.rend())) {
+        const bool isReversed = sourceMasses != targetMasses && std::equal(sourceMasses.begin(), sourceMasses.end(),
+                                                                           targetMasses.rbegin(), targetMasses.rend());
+        if (isReversed) {
             std::ranges::reverse(targets);
         }
         for (size_t i = 0; i < std::min(sources.size(), targets.size()); ++i) {
-            add(sources[i], targets[i], isDoubtful);
+            // A spare layer does not stand in for a missing one, and one list under one name keeps its numbers.
+            const int64_t shift = shiftOf(sources[i], targets[i]);
+            const auto nameOf = [](std::string_view path) {
+                return templateOf(relativePath(path, parentPath(parentPath(path))));
+            };
+            const bool isRenumbered = shift != 0 && nameOf(m_from[sources[i]].path) == nameOf(m_to[targets[i]].path);
+            const bool skipsSome = shift != shiftOf(sources[0], targets[0]) &&
+                                   m_from[sources[i]].parent == m_from[sources[0]].parent &&
+                                   m_to[targets[i]].parent == m_to[targets[0]].parent && !isReversed;
+            if (m_knownShifts.empty() || m_knownShifts.contains(shift)) {
+                add(sources[i], targets[i], isDoubtful || isRenumbered || skipsSome);
+            }
         }
     }
 
@@ -231,6 +279,8 @@ private:
     bool m_isDoubtful;
     const KnownPartner& m_partnerOf;
     std::vector<Region> m_pairs;
+    /// How the numbers change in the layers of the present mass that were known.
+    std::set<int64_t> m_knownShifts;
 };
 
 } // namespace

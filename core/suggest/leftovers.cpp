@@ -31,6 +31,11 @@ Lead keeping(Cause cause, Confidence confidence, std::string why, const Indices&
         targets};
 }
 
+bool isHead(const Meaning& meaning)
+{
+    return meaning.has("head") || (meaning.has("out") && !meaning.has("norm"));
+}
+
 bool isTable(std::string_view key, const Recipe& tensor)
 {
     const Shape& shape = tensor.shape();
@@ -40,6 +45,16 @@ bool isTable(std::string_view key, const Recipe& tensor)
     return !meaning.has("position") && meaning.numbers.empty() &&
            (tensor.hasShape() ? shape.size() == 2 && (isNamedSo || (shape[0] > smallVocabulary && shape[0] > shape[1]))
                               : meaning.has("head") && isNamedSo && key.ends_with("weight"));
+}
+
+bool wasDropped(const Plan& plan, std::string_view key)
+{
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        if (plan.sources[source].dropped && plan.sourceKey(source).ends_with(key)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void explainMissingTies(Pairing& pairing)
@@ -72,7 +87,7 @@ void explainMissingTies(Pairing& pairing)
         });
         const auto hasOwn = [&pairing, target](const auto& namesakes) { return namesakes.second == target; };
         if (!fitting.empty() && (tensor->hasShape() || fitting.size() == 1) && isTable(key, *tensor) &&
-            std::ranges::none_of(pairing.namesakes(), hasOwn)) {
+            std::ranges::none_of(pairing.namesakes(), hasOwn) && !wasDropped(pairing.plan(), key)) {
             pairing.addLink(Cause::TiedHead, Confidence::Question,
                             fmt::format("It was not saved and has the shape of '{}', so it was probably tied to that",
                                         pairing.targets()[fitting[0]].key),
@@ -83,6 +98,9 @@ void explainMissingTies(Pairing& pairing)
 
 void explainSurplusTies(Pairing& pairing)
 {
+    constexpr std::string_view head = "lm_head.weight";
+    const bool hasHead =
+        std::ranges::any_of(pairing.targets(), [head](const NamedTensor& each) { return each.key.ends_with(head); });
     std::unordered_map<const Recipe*, size_t> loaded;
     for (size_t item = 0; item < pairing.items().size(); ++item) {
         if (pairing.targetOf(item)) {
@@ -99,7 +117,8 @@ void explainSurplusTies(Pairing& pairing)
             pairing.add(dropping(Cause::TiedHead, Confidence::Certain,
                                  "This is the same tensor as one that loads, and the model has it under one name only",
                                  {item}));
-        } else if (surplus.key.ends_with("lm_head.weight") && std::ranges::any_of(loaded, isLike)) {
+        } else if (surplus.key.ends_with(head) && !hasHead && !Lexicon::get().isSecondCopy(surplus.key) &&
+                   std::ranges::any_of(loaded, isLike)) {
             pairing.add(dropping(Cause::TiedHead, Confidence::Question,
                                  "The model has no head of its own, so it uses the embedding; if this head was trained "
                                  "apart, that is lost",
@@ -132,12 +151,41 @@ void explainShapes(Pairing& pairing)
             pairing.add(keeping(Cause::OtherShape, Confidence::None,
                                 "The vocabularies differ too much for one to be the other with added tokens", {target},
                                 {item}));
-        } else if (differsInRows && !meaning.has("embed") && !meaning.has("stem")) {
+        } else if (differsInRows && (isHead(meaning) || model.moduleOf(target) + 1 == model.modules().size())) {
             pairing.add(keeping(Cause::NewHead, Confidence::Question,
                                 "The head has another number of outputs, as it has for a new task", {target}, {item}));
         } else {
             pairing.add(keeping(Cause::OtherShape, Confidence::None,
                                 "The names agree, but no rule turns one shape into the other", {target}, {item}));
+        }
+    }
+}
+
+/// A weight that one side keeps whole, and the other as what it is computed from.
+void explainParametrizations(Pairing& pairing)
+{
+    const auto moduleOf = [](std::string_view key) {
+        const size_t nested = key.find(".parametrizations.");
+        return nested != std::string_view::npos         ? key.substr(0, nested)
+               : lastSegment(key).starts_with("weight") ? parentPath(key)
+                                                        : key;
+    };
+    std::unordered_multimap<std::string_view, size_t> items;
+    for (const size_t item : pairing.freeItems()) {
+        items.emplace(moduleOf(pairing.items()[item].key), item);
+    }
+    for (const size_t target : pairing.freeTargets()) {
+        const auto [first, end] = items.equal_range(moduleOf(pairing.targets()[target].key));
+        Indices parts;
+        std::transform(first, end, std::back_inserter(parts), [](const auto& entry) { return entry.second; });
+        if (!parts.empty()) {
+            pairing.add({Cause::Spelling,
+                         Confidence::None,
+                         "One side computes this weight from others, as weight_norm, spectral_norm and pruning do; "
+                         "apply or remove that in PyTorch, as no rule does",
+                         {},
+                         parts,
+                         {target}});
         }
     }
 }
@@ -175,7 +223,8 @@ std::vector<std::pair<std::string, Indices>> byEmptyScope(const std::vector<Keye
 /// The rule that puts an averaged copy in the place of the weights that load, if their names allow one.
 std::optional<Option> switchTo(const Pairing& pairing, const Indices& copy)
 {
-    const auto largest = std::ranges::max(copy, {}, [&](size_t item) { return pairing.items()[item].tensor->count(); });
+    const size_t largest =
+        *std::ranges::max_element(copy, {}, [&](size_t item) { return pairing.items()[item].tensor->count(); });
     const Item& example = pairing.items()[largest];
     const std::string& key = pairing.plan().sourceKey(example.sources.at(0));
     std::optional<MapRule> best;
@@ -194,8 +243,12 @@ std::optional<Option> switchTo(const Pairing& pairing, const Indices& copy)
             best = MapRule{.from = exactPattern(from, false), .to = escapePattern(to), .replace = true};
         }
     }
-    return best ? std::optional(Option{{.label = "Load the averaged copy instead", .rules = {{*best}}, .position = 0}})
-                : std::nullopt;
+    if (!best) {
+        return std::nullopt;
+    }
+    Option option{{.label = "Load the averaged copy instead", .position = 0}};
+    option.fix.rules.push_back({*best});
+    return option;
 }
 
 void explainSurplus(Pairing& pairing)
@@ -243,7 +296,7 @@ void explainMissing(Pairing& pairing)
                                 "The model has more layers here than the checkpoint, and the files cannot say which, "
                                 "if any, should fill them",
                                 targets));
-        } else if (meaning.has("head") && !contains(scope, "{")) {
+        } else if (isHead(meaning) && !contains(scope, "{")) {
             pairing.add(keeping(
                 Cause::NewHead, Confidence::Question,
                 fmt::format("'{}' looks like a new head, which starts from the model's own values", scope), targets));
@@ -399,12 +452,18 @@ void explainTheRest(Pairing& pairing)
             pairing.add(keeping(Cause::NewLora, Confidence::Certain,
                                 "These belong to a new adapter, so a base checkpoint is not expected to have them",
                                 {target}));
+        } else if (unwrapPeftKey(key).isOriginal) {
+            pairing.add(
+                keeping(Cause::Peft, Confidence::None,
+                        "PEFT keeps the untrained original beside a module that it trains whole, and does not save it",
+                        {target}));
         } else if (isStale(key, *tensor) &&
                    (!key.ends_with("num_batches_tracked") || loadedScopes.contains(parentPath(key)))) {
             pairing.add(keeping(Cause::StaleBuffer, Confidence::Certain,
                                 "These buffers are not learned, and the model makes them for itself", {target}));
         }
     }
+    explainParametrizations(pairing);
     explainMissing(pairing);
     explainSurplus(pairing);
 }

@@ -45,6 +45,18 @@ std::vector<std::string> wordsOf(std::string_view text)
     return words;
 }
 
+bool differWithinAny(const std::vector<Names>& groups, const Meaning& first, const Meaning& second)
+{
+    return std::ranges::any_of(groups, [&](const Names& group) {
+        const auto in = [](const Meaning& meaning) {
+            return [&meaning](const std::string& idea) { return meaning.has(idea); };
+        };
+        return std::ranges::any_of(group, in(first)) && std::ranges::any_of(group, in(second)) &&
+               std::ranges::none_of(group,
+                                    [&](const std::string& idea) { return first.has(idea) && second.has(idea); });
+    });
+}
+
 } // namespace
 
 double similarity(const Meaning& first, const Meaning& second)
@@ -61,6 +73,15 @@ double similarity(const Meaning& first, const Meaning& second)
     constexpr double least = 0.5;
     return product(first, second) /
            std::sqrt(std::max(product(first, first), least) * std::max(product(second, second), least));
+}
+
+bool diverge(const Meaning& first, const Meaning& second)
+{
+    const auto hasOwn = [](const Meaning& own, const Meaning& other) {
+        return std::ranges::any_of(
+            own.features, [&other](const auto& feature) { return feature.second == 1 && !other.has(feature.first); });
+    };
+    return hasOwn(first, second) && hasOwn(second, first);
 }
 
 const Lexicon& Lexicon::get()
@@ -85,6 +106,7 @@ Lexicon::Lexicon()
     }
     json["order"].get_to(m_order);
     json["exclusive"].get_to(m_exclusive);
+    json["exclusiveScopes"].get_to(m_exclusiveScopes);
     json["filler"].get_to(m_filler);
     json["conventions"].get_to(m_conventions);
     json["secondCopies"].get_to(m_secondCopies);
@@ -141,14 +163,12 @@ void Lexicon::addSegment(std::string_view segment, Meaning& meaning) const
 
 bool Lexicon::contradict(const Meaning& first, const Meaning& second) const
 {
-    return std::ranges::any_of(m_exclusive, [&](const Names& group) {
-        const auto in = [](const Meaning& meaning) {
-            return [&meaning](const std::string& idea) { return meaning.has(idea); };
-        };
-        return std::ranges::any_of(group, in(first)) && std::ranges::any_of(group, in(second)) &&
-               std::ranges::none_of(group,
-                                    [&](const std::string& idea) { return first.has(idea) && second.has(idea); });
-    });
+    return !first.isConvention && !second.isConvention && differWithinAny(m_exclusive, first, second);
+}
+
+bool Lexicon::scopesContradict(const Meaning& first, const Meaning& second) const
+{
+    return contradict(first, second) || differWithinAny(m_exclusiveScopes, first, second);
 }
 
 std::string_view Lexicon::roleOf(std::string_view leaf) const

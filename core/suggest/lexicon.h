@@ -25,6 +25,9 @@ struct Meaning {
 /// From 0 to 1.
 double similarity(const Meaning& first, const Meaning& second);
 
+/// Whether each has a telling word that the other lacks, as value_head and reward_head do.
+bool diverge(const Meaning& first, const Meaning& second);
+
 /// The field's names for things, from resources/lexicon.json.
 class Lexicon {
 public:
@@ -33,6 +36,8 @@ public:
     Meaning meaningOf(std::string_view path) const;
     /// Whether they name different ones of things that exclude each other, as q and k do.
     bool contradict(const Meaning& first, const Meaning& second) const;
+    /// The same for whole scopes, of which a text tower is not a vision tower either.
+    bool scopesContradict(const Meaning& first, const Meaning& second) const;
     /// "weight" for "kernel"; empty if the name is no usual part of a module.
     std::string_view roleOf(std::string_view leaf) const;
     /// Whether a scope is named like an averaged or frozen copy of a model.
@@ -58,6 +63,7 @@ private:
     std::map<std::string, int64_t, std::less<>> m_order;
     std::map<std::string, std::string, std::less<>> m_roles;
     std::vector<Names> m_exclusive;
+    std::vector<Names> m_exclusiveScopes;
     Names m_filler;
     Names m_conventions;
     Names m_secondCopies;

@@ -66,6 +66,14 @@ void Outline::gatherModules()
                 !module.isIncidental && (!tensor->hasShape() || (longDims > 1 && isFloat(tensor->dtype())));
         }
     }
+    for (Module& module : m_modules) {
+        const auto number = parseNatural(lastSegment(module.path));
+        if (const auto before =
+                number ? byPath.find(joinPath(parentPath(module.path), std::to_string(*number - 1))) : byPath.end();
+            before != byPath.end()) {
+            module.previous = before->second;
+        }
+    }
 }
 
 void Outline::buildScopes()
@@ -97,9 +105,16 @@ void Outline::buildScopes()
             module.scope = m_scopes[module.scope].parent;
         }
     }
+    // layer2 has its like beside it, and wav2vec2 has not.
+    const auto isNumbered = [&byPath](const Scope& scope) {
+        const size_t digits = scope.path.find_last_not_of("0123456789") + 1;
+        const auto number = parseNatural(scope.path.substr(digits));
+        return number && (number <= 1 || parseNatural(lastSegment(scope.path)) ||
+                          byPath.contains(scope.path.substr(0, digits) + std::to_string(*number - 1)));
+    };
     for (size_t index = m_scopes.size(); index-- > 1;) {
         Scope& scope = m_scopes[index];
-        scope.isLayer = scope.matrices > 1 && templateOf(scope.path).ends_with('#');
+        scope.isLayer = scope.matrices > 1 && isNumbered(scope);
         m_scopes[scope.parent].holdsLayers = m_scopes[scope.parent].holdsLayers || scope.isLayer || scope.holdsLayers;
     }
 }

@@ -14,6 +14,8 @@ struct Module {
     std::string_view mainRole{};
     /// The innermost scope that holds other modules too.
     size_t scope = 0;
+    /// The module whose name is the number before this one's.
+    std::optional<size_t> previous{};
     /// Counts towards a scope's mass: a real weight of two or more dimensions.
     bool isMatrix = false;
     /// A stale buffer or an adapter's tensor, whose absence says nothing.

@@ -5,7 +5,6 @@
 #include "core/suggest/lexicon.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace ckptscope::suggest {
 namespace {
@@ -72,7 +71,25 @@ Pairing::Pairing(const Plan& plan, std::stop_token stop)
                        {plan.checkpoint.get(), plan.model.get()})
                   .items)
 {
+    for (size_t i = 0; i < m_items.size(); ++i) {
+        m_itemsByKey.emplace(m_items[i].key, i);
+    }
+    for (size_t i = 0; i < targets().size(); ++i) {
+        m_targetsByKey.emplace(targets()[i].key, i);
+    }
     takeWhatIsPlaced();
+}
+
+const Recipe* Pairing::itemNamed(std::string_view key) const
+{
+    const auto found = m_itemsByKey.find(key);
+    return found == m_itemsByKey.end() ? nullptr : m_items[found->second].tensor.get();
+}
+
+const Recipe* Pairing::targetNamed(std::string_view key) const
+{
+    const auto found = m_targetsByKey.find(key);
+    return found == m_targetsByKey.end() ? nullptr : targets()[found->second].tensor.get();
 }
 
 void Pairing::takeWhatIsPlaced()
@@ -81,16 +98,14 @@ void Pairing::takeWhatIsPlaced()
     m_itemOf.assign(targets().size(), std::nullopt);
     m_takenItems.assign(m_items.size(), false);
     m_takenTargets.assign(targets().size(), false);
-    std::unordered_map<std::string_view, size_t> byKey;
     for (size_t i = 0; i < targets().size(); ++i) {
         const Target& target = m_plan.targets[i];
         m_takenTargets[i] =
             target.status != Status::ShapeMismatch && (target.status != Status::Missing || target.tensor);
-        byKey.emplace(target.key, i);
     }
     for (size_t i = 0; i < m_items.size(); ++i) {
-        const auto found = byKey.find(m_items[i].key);
-        if (found != byKey.end() && m_takenTargets[found->second]) {
+        const auto found = m_targetsByKey.find(m_items[i].key);
+        if (found != m_targetsByKey.end() && m_takenTargets[found->second]) {
             m_takenItems[i] = true;
             if (m_plan.targets[found->second].status == Status::Matched) {
                 m_targetOf[i] = found->second;
@@ -98,15 +113,13 @@ void Pairing::takeWhatIsPlaced()
             }
         }
     }
-    // What a copy or a scope map leaves under its old name is no longer looking for a place.
+    // What a scope map leaves under its old name is no longer looking for a place.
     std::vector<bool> loads(m_plan.sources.size());
     for (size_t i = 0; i < m_items.size(); ++i) {
-        for (const size_t source :
-             m_items[i].isCopy&& m_takenItems[i] &&
-                     std::holds_alternative<ScopeMapRule>(m_plan.rules[m_items[i].rules.back()].action)
-                 ? m_items[i].sources
-                 : std::vector<size_t>()) {
-            loads[source] = true;
+        const Item& item = m_items[i];
+        if (item.isCopy && m_takenItems[i] &&
+            std::holds_alternative<ScopeMapRule>(m_plan.rules[item.rules.back()].action)) {
+            std::ranges::for_each(item.sources, [&loads](size_t source) { loads[source] = true; });
         }
     }
     for (size_t i = 0; i < m_items.size(); ++i) {

@@ -2,6 +2,8 @@
 
 #include "core/suggest/findings.h"
 
+#include <unordered_map>
+
 namespace ckptscope::suggest {
 
 /// What a tensor needs, beyond its new name.
@@ -55,6 +57,8 @@ class Pairing {
 public:
     explicit Pairing(const Plan& plan, std::stop_token stop = {});
 
+    Pairing(Pairing&&) = default; // a copy would view the keys of the original
+
     const Plan& plan() const { return m_plan; }
     const std::vector<Item>& items() const { return m_items; }
     const std::vector<NamedTensor>& targets() const { return m_plan.model->weights(); }
@@ -68,6 +72,10 @@ public:
     /// The model key that an item feeds, by the rules or by a link; the first if several.
     std::optional<size_t> targetOf(size_t item) const { return m_targetOf[item]; }
     std::optional<size_t> itemOf(size_t target) const { return m_itemOf[target]; }
+
+    /// The tensor of this name on one side, or null.
+    const Recipe* itemNamed(std::string_view key) const;
+    const Recipe* targetNamed(std::string_view key) const;
 
     /// Joins an earlier lead with the same cause and sentence.
     void add(Lead lead);
@@ -90,6 +98,8 @@ private:
     const Plan& m_plan;
     std::stop_token m_stop;
     std::vector<Item> m_items;
+    std::unordered_map<std::string_view, size_t> m_itemsByKey;
+    std::unordered_map<std::string_view, size_t> m_targetsByKey;
     std::vector<bool> m_takenItems;
     std::vector<bool> m_takenTargets;
     std::vector<std::optional<size_t>> m_targetOf;

@@ -36,7 +36,9 @@ const Kind* operationIn(const Stage* stage)
 /// "q_proj" of its weight or its bias.
 std::string_view moduleName(std::string_view key)
 {
-    return lastSegment(Lexicon::get().roleOf(lastSegment(key)).empty() ? key : parentPath(key));
+    const std::string_view module = Lexicon::get().roleOf(lastSegment(key)).empty() ? key : parentPath(key);
+    const std::string_view name = lastSegment(module);
+    return name == "base_layer" || Lexicon::get().wrappers.contains(name) ? lastSegment(parentPath(module)) : name;
 }
 
 class Asker {

@@ -4,6 +4,7 @@
 #include "core/io/text.h"
 #include "core/remap/generalise.h"
 #include "core/suggest/edits.h"
+#include "core/tensor/node.h"
 
 #include <re2/re2.h>
 
@@ -140,9 +141,19 @@ private:
         if (after >= before || (after == 0 ? key.need == Need::Later : key.need != Need::Now && loads)) {
             return false;
         }
-        // A key that would have to be changed there again is no gain.
+        // A weight that lost its module's name would have to be told from its neighbours' by other means.
+        if (name != key.goal && lastSegment(name) == lastSegment(key.goal) &&
+            isWithin(parentPath(parentPath(key.goal)), parentPath(name)) &&
+            lastSegment(parentPath(name)) != lastSegment(parentPath(key.name))) {
+            return false;
+        }
+        // No rule may write what a later one would have to correct.
         const auto changed = std::mismatch(name.rbegin(), name.rend(), key.name.rbegin(), key.name.rend()).first.base();
-        if (key.need == Need::Now && changed <= std::ranges::mismatch(name, key.goal).in1) {
+        const bool isRight = changed <= std::ranges::mismatch(name, key.goal).in1;
+        if (!isRight && std::ranges::mismatch(key.name, name).in1 <= std::ranges::mismatch(key.name, key.goal).in1) {
+            return false;
+        }
+        if (key.need == Need::Now && isRight) {
             ++outcome.gain.first;
             outcome.gain.second += before - after;
         }

@@ -58,8 +58,11 @@ class Case(unittest.TestCase):
         torch.manual_seed(0)
         warnings.simplefilter("ignore")
 
+    def run_cli(self, *arguments):
+        return subprocess.run([os.environ["CKPTSCOPE"], *map(str, arguments)], capture_output=True, text=True)
+
     def cli(self, *arguments, expect=0):
-        done = subprocess.run([os.environ["CKPTSCOPE"], *map(str, arguments)], capture_output=True, text=True)
+        done = self.run_cli(*arguments)
         self.assertEqual(done.returncode, expect, done.stderr)
         return done
 

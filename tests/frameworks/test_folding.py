@@ -96,14 +96,12 @@ class Lora(Case):
         for key, tensor in wrapped.merge_and_unload().state_dict().items():
             self.assert_close(merged[f"module.{key}"], tensor)
 
-    def test_multihead_attention(self):
+    def test_multihead_attention_is_refused(self):
         base = nn.ModuleDict({"attention": nn.MultiheadAttention(4, 2)})
         torch.save(base.state_dict(), "base.pt")
-        wrapped = trained(base, peft.LoraConfig(target_modules=["attention"]))
-        wrapped.save_pretrained("adapter")
-        self.assert_close(
-            self.export("base.pt", "--merge-lora", "adapter"), dict(wrapped.merge_and_unload().state_dict())
-        )
+        trained(base, peft.LoraConfig(target_modules=["attention"])).save_pretrained("adapter")
+        refusal = self.cli("export", "base.pt", "--merge-lora", "adapter", "-o", "x.pt", expect=2).stderr
+        self.assertIn("nn.MultiheadAttention", refusal)
 
     def test_an_alpha_beside_the_pair_counts(self):
         pair = {"l.lora_A.weight": torch.ones(2, 3), "l.lora_B.weight": torch.ones(4, 2), "l.alpha": torch.tensor(1.0)}

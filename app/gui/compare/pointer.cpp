@@ -50,6 +50,12 @@ Pointer::Pointer(Document& document, const PerSide<KeyTreeView*>& views, Connect
                      [this, reach](const Offer& offer) { apply(offer, reach); });
     });
 
+    connect(&document, &Document::adviceChanged, this, [this] {
+        if (!m_origin && !m_applied) {
+            showIdle();
+        }
+    });
+
     m_scrollTimer.setInterval(30ms);
     connect(&m_scrollTimer, &QTimer::timeout, this, &Pointer::scrollWhileDragging);
     m_openTimer.setInterval(1200ms);
@@ -305,7 +311,10 @@ void Pointer::showIdle()
     } else if (m_views.checkpoint->pickedRows().size() > 1 || m_views.model->pickedRows().size() > 1) {
         m_bar->showHint(tr("Now select, on the other side, the one row that these are the parts of."));
     } else if (!comparison.plan->hasProblems()) {
-        m_bar->showHint(tr("✓ Every key is accounted for. Export when you are ready."));
+        const bool isAsking =
+            m_document.isCurrent(m_document.advice()) && !m_document.advice()->diagnosis.findings.empty();
+        m_bar->showHint(isAsking ? tr("Every key is accounted for, but a question is open: see Suggestions.")
+                                 : tr("✓ Every key is accounted for. Export when you are ready."));
     } else {
         m_bar->showHint(tr("Drag a scope or key onto its counterpart, or mark it with Space. Ctrl+click several to "
                            "split or join. Right-click for more."));

@@ -59,7 +59,7 @@ PythonDialog::PythonDialog(QWidget* parent)
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
     m_run = buttons->addButton(tr("&Run Python"), QDialogButtonBox::AcceptRole);
     m_run->setProperty("primary", true);
-    m_run->setDefault(true);
+    buttons->button(QDialogButtonBox::Cancel)->setAutoDefault(false);
     QPushButton* snippet = buttons->addButton(tr("Copy the &Snippet"), QDialogButtonBox::ResetRole);
     snippet->setAutoDefault(false);
     snippet->setToolTip(plainToolTip(QString::fromUtf8(liveModelSnippet())));
@@ -179,6 +179,7 @@ void PythonDialog::setRunning(bool running)
 {
     m_form->setEnabled(!running);
     m_run->setEnabled(!running && !m_target->text().trimmed().isEmpty());
+    m_run->setDefault(true);
     m_progress->setVisible(running);
 }
 

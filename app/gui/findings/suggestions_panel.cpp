@@ -14,15 +14,21 @@
 namespace ckptscope::gui {
 namespace {
 
+constexpr qsizetype mostRules = 3;
+
 QString titleOf(const Finding& finding)
 {
     const Fix& fix = finding.fixes[0];
     if (fix.rules.empty()) {
         return shown(finding.modelKeys.empty() ? fix.label : finding.modelKeys);
     }
-    const auto main = std::ranges::find_if(fix.rules, changesTensors);
-    const QString line = ruleLine(main == fix.rules.end() ? fix.rules[0] : *main);
-    return fix.rules.size() == 1 ? line : SuggestionsPanel::tr("%1, and %2 more").arg(line).arg(fix.rules.size() - 1);
+    QStringList lines;
+    std::ranges::transform(fix.rules, std::back_inserter(lines), ruleLine);
+    // The last ones, since renames of scopes come first and may only prepare for them.
+    if (const qsizetype hidden = lines.size() - mostRules; hidden > 0) {
+        lines = lines.last(mostRules) << SuggestionsPanel::tr("and %1 more").arg(hidden);
+    }
+    return lines.join('\n');
 }
 
 QString verdictOf(const Finding& finding)
@@ -123,9 +129,9 @@ QWidget* SuggestionsPanel::createCard(size_t finding)
     const Finding& own = m_advice->diagnosis.findings[finding];
     auto* card = new QFrame;
     card->setObjectName("suggestion");
-    card->setToolTip(plainToolTip(fixText(own.fixes[0])));
     card->installEventFilter(this);
-    QLabel* title = wrappedLabel(titleOf(own), "title");
+    QLabel* title = wrappedLabel(titleOf(own), "");
+    title->setToolTip(std::ssize(own.fixes[0].rules) > mostRules ? plainToolTip(fixText(own.fixes[0])) : "");
     title->setFont(keyFont());
     auto* bottom = new QHBoxLayout;
     bottom->addWidget(wrappedLabel(verdictOf(own), own.confidence == Confidence::Certain ? "good" : "warning"), 1);

@@ -246,8 +246,7 @@ private:
     {
         const std::string& example = pairs.rbegin()->first;
         const auto fits = [&](const Rebase& rebase) {
-            return std::ranges::all_of(pairs,
-                                       [&](const auto& pair) { return m_byKey.contains(spelt(rebase(pair.first))); });
+            return std::ranges::all_of(pairs, [&](const auto& pair) { return m_byKey.contains(rebase(pair.first)); });
         };
         for (const std::string& removed : {std::string(), example.substr(0, example.find('.') + 1)}) {
             std::vector<Rebase> found;
@@ -352,16 +351,14 @@ private:
         }
     }
 
-    /// nn.MultiheadAttention has another name for its weight.
-    std::string spelt(const std::string& key) const
+    Item* find(const std::string& key) const
     {
-        const std::string fused = joinPath(parentPath(key), "in_proj_weight");
-        return !m_byKey.contains(key) && m_byKey.contains(fused) ? fused : key;
-    }
-
-    Item* find(const std::string& wanted) const
-    {
-        const std::string key = spelt(wanted);
+        // PEFT 0.18 adds the pair of its out_proj twice, also in training, so the right sum depends on the version.
+        if (!m_byKey.contains(key) && m_byKey.contains(joinPath(parentPath(key), "in_proj_weight"))) {
+            unfit(fmt::format("'{}' is an nn.MultiheadAttention, whose LoRA cannot be merged here; use the PEFT "
+                              "that trained it",
+                              parentPath(key)));
+        }
         if (const size_t count = m_byKey.count(key); count != 1) {
             unfit(fmt::format("there {} '{}' to merge into", count == 0 ? "is no" : "is more than one", key));
         }

@@ -8,6 +8,7 @@
 #include <QLineEdit>
 #include <QMenu>
 #include <QMenuBar>
+#include <QTabBar>
 #include <QTimer>
 
 namespace ckptscope::test {
@@ -80,6 +81,19 @@ void Driver::press(Qt::Key key, Qt::KeyboardModifiers modifiers)
 {
     QTest::keyClick(top()->windowHandle(), key, modifiers);
     settle();
+}
+
+void Driver::openTab(const QString& title)
+{
+    for (QTabBar* tabs : window.findChildren<QTabBar*>()) {
+        for (int tab = 0; tab < tabs->count(); ++tab) {
+            if (tabs->isVisible() && tabs->isTabVisible(tab) && tabs->tabText(tab).remove('&').startsWith(title)) {
+                click(tabs, tabs->tabRect(tab).center());
+                return;
+            }
+        }
+    }
+    throw std::runtime_error("no tab is called " + title.toStdString());
 }
 
 void Driver::type(const QString& text)

@@ -41,6 +41,7 @@ public:
     void click(QWidget* widget, QPoint position, Qt::MouseButton button = Qt::LeftButton);
     void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
     /// Replaces the text of the field that has the focus.
+    void openTab(const QString& title);
     void type(const QString& text);
     /// Runs `trigger`, and answers the file dialog that it opens.
     void answerFileDialog(const QString& path, const std::function<void()>& trigger);
@@ -52,6 +53,8 @@ public:
     QPoint positionOf(Side side, const std::string& path);
     void clickRow(Side side, const std::string& path);
     void chooseFromContextMenu(Side side, const std::string& path, const QString& words);
+    /// From the menu that is open.
+    void chooseFromMenu(const QString& words);
     void chooseFromMenuBar(const QStringList& path);
     void chooseFromButton(const QString& buttonWords, const QString& words);
 
@@ -61,7 +64,6 @@ public:
 
 private:
     QWidget* top();
-    void chooseFromMenu(const QString& words);
 
     QPoint m_mouse;
 };

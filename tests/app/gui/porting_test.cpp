@@ -1,7 +1,5 @@
 #include "app/gui/common/theme.h"
-#include "core/formats/spec.h"
-#include "tests/app/gui/driver.h"
-#include "tests/support/support.h"
+#include "tests/app/gui/job.h"
 
 #include <QAbstractItemView>
 #include <QApplication>
@@ -34,54 +32,6 @@ private slots:
 };
 
 namespace {
-
-/// A window on two specs, written as for checkpointOf.
-class Job : public Driver {
-public:
-    Job(const std::string& checkpoint, const std::string& model)
-    {
-        open(Side::Checkpoint, checkpoint);
-        if (!model.empty()) {
-            open(Side::Model, model);
-        }
-    }
-
-    void open(Side side, const std::string& keys)
-    {
-        document.open(side, scratch.write(std::to_string(++m_files) + ".json", specText(*checkpointOf(keys))));
-        settle();
-    }
-
-    void addToSelection(Side side, const std::string& path)
-    {
-        QTest::mouseClick(window.windowHandle(), Qt::LeftButton, Qt::ControlModifier, positionOf(side, path));
-        settle();
-    }
-
-    void waitForLabel(const QString& name, const QString& words)
-    {
-        waitUntil([&] { return find<QLabel>(name)->text().contains(words); }, qPrintable(words));
-    }
-
-    void waitForDialog()
-    {
-        waitUntil([] { return QApplication::activeModalWidget() != nullptr; }, "a dialog");
-        settle();
-    }
-
-    void paste(const QString& text)
-    {
-        QApplication::clipboard()->setText(text);
-        press(Qt::Key_V, Qt::ControlModifier);
-    }
-
-    QString plan() const { return textOf(*document.comparison()->plan); }
-
-    Scratch scratch;
-
-private:
-    int m_files = 0;
-};
 
 const std::string fused = "l.0.qk.weight:6x3 l.0.qk.bias:6 l.1.qk.weight:6x3 l.1.qk.bias:6";
 const std::string apart = "l.0.q.weight:4x3 l.0.q.bias:4 l.0.k.weight:2x3 l.0.k.bias:2 l.1.q.weight:4x3 l.1.q.bias:4 "

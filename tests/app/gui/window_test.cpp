@@ -264,14 +264,13 @@ void WindowTest::metadataAndFilesShowWhatIsBehindTheWeights()
     const QString details = user.find<QTextEdit>("Details of the selected row")->toPlainText();
     QVERIFY2(details.contains("master weights") && details.contains(".distcp"), qPrintable(details));
 
-    auto* tabs = user.find<QTabBar>();
-    user.click(tabs, tabs->tabRect(1).center());
+    user.openTab("Metadata");
     user.click(user.find<QLineEdit>("Search the metadata"), {10, 10});
     user.type("args.num_experts");
     const auto* metadata = user.find<QTreeWidget>("Metadata");
     QTRY_COMPARE(metadata->topLevelItem(0)->text(1), "4");
 
-    user.click(tabs, tabs->tabRect(2).center());
+    user.openTab("Files");
     QTRY_COMPARE(user.find<QTreeWidget>("Files")->findItems(".metadata", Qt::MatchEndsWith, 1).size(), 1);
 }
 

@@ -1,0 +1,110 @@
+#include "app/gui/common/theme.h"
+#include "tests/app/gui/job.h"
+
+#include <QApplication>
+#include <QStandardPaths>
+#include <QTreeWidget>
+
+using namespace ckptscope;
+using namespace ckptscope::test;
+
+class SuggestionsTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void initTestCase();
+    void pointingPreviewsAndAllCertainIsOneStep();
+    void aFindingLeadsToItsKeyAndItsFix();
+    void aQuestionOffersItsAnswers();
+    void anOpenQuestionIsListedForExportUntilAnswered();
+    void aMergeAsksForItsAlpha();
+};
+
+namespace {
+
+const std::string wrapped = "module.a.weight:4x3 module.n.gamma module.n.beta module.position_ids";
+const std::string bare = "a.weight:4x3 n.weight n.bias";
+
+QString causeOf(const Job& user)
+{
+    const auto& findings = user.document.advice()->diagnosis.findings;
+    return findings.empty() ? QString() : QString::fromUtf8(idOf(findings[0].cause));
+}
+
+} // namespace
+
+void SuggestionsTest::initTestCase()
+{
+    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    QStandardPaths::setTestModeEnabled(true);
+    gui::applyTheme(*qApp);
+}
+
+void SuggestionsTest::pointingPreviewsAndAllCertainIsOneStep()
+{
+    Job user(wrapped, bare);
+    const QWidget* card = user.window.findChild<QWidget*>("suggestion");
+    QTest::mouseMove(user.window.windowHandle(), card->mapTo(&user.window, QPoint(20, 10)));
+    user.waitUntil([&] { return user.button("matched")->text() == "✓ 1 matched"; }, "the preview");
+    QCOMPARE(user.rules(), "");
+    QTest::mouseMove(user.window.windowHandle(), QPoint(5, 5));
+    user.waitUntil([&] { return user.button("matched")->text() == "✓ 0 matched"; }, "the end of the preview");
+
+    user.click("Apply all certain");
+    QCOMPARE(user.plan(),
+             "a.weight<-module.a.weight n.weight<-module.n.gamma n.bias<-module.n.beta -module.position_ids");
+    QVERIFY(!user.button("Apply all certain")->isEnabled());
+    user.press(Qt::Key_Z, Qt::ControlModifier);
+    QCOMPARE(user.rules(), "");
+}
+
+void SuggestionsTest::aFindingLeadsToItsKeyAndItsFix()
+{
+    Job user(wrapped, bare);
+    auto* list = user.find<QTreeWidget>("Findings");
+    user.click(list->viewport(), {10, list->visualItemRect(list->topLevelItem(0)).center().y()});
+    QCOMPARE(user.view(Side::Model)->currentRow(), user.row(Side::Model, "a.weight"));
+    user.press(Qt::Key_Return);
+    QCOMPARE(user.rules(), "map ^module → (nothing)");
+    QCOMPARE(causeOf(user), "spelling");
+}
+
+void SuggestionsTest::aQuestionOffersItsAnswers()
+{
+    Job user("embed.weight:10x4", "embed.weight:12x4");
+    QVERIFY(!user.button("Apply all certain")->isEnabled());
+    user.click("Choose…");
+    user.chooseFromMenu("zeros");
+    QCOMPARE(user.rules(), "resize ^embed, with zeros");
+}
+
+void SuggestionsTest::anOpenQuestionIsListedForExportUntilAnswered()
+{
+    Job user("a.weight:3x4 b.weight:4x4", "a.weight:4x3 b.weight:4x4");
+    user.click("Apply all certain");
+    QCOMPARE(causeOf(user), "square_transpose");
+    user.click("Export");
+    user.waitForLabel("Open questions", "a square one fits either way. b.weight");
+    user.click("Cancel");
+
+    user.click("Choose…");
+    user.chooseFromMenu("Leave");
+    QCOMPARE(causeOf(user), "");
+    user.press(Qt::Key_Z, Qt::ControlModifier);
+    QCOMPARE(causeOf(user), "square_transpose");
+}
+
+void SuggestionsTest::aMergeAsksForItsAlpha()
+{
+    Job user("q.weight:4x3 q.lora_A.weight:1x3 q.lora_B.weight:4x1", "q.weight:4x3");
+    user.click("Choose…");
+    user.chooseFromMenu("Merge");
+    QVERIFY(!user.button("OK")->isEnabled());
+    user.type("16");
+    user.click("OK");
+    QCOMPARE(user.rules(), "merge-lora alpha 16");
+    QCOMPARE(causeOf(user), "");
+}
+
+QTEST_MAIN(SuggestionsTest)
+#include "suggestions_test.moc"
