@@ -5,6 +5,7 @@
 #include "core/formats/python_model.h"
 #include "core/remap/plan.h"
 #include "core/remap/rule_options.h"
+#include "core/values/compare.h"
 
 /// Each command's arguments, and the function that runs it and returns the exit code. Errors are thrown.
 namespace ckptscope::cli {
@@ -63,6 +64,23 @@ struct ExportArguments {
     bool json = false;
 };
 int runExport(const ExportArguments& arguments);
+
+struct CheckArguments {
+    Input checkpoint;
+    bool json = false;
+};
+int runCheck(const CheckArguments& arguments);
+
+enum class ChangeOrder { Model, Largest, Relative, Cosine };
+
+struct CompareArguments {
+    PlanInputs inputs;
+    Tolerance tolerance;
+    ChangeOrder order = ChangeOrder::Model;
+    bool all = false;
+    bool json = false;
+};
+int runCompare(const CompareArguments& arguments);
 
 struct SpecArguments {
     Input checkpoint;

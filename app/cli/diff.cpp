@@ -10,18 +10,11 @@
 namespace ckptscope::cli {
 namespace {
 
-std::vector<std::string> sourceKeys(const Plan& plan, const Target& target)
-{
-    std::vector<std::string> keys;
-    std::ranges::transform(target.sources, std::back_inserter(keys), [&](size_t i) { return plan.sourceKey(i); });
-    return keys;
-}
-
 Json targetJson(const Plan& plan, const Target& target)
 {
     Json json{{"key", target.key},
               {"status", namesOf(target.status).id},
-              {"sources", sourceKeys(plan, target)},
+              {"sources", plan.sourceKeys(target)},
               {"shape", target.expected->shape()},
               {"dtype", infoOf(target.expected->dtype()).name}};
     if (!target.expected->hasShape()) {
@@ -93,7 +86,7 @@ std::string otherName(const Plan& plan, const KeyGroup& group)
         const auto& renamed = plan.sources[first].finalKey;
         return renamed && renamed != plan.sourceKey(first) ? fmt::format("{}to {}", example, *renamed) : "";
     }
-    const auto keys = sourceKeys(plan, plan.targets[first]);
+    const auto keys = plan.sourceKeys(plan.targets[first]);
     const bool sameName = keys.empty() || keys == std::vector{plan.targets[first].key};
     return sameName ? "" : fmt::format("{}from {}", example, listSome(keys));
 }

@@ -2,6 +2,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/interruption.h"
+#include "app/cli/progress_line.h"
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
 #include "core/export/summary.h"
@@ -12,39 +13,10 @@
 
 #include <fmt/format.h>
 
-#include <unistd.h>
-
 namespace ckptscope::cli {
 namespace {
 
 constexpr size_t mostNames = 40;
-
-/// A line on standard error that rewrites itself, and only on a terminal.
-class ProgressLine {
-public:
-    ProgressLine() = default;
-    ProgressLine(const ProgressLine&) = delete;
-    ProgressLine& operator=(const ProgressLine&) = delete;
-    ~ProgressLine()
-    {
-        if (m_percent >= 0) {
-            std::fputs("\r\x1b[K", stderr);
-        }
-    }
-
-    void show(int64_t done, int64_t total)
-    {
-        const int64_t percent = done * 100 / std::max<int64_t>(total, 1);
-        if (m_isTerminal && percent != m_percent) {
-            m_percent = percent;
-            fmt::print(stderr, "\r{:3}%  {} of {}\x1b[K", percent, shortBytes(done), shortBytes(total));
-        }
-    }
-
-private:
-    bool m_isTerminal = isatty(STDERR_FILENO) != 0;
-    int64_t m_percent = -1;
-};
 
 ExportResult write(const ExportJob& job)
 {

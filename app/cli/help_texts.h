@@ -8,7 +8,7 @@ constexpr const char* mainFooter =
 DCP or Megatron folder (a run, one step or one rank's file), a PEFT adapter or a model spec.
 Nothing in it is ever run.
 
-Exit status: 0 done, or no differences; 1 differences; 2 an error or a refusal.
+Exit status: 0 done, or no differences; 1 differences or damage; 2 an error or a refusal.
 
 Examples:
   ckptscope ls last.ckpt
@@ -52,6 +52,23 @@ Examples:
   ckptscope export 'epoch=4-step=40.ckpt' -o fp32.ckpt --wrap lightning
   ckptscope export base/ --merge-lora adapter/ -o merged
   ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
+
+constexpr const char* checkFooter =
+    R"(Exits with 1 for an absent or cut file, a wrong zip CRC, an unreadable tensor, NaN or Inf,
+or master weights that do not round to their 16-bit copies. All-zero weights are a note.
+
+Examples:
+  ckptscope check last.ckpt
+  ckptscope check runs/asr --step 4200 --json)";
+
+constexpr const char* compareFooter =
+    R"(The rules apply to CHECKPOINT. Exits with 1 if any |a - b| > atol + rtol * |b|, or if a key
+has no counterpart and no drop or keep rule. Types may differ, and NaN equals NaN.
+
+Examples:
+  ckptscope compare last.ckpt exported.safetensors
+  ckptscope compare tuned/ base/ --sort relative
+  ckptscope compare llama.pth hf-llama/ --rules port.json --rtol 0.004)";
 
 constexpr const char* specFooter =
     R"(A spec opens wherever a checkpoint or a model does, so rules can be written far from the

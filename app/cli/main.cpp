@@ -97,6 +97,8 @@ public:
         defineDiff();
         defineSuggest();
         defineExport();
+        defineCheck();
+        defineCompare();
         defineSpec();
         defineRules();
     }
@@ -210,6 +212,33 @@ private:
         command.add_flag("--json", m_export.json, "Print the summary as JSON");
     }
 
+    void defineCheck()
+    {
+        CLI::App& command = add("check", "Read everything, and look for damage, NaN and Inf", checkFooter,
+                                [this] { return runCheck(m_check); });
+        addCheckpoint(command, m_check.checkpoint);
+        command.add_flag("--json", m_check.json, "Print JSON");
+    }
+
+    void defineCompare()
+    {
+        CLI::App& command = add("compare", "Compare the values of two checkpoints", compareFooter,
+                                [this] { return runCompare(m_compare); });
+        addPlanInputs(command, m_compare.inputs, "OTHER")->required()->description("The checkpoint to compare with");
+        command.add_option("--atol", m_compare.tolerance.absolute, "Allow this much difference; 0 by default")
+            ->type_name("X");
+        command
+            .add_option("--rtol", m_compare.tolerance.relative,
+                        "Allow this share of OTHER's value on top; 0 by default")
+            ->type_name("X");
+        addChoice<ChangeOrder, ChangeOrder>(
+            command, "--sort", m_compare.order,
+            {{"largest", ChangeOrder::Largest}, {"relative", ChangeOrder::Relative}, {"cosine", ChangeOrder::Cosine}},
+            "Put the most changed first");
+        command.add_flag("--all", m_compare.all, "List every tensor, also the identical ones");
+        command.add_flag("--json", m_compare.json, "Print JSON");
+    }
+
     void defineSpec()
     {
         CLI::App& command =
@@ -264,6 +293,8 @@ private:
     DiffArguments m_diff;
     SuggestArguments m_suggest;
     ExportArguments m_export;
+    CheckArguments m_check;
+    CompareArguments m_compare;
     SpecArguments m_spec;
     RulesArguments m_rules;
 };

@@ -98,6 +98,9 @@ CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& option
         auto contents = std::make_shared<Contents>(read(resolution, options.useMasters));
         contents->path = location.path();
         contents->folder = configFolder(resolution);
+        if (resolution.layout == Layout::DeepSpeed || resolution.layout == Layout::MegatronLegacy) {
+            contents->ownFolder = resolution.location.folder;
+        }
         contents->steps = resolution.steps;
         return std::make_shared<Checkpoint>(std::move(contents), options.root);
     } catch (const SeveralRuns&) {

@@ -113,7 +113,7 @@ void addSideFile(const Folder& folder, const std::string& name, Contents& conten
         });
         std::ranges::move(entries.children, std::back_inserter(contents.tree.children));
     } catch (const Error& error) {
-        contents.warnings.push_back(faultOf(name, error));
+        contents.addFault(faultOf(name, error));
     }
 }
 

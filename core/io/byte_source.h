@@ -15,6 +15,8 @@ public:
 
     /// The path to show to the user. A part of a file has the name of the file.
     virtual const std::string& name() const = 0;
+    /// Empty unless it is a member of an archive.
+    virtual std::string_view memberName() const { return {}; }
     virtual int64_t size() const = 0;
 
     /// Fills all of `out`, or throws.

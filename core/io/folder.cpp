@@ -1,6 +1,7 @@
 #include "core/io/folder.h"
 
 #include "core/io/error.h"
+#include "core/io/lazy.h"
 #include "core/io/local_file.h"
 
 #include <algorithm>
@@ -125,7 +126,29 @@ private:
     std::shared_ptr<const Files> m_files;
 };
 
+class UnopenedFile : public ByteSource {
+public:
+    UnopenedFile(const FolderPtr& folder, const std::string& name)
+        : m_path(folder->pathOf(name)), m_file([folder, name] { return folder->open(name); })
+    {
+    }
+
+    const std::string& name() const override { return m_path; }
+    int64_t size() const override { return m_file.get()->size(); }
+
+private:
+    void readInBounds(int64_t offset, std::span<std::byte> out) const override { m_file.get()->read(offset, out); }
+
+    std::string m_path;
+    Lazy<SourcePtr> m_file;
+};
+
 } // namespace
+
+SourcePtr unopenedFile(const FolderPtr& folder, const std::string& name)
+{
+    return std::make_shared<UnopenedFile>(folder, name);
+}
 
 Location locate(const fs::path& path)
 {

@@ -48,6 +48,9 @@ struct Location {
 /// Does not resolve links: in the Hub's cache, a shard's siblings lie beside the link and not beside its target.
 Location locate(const std::filesystem::path& path);
 
+/// Opens the file when its size or its bytes are first asked for.
+SourcePtr unopenedFile(const FolderPtr& folder, const std::string& name);
+
 FolderPtr memoryFolder(std::string path, std::map<std::string, std::string> files);
 
 /// Whether a name that was read from a file can be opened without leaving the folder.

@@ -90,6 +90,11 @@ bool contains(std::string_view text, std::string_view part)
     return text.find(part) != std::string_view::npos;
 }
 
+size_t sharedSuffixLength(std::string_view first, std::string_view second)
+{
+    return std::ranges::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend()).in1 - first.rbegin();
+}
+
 std::optional<int64_t> parseNatural(std::string_view text)
 {
     int64_t number = 0;

@@ -12,6 +12,7 @@ namespace ckptscope {
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trimmed(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+size_t sharedSuffixLength(std::string_view first, std::string_view second);
 
 /// A decimal number with no sign and nothing around it.
 std::optional<int64_t> parseNatural(std::string_view text);

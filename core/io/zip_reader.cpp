@@ -110,21 +110,22 @@ SourcePtr locateMember(const SourcePtr& archive, const ZipEntry& entry)
 
 class Member : public ByteSource {
 public:
-    Member(SourcePtr archive, const ZipEntry& entry)
+    Member(SourcePtr archive, ZipEntry entry)
         : m_archive(std::move(archive)),
-          m_size(entry.size),
-          m_bytes([this, entry] { return locateMember(m_archive, entry); })
+          m_entry(std::move(entry)),
+          m_bytes([this] { return locateMember(m_archive, m_entry); })
     {
     }
 
     const std::string& name() const override { return m_archive->name(); }
-    int64_t size() const override { return m_size; }
+    std::string_view memberName() const override { return m_entry.name; }
+    int64_t size() const override { return m_entry.size; }
 
 private:
     void readInBounds(int64_t offset, std::span<std::byte> out) const override { m_bytes.get()->read(offset, out); }
 
     SourcePtr m_archive;
-    int64_t m_size;
+    ZipEntry m_entry;
     Lazy<SourcePtr> m_bytes;
 };
 

@@ -61,6 +61,26 @@ void setAtenModulePath(std::filesystem::path path)
     module().path = std::move(path);
 }
 
+void loadAten()
+{
+    aten();
+}
+
+void run(const Summarise& job)
+{
+    check(aten().summarise(job));
+}
+
+void run(const CountBins& job)
+{
+    check(aten().countBins(job));
+}
+
+void run(const MeasureGap& job)
+{
+    check(aten().measureGap(job));
+}
+
 void run(const Dequantize& job)
 {
     check(aten().dequantize(job));

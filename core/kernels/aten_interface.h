@@ -45,15 +45,63 @@ struct AddProduct {
     double* out;
 };
 
+struct Summary {
+    double least = 0;
+    double most = 0;
+    double mean = 0;
+    double squaredDeviations = 0;
+};
+
+/// Of at least one value, all of them finite.
+struct Summarise {
+    const double* values;
+    int64_t count;
+    Summary* out;
+};
+
+/// Adds each value to `out[floor(value / width) - firstBin]`.
+struct CountBins {
+    const double* values;
+    int64_t count;
+    double width;
+    int64_t firstBin;
+    int64_t bins;
+    int64_t* out;
+};
+
+struct Gap {
+    int64_t differing = 0;
+    int64_t beyondTolerance = 0;
+    double largest = 0;
+    double squaredDifference = 0;
+    double squaredA = 0;
+    double squaredB = 0;
+    double product = 0;
+};
+
+/// Of at least one pair of values. `difference` is null if `a` is the same as `b`, and may otherwise lose its signs.
+struct MeasureGap {
+    const double* a;
+    const double* b;
+    double* difference;
+    int64_t count;
+    double absoluteTolerance;
+    double relativeTolerance;
+    Gap* out;
+};
+
 /// Each function returns null, or a message that lasts until the thread's next call.
 struct AtenInterface {
     int version;
     const char* (*dequantize)(const Dequantize&);
     const char* (*addRows)(const AddRows&);
     const char* (*addProduct)(const AddProduct&);
+    const char* (*summarise)(const Summarise&);
+    const char* (*countBins)(const CountBins&);
+    const char* (*measureGap)(const MeasureGap&);
 };
 
-constexpr int atenInterfaceVersion = 2;
+constexpr int atenInterfaceVersion = 3;
 
 } // namespace ckptscope::kernels
 

@@ -66,6 +66,48 @@ void addProduct(const AddProduct& job)
                 view(job.right, {job.rank, job.columns}, at::kDouble), 1, job.scale);
 }
 
+double numberIn(const at::Tensor& scalar)
+{
+    return *scalar.data_ptr<double>();
+}
+
+void summarise(const Summarise& job)
+{
+    const at::Tensor values = view(job.values, {job.count}, at::kDouble);
+    const auto [least, most] = values.aminmax();
+    const double mean = numberIn(values.mean());
+    const at::Tensor deviations = values.sub(mean);
+    *job.out = {numberIn(least), numberIn(most), mean, numberIn(deviations.dot(deviations))};
+}
+
+void countBins(const CountBins& job)
+{
+    const at::Tensor bins = view(job.values, {job.count}, at::kDouble).div(job.width).floor_();
+    view(job.out, {job.bins}, at::kLong)
+        .add_(bins.sub_(job.firstBin).clamp_(0, job.bins - 1).to(at::kInt).bincount({}, job.bins));
+}
+
+void measureGap(const MeasureGap& job)
+{
+    const at::Tensor b = view(job.b, {job.count}, at::kDouble);
+    const double squaredB = numberIn(b.dot(b));
+    Gap& gap = *job.out = {.squaredA = squaredB, .squaredB = squaredB, .product = squaredB};
+    if (!job.difference) {
+        return;
+    }
+    const at::Tensor a = view(job.a, {job.count}, at::kDouble);
+    const at::Tensor distance = view(job.difference, {job.count}, at::kDouble).abs_();
+    gap.largest = numberIn(distance.amax());
+    gap.squaredDifference = numberIn(distance.dot(distance));
+    gap.squaredA = numberIn(a.dot(a));
+    gap.product = numberIn(a.dot(b));
+    gap.differing = gap.beyondTolerance = distance.count_nonzero().item<int64_t>();
+    if (job.absoluteTolerance > 0 || job.relativeTolerance > 0) {
+        const at::Tensor allowed = b.abs().mul_(job.relativeTolerance).add_(job.absoluteTolerance);
+        gap.beyondTolerance = distance.gt(allowed).count_nonzero().item<int64_t>();
+    }
+}
+
 template <typename Job, void (*Run)(const Job&)>
 const char* guarded(const Job& job) noexcept
 {
@@ -87,8 +129,10 @@ const char* guarded(const Job& job) noexcept
     return message.c_str();
 }
 
-constexpr AtenInterface interface{atenInterfaceVersion, guarded<Dequantize, dequantize>, guarded<AddRows, addRows>,
-                                  guarded<AddProduct, addProduct>};
+constexpr AtenInterface interface{atenInterfaceVersion,           guarded<Dequantize, dequantize>,
+                                  guarded<AddRows, addRows>,      guarded<AddProduct, addProduct>,
+                                  guarded<Summarise, summarise>,  guarded<CountBins, countBins>,
+                                  guarded<MeasureGap, measureGap>};
 
 } // namespace
 } // namespace ckptscope::kernels

@@ -143,8 +143,8 @@ std::vector<GroupPattern> groupGeneralisations(std::string_view whole, const std
     size_t suffix = one.size();
     size_t prefix = one.size();
     for (const Segments& part : several) {
-        suffix = std::min<size_t>(suffix, std::mismatch(one.rbegin(), one.rend(), part.rbegin(), part.rend()).first -
-                                              one.rbegin());
+        suffix = std::min<size_t>(
+            suffix, std::ranges::mismatch(one.rbegin(), one.rend(), part.rbegin(), part.rend()).in1 - one.rbegin());
     }
     for (const Segments& part : several) {
         prefix = std::min<size_t>({prefix, static_cast<size_t>(std::ranges::mismatch(one, part).in1 - one.begin()),

@@ -235,6 +235,13 @@ bool Plan::hasProblems() const
     return keys.problems() > 0 || std::ranges::any_of(outcomes, &RuleOutcome::blocksExport);
 }
 
+std::vector<std::string> Plan::sourceKeys(const Target& target) const
+{
+    std::vector<std::string> names;
+    std::ranges::transform(target.sources, std::back_inserter(names), [this](size_t i) { return sourceKey(i); });
+    return names;
+}
+
 double Plan::loadedShare() const
 {
     if (!countsParameters) {

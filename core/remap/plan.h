@@ -67,6 +67,7 @@ struct Plan {
     /// Whether some key, or some rule, stands in the way of a faithful load.
     bool hasProblems() const;
     const std::string& sourceKey(size_t source) const { return checkpoint->weights()[source].key; }
+    std::vector<std::string> sourceKeys(const Target& target) const;
     /// The share of the model's parameters that load, from 0 to 1.
     double loadedShare() const;
 };

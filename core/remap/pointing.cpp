@@ -198,18 +198,28 @@ size_t placeForMerge(const Rules& rules)
     return std::ranges::find_if_not(rules, goesBefore) - rules.begin();
 }
 
-Rules withDrop(Rules rules, const Pointee& source, bool allLayers)
+Rules withDrop(Rules rules, const std::string& pattern)
 {
     const auto afterDrops =
         std::ranges::find_if_not(rules, [](const Rule& rule) { return std::holds_alternative<DropRule>(rule.action); });
-    rules.insert(afterDrops, {DropRule{(allLayers ? allLayersPattern : exactPattern)(source.path, source.isKey)}});
+    rules.insert(afterDrops, {DropRule{pattern}});
+    return rules;
+}
+
+Rules withDrop(Rules rules, const Pointee& source, bool allLayers)
+{
+    return withDrop(std::move(rules), (allLayers ? allLayersPattern : exactPattern)(source.path, source.isKey));
+}
+
+Rules withKeep(Rules rules, const std::string& pattern)
+{
+    rules.push_back({KeepRule{pattern}});
     return rules;
 }
 
 Rules withKeep(Rules rules, const Pointee& target, bool allLayers)
 {
-    rules.push_back({KeepRule{(allLayers ? allLayersPattern : exactPattern)(target.path, target.isKey)}});
-    return rules;
+    return withKeep(std::move(rules), (allLayers ? allLayersPattern : exactPattern)(target.path, target.isKey));
 }
 
 } // namespace ckptscope

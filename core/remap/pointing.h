@@ -45,6 +45,8 @@ size_t placeForMerge(const Rules& rules);
 
 /// The rules with a drop of these checkpoint keys added. It goes in front, where they still have their own names.
 Rules withDrop(Rules rules, const Pointee& source, bool allLayers);
+Rules withDrop(Rules rules, const std::string& pattern);
+Rules withKeep(Rules rules, const std::string& pattern);
 Rules withKeep(Rules rules, const Pointee& target, bool allLayers);
 
 } // namespace ckptscope

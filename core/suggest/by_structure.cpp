@@ -246,7 +246,7 @@ private:
             lead.why += ", and the files cannot say which comes first";
             Link swapped = link;
             std::vector<size_t>& keys = splits ? swapped.targets : swapped.items;
-            std::rotate(keys.begin(), keys.begin() + std::ssize(keys) / 2, keys.end());
+            std::ranges::rotate(keys, keys.begin() + std::ssize(keys) / 2);
             lead.options.push_back({{fmt::format("{} as {}, {}", verb, parts[1], parts[0])}, {swapped}});
         } else if (link.parts == 2) {
             lead.confidence = Confidence::Certain;

@@ -329,7 +329,7 @@ std::vector<std::string> selectorsFor(std::string_view key, const std::vector<st
         }
         for (size_t size = 1; size <= std::min<size_t>(end, 3); ++size) {
             if (!scope.last(size)[0].starts_with('{') && isTelling(scope.last(size)[0]) &&
-                !(size < end && scope[end - size - 1].starts_with("lora_"))) { // not by the adapter's name
+                (size >= end || !scope[end - size - 1].starts_with("lora_"))) { // not by the adapter's name
                 selectors.push_back(fmt::format("{}", fmt::join(scope.last(size), ".")));
             }
         }

@@ -41,7 +41,7 @@ void describeKeys(const Plan& plan, Finding& finding)
 {
     for (Indices* indices : {&finding.targets, &finding.sources}) {
         std::ranges::sort(*indices);
-        indices->erase(std::unique(indices->begin(), indices->end()), indices->end());
+        indices->erase(std::ranges::unique(*indices).begin(), indices->end());
     }
     std::vector<Fold> targets;
     std::vector<Fold> sources;

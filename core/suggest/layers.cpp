@@ -252,8 +252,9 @@ private:
             isDoubtful = true;
         }
         // A decoder may count from either end, which its unequal stages show.
-        const bool isReversed = sourceMasses != targetMasses && std::equal(sourceMasses.begin(), sourceMasses.end(),
-                                                                           targetMasses.rbegin(), targetMasses.rend());
+        const bool isReversed =
+            sourceMasses != targetMasses &&
+            std::ranges::equal(sourceMasses.begin(), sourceMasses.end(), targetMasses.rbegin(), targetMasses.rend());
         if (isReversed) {
             std::ranges::reverse(targets);
         }

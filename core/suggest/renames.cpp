@@ -148,7 +148,7 @@ private:
             return false;
         }
         // No rule may write what a later one would have to correct.
-        const auto changed = std::mismatch(name.rbegin(), name.rend(), key.name.rbegin(), key.name.rend()).first.base();
+        const auto changed = name.end() - static_cast<ptrdiff_t>(sharedSuffixLength(name, key.name));
         const bool isRight = changed <= std::ranges::mismatch(name, key.goal).in1;
         if (!isRight && std::ranges::mismatch(key.name, name).in1 <= std::ranges::mismatch(key.name, key.goal).in1) {
             return false;

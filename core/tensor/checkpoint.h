@@ -24,6 +24,16 @@ struct StepSelection {
     std::string reason{};
 };
 
+/// A whole torch.save archive inside a larger file.
+struct InnerArchive {
+    SourcePtr file;
+    /// How long the file must be.
+    int64_t end = 0;
+    /// The name of what is in it.
+    std::string holds;
+    std::function<SourcePtr()> open;
+};
+
 /// All that a reader found, before a weights root is chosen.
 struct Contents {
     /// What was opened, as shown to the user.
@@ -39,6 +49,20 @@ struct Contents {
     /// Set by the readers that put the weights together themselves.
     std::optional<std::string> weightsRoot{};
     StepSelection steps{};
+
+    /// Those of the warnings that are about absent or damaged files.
+    std::vector<std::string> faults{};
+    /// What only a health check reads: archives in the files, and the rest of a folder that is all the checkpoint's.
+    std::vector<InnerArchive> innerArchives{};
+    FolderPtr ownFolder{};
+    /// Files that must be in it, though opening did not need them.
+    std::vector<std::string> spareFiles{};
+
+    void addFault(const std::string& fault)
+    {
+        warnings.push_back(fault);
+        faults.push_back(fault);
+    }
 };
 
 struct NamedTensor {

@@ -6,7 +6,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 
 namespace ckptscope {
 namespace {
@@ -19,6 +21,8 @@ public:
         : Recipe(master->dtype(), master->shape(), {master}), m_master(master), m_copy(std::move(copy))
     {
     }
+
+    const Tensor& copy() const { return m_copy; }
 
     void readBox(const Box& box, std::byte* out) const override { m_master->readBox(box, out); }
 
@@ -87,6 +91,50 @@ std::vector<float> sampleOf(const Recipe& tensor, int64_t places, DType dtype)
                            reinterpret_cast<std::byte*>(&sample[sample.size() - length]), length);
     }
     return sample;
+}
+
+Tensor copyOfMaster(const Recipe& tensor)
+{
+    const auto* master = dynamic_cast<const Master*>(&tensor);
+    return master ? master->copy() : nullptr;
+}
+
+Disagreements& Disagreements::operator+=(const Disagreements& other)
+{
+    if (other.count > 0 && (count == 0 || other.firstPlace < firstPlace)) {
+        firstPlace = other.firstPlace;
+        first = other.first;
+    }
+    count += other.count;
+    return *this;
+}
+
+Disagreements disagreementsIn(DType masterType, std::span<const std::byte> masters, DType copyType,
+                              std::span<const std::byte> copies)
+{
+    constexpr int64_t blockSize = 2048;
+    std::array<float, blockSize> master{};
+    std::array<float, blockSize> copy{};
+    std::array<std::byte, blockSize * sizeof(double)> rounded{};
+    const auto bytesOf = [](auto& floats) { return reinterpret_cast<std::byte*>(floats.data()); };
+    Disagreements found;
+    const int64_t total = std::ssize(masters) / sizeOf(masterType);
+    for (int64_t first = 0; first < total; first += blockSize) {
+        const int64_t count = std::min(blockSize, total - first);
+        const std::byte* stored = &copies[first * sizeOf(copyType)];
+        kernels::toFloat32(*infoOf(masterType).floatType, &masters[first * sizeOf(masterType)], bytesOf(master), count);
+        kernels::fromFloat32(*infoOf(copyType).floatType, bytesOf(master), rounded.data(), count);
+        if (std::memcmp(rounded.data(), stored, count * sizeOf(copyType)) == 0) {
+            continue;
+        }
+        kernels::toFloat32(*infoOf(copyType).floatType, stored, bytesOf(copy), count);
+        for (int64_t i = 0; i < count; ++i) {
+            if (!roundsTo(master[i], copy[i], copyType)) {
+                found += {1, first + i, {master[i], copy[i]}};
+            }
+        }
+    }
+    return found;
 }
 
 std::optional<Disagreement> findDisagreement(const Recipe& master, const Recipe& copy)

@@ -26,6 +26,21 @@ struct Disagreement {
     float master = 0;
     float copy = 0;
 };
+/// Elements where the copy is not the master rounded up or down.
+struct Disagreements {
+    int64_t count = 0;
+    int64_t firstPlace = 0;
+    Disagreement first{};
+
+    Disagreements& operator+=(const Disagreements& other);
+};
+/// Of equally many floating values.
+Disagreements disagreementsIn(DType masterType, std::span<const std::byte> masters, DType copyType,
+                              std::span<const std::byte> copies);
+
+/// The 16-bit copy of a tensor that asMaster returned, or null.
+Tensor copyOfMaster(const Recipe& tensor);
+
 /// A sampled element where the copy is not the master rounded up or down.
 std::optional<Disagreement> findDisagreement(const Recipe& master, const Recipe& copy);
 

@@ -4,6 +4,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -38,6 +39,8 @@ struct Provenance {
     std::vector<MasterPair> masters;
     /// Files that are opened only when values are read, and how long each must be.
     std::map<SourcePtr, int64_t> unopened;
+    /// If set, tracing calls it for the bytes of each piece that is already found.
+    std::function<void(const ByteSource&)> visitSource;
 };
 
 /// A dtype, a shape, and a way to get the elements. Immutable, and safe to read from many threads.

@@ -136,6 +136,9 @@ public:
     {
         provenance.files.insert(m_source->name());
         ++provenance.pieces;
+        if (provenance.visitSource) {
+            provenance.visitSource(*m_source);
+        }
     }
 
 private:

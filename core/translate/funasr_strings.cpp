@@ -57,8 +57,7 @@ std::vector<Pair> pairsFor(const Plan& plan, const Indices& targets, Narrowness 
     for (const size_t index : targets) {
         const std::string_view key = plan.targets[index].key;
         const std::string_view source = plan.sourceKey(plan.targets[index].sources[0]);
-        const size_t same =
-            std::mismatch(key.rbegin(), key.rend(), source.rbegin(), source.rend()).first - key.rbegin();
+        const size_t same = sharedSuffixLength(key, source);
         const std::string_view rest = key.substr(key.size() - same);
         const std::string_view part = narrowness == Narrowness::Key      ? key
                                       : narrowness == Narrowness::Module ? parentPath(key)

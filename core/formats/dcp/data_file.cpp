@@ -3,39 +3,15 @@
 #include "core/formats/safetensors.h"
 #include "core/formats/torch_tree.h"
 #include "core/io/error.h"
-#include "core/io/lazy.h"
 #include "core/io/zstd.h"
 
 #include <fmt/format.h>
 
 namespace ckptscope::dcp {
-namespace {
 
-class UnopenedFile : public ByteSource {
-public:
-    UnopenedFile(const FolderPtr& folder, const std::string& name)
-        : m_path(folder->pathOf(name)), m_file([folder, name] { return folder->open(name); })
-    {
-    }
+DataFile::DataFile(const FolderPtr& folder, const std::string& name) : m_source(unopenedFile(folder, name)) {}
 
-    const std::string& name() const override { return m_path; }
-    int64_t size() const override { return m_file.get()->size(); }
-
-private:
-    void readInBounds(int64_t offset, std::span<std::byte> out) const override { m_file.get()->read(offset, out); }
-
-    std::string m_path;
-    Lazy<SourcePtr> m_file;
-};
-
-} // namespace
-
-DataFile::DataFile(const FolderPtr& folder, const std::string& name)
-    : m_source(std::make_shared<UnopenedFile>(folder, name))
-{
-}
-
-Node DataFile::readValue(const Place& place) const
+SourcePtr DataFile::open(const Place& place) const
 {
     SourcePtr item = rangeSource(m_source, place.offset, place.length);
     for (const std::string& transform : place.transforms) {
@@ -46,6 +22,12 @@ Node DataFile::readValue(const Place& place) const
         }
         item = zstdSource(item);
     }
+    return item;
+}
+
+Node DataFile::readValue(const Place& place) const
+{
+    const SourcePtr item = open(place);
     if (const std::string head = item->head(32); !looksLikeZip(head) && !looksLikeLegacyTorch(head)) {
         throw damaged(m_source->name(), fmt::format("no item starts at byte {}, where the index says", place.offset));
     }

@@ -22,6 +22,8 @@ public:
     /// Not opened until it is read.
     const SourcePtr& source() const { return m_source; }
 
+    /// An item's bytes, decompressed.
+    SourcePtr open(const Place& place) const;
     Node readValue(const Place& place) const;
     Tensor readChunk(const Place& place, const std::string& name);
 

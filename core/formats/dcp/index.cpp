@@ -154,6 +154,9 @@ private:
             for (const Object* transform : info->attribute("transform_descriptors").items) {
                 place.transforms.push_back(transform->text);
             }
+            m_index.contents.innerArchives.push_back({file->source(), checkedAdd(place.offset, place.length),
+                                                      index->attribute("fqn").text,
+                                                      [file, place] { return file->open(place); }});
             places[{index->attribute("fqn").text, index->attribute("offset").integers().value_or(Shape())}] = {file,
                                                                                                                place};
         }

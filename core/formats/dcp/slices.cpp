@@ -106,7 +106,7 @@ Contents readSlices(const Folder& folder, const std::string& file)
     });
     if (!fault.empty()) {
         state.set("absent_files", absentTensor(DType::Unknown, {}, Presence::Unreadable, fault));
-        contents.warnings.push_back(fault);
+        contents.addFault(fault);
     }
     contents.warnings.push_back(
         fmt::format("These files do not record the whole shapes, so a missing rank after {} would only "

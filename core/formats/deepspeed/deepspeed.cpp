@@ -106,7 +106,7 @@ private:
     void addFault(const std::string& name, const std::string& fault)
     {
         m_state.set(name.substr(0, name.rfind('.')), absentTensor(DType::Unknown, {}, Presence::Unreadable, fault));
-        m_contents.warnings.push_back(fault);
+        m_contents.addFault(fault);
     }
 
     void refuse(const std::string& reason)
@@ -166,10 +166,12 @@ private:
         ZeroWeights zero = (m_files.isUniversal ? readUniversal : readZero)(m_folder, m_files, part, states);
         m_ranks = zero.ranks;
         m_stage = zero.stage;
+        for (int64_t rank = 1; m_files.isStage3 && !m_files.isUniversal && rank < m_ranks; ++rank) {
+            m_contents.spareFiles.push_back(m_files.modelStates(part, rank));
+        }
         if (!zero.faults.empty()) {
-            m_contents.warnings.push_back(
-                listSome(zero.faults) +
-                (m_files.isStage3 ? "" : ". The 16-bit weights can still be had with --no-masters"));
+            m_contents.addFault(listSome(zero.faults) +
+                                (m_files.isStage3 ? "" : ". The 16-bit weights can still be had with --no-masters"));
         }
         if (!zero.faults.empty() && (zero.masters.empty() || !m_files.experts.empty())) {
             m_state.makeUnreadable(listSome(zero.faults, 3)); // which weights had masters there is not known

@@ -124,7 +124,7 @@ Item Bench::derived(const std::vector<const Item*>& inputs, std::string key, con
         item.isCopy = item.isCopy && (input->isCopy || input->sources.empty());
     }
     std::ranges::sort(item.rules);
-    item.rules.erase(std::unique(item.rules.begin(), item.rules.end()), item.rules.end());
+    item.rules.erase(std::ranges::unique(item.rules).begin(), item.rules.end());
 
     Tensor& made = m_made[{std::move(identities), operation}];
     item.tensor = made = made ? made : perform(operation, tensors);

@@ -57,13 +57,17 @@ QString linesOf(const Rules& rules)
     return lines.join("; ");
 }
 
-const QString mlp = "l.#.up.weight:8x4 l.#.down.weight:4x8";
-const QString body = "embed.weight:10x4 " + layers(mlp);
+QString smallModel()
+{
+    return "embed.weight:10x4 " + layers("l.#.up.weight:8x4 l.#.down.weight:4x8");
+}
 
 } // namespace
 
 void FindingsTest::causes_data()
 {
+    const QString mlp = "l.#.up.weight:8x4 l.#.down.weight:4x8";
+    const QString body = smallModel();
     QTest::addColumn<QStringList>("job");
     QTest::addColumn<QString>("causes");
     QTest::addColumn<QString>("guess");
@@ -181,12 +185,12 @@ void FindingsTest::aBetterRootIsOffered()
 {
     auto contents = std::make_shared<Contents>(Contents{.tree = dictNode()});
     for (const auto& [name, keys] :
-         {std::pair("model", QString("d.0.weight:3x3 d.1.weight:3x3")), std::pair("generator", body)}) {
+         {std::pair("model", QString("d.0.weight:3x3 d.1.weight:3x3")), std::pair("generator", smallModel())}) {
         contents->tree.children.push_back(checkpointOf(keys.toStdString())->contents().tree);
         contents->tree.children.back().name = name;
     }
     const Plan plan =
-        makePlan(std::make_shared<Checkpoint>(contents, std::nullopt), checkpointOf(body.toStdString()), {});
+        makePlan(std::make_shared<Checkpoint>(contents, std::nullopt), checkpointOf(smallModel().toStdString()), {});
     QCOMPARE(causesOf(plan), "wrong_root?");
     QCOMPARE(diagnose(plan).findings[0].fixes[0].root, "generator");
 }
@@ -207,9 +211,9 @@ void FindingsTest::anErrorGivesNamesToGoBy()
 
 void FindingsTest::eitherCopyCanBeChosen()
 {
-    const Plan plan =
-        makePlan(checkpointOf((prefixed("teacher.", body) + " " + prefixed("student.", body)).toStdString()),
-                 checkpointOf(body.toStdString()), {});
+    const Plan plan = makePlan(
+        checkpointOf((prefixed("teacher.", smallModel()) + " " + prefixed("student.", smallModel())).toStdString()),
+        checkpointOf(smallModel().toStdString()), {});
     const std::vector<Fix> fixes = diagnose(plan).findings.at(0).fixes;
     QCOMPARE(linesOf(fixes.at(0).rules), "drop ^teacher; map ^student → (nothing)");
     QCOMPARE(linesOf(fixes.at(1).rules), "drop ^student; map ^teacher → (nothing)");
@@ -219,8 +223,8 @@ void FindingsTest::aStopCancels()
 {
     std::stop_source stop;
     stop.request_stop();
-    QVERIFY_THROWS_EXCEPTION(Cancelled, diagnose(makePlan(checkpointOf(prefixed("module.", body).toStdString()),
-                                                          checkpointOf(body.toStdString()), {}),
+    QVERIFY_THROWS_EXCEPTION(Cancelled, diagnose(makePlan(checkpointOf(prefixed("module.", smallModel()).toStdString()),
+                                                          checkpointOf(smallModel().toStdString()), {}),
                                                  stop.get_token()));
 }
 

@@ -1,0 +1,44 @@
+#include "app/cli/progress_line.h"
+
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include <unistd.h>
+
+namespace ckptscope::cli {
+
+ProgressLine::ProgressLine() : m_isTerminal(isatty(STDERR_FILENO) != 0) {}
+
+ProgressLine::~ProgressLine()
+{
+    if (m_percent >= 0) {
+        std::fputs("\r\x1b[K", stderr);
+    }
+}
+
+bool ProgressLine::advance(double share)
+{
+    const auto percent = static_cast<int>(share * 100);
+    return m_isTerminal && std::exchange(m_percent, percent) != percent;
+}
+
+void ProgressLine::show(int64_t done, int64_t total)
+{
+    if (advance(static_cast<double>(done) / static_cast<double>(std::max<int64_t>(total, 1)))) {
+        fmt::print(stderr, "\r{:3}%  {} of {}\x1b[K", m_percent, shortBytes(done), shortBytes(total));
+    }
+}
+
+Work ProgressLine::work()
+{
+    return {.progress = [this](double share) {
+        if (advance(share)) {
+            fmt::print(stderr, "\r{:3}%\x1b[K", m_percent);
+        }
+    }};
+}
+
+} // namespace ckptscope::cli

@@ -1,0 +1,90 @@
+#include "core/suggest/markdown.h"
+
+#include "core/io/text.h"
+#include "core/remap/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace ckptscope {
+namespace {
+
+std::string code(std::string_view text)
+{
+    const std::string visible = printable(text);
+    std::string fence = "`";
+    while (contains(visible, fence)) {
+        fence += '`';
+    }
+    const char* padding = fence.size() > 1 ? " " : "";
+    return fmt::format("{0}{1}{2}{1}{0}", fence, padding, visible);
+}
+
+/// Our sentences name keys, so every word that is not plainly a word or a number becomes code.
+std::string prose(std::string_view text)
+{
+    static const RE2 plain(R"([('‘]?(?:[\pL\pN][\pL\pN'’×-]*|[\pN.]+%?|[·→])[)'’]?[,.;:]?)");
+    std::vector<std::string> words;
+    for (const std::string_view word : split(text, ' ')) {
+        if (!word.empty()) {
+            words.push_back(RE2::FullMatch(std::string(word), plain) ? std::string(word) : code(word));
+        }
+    }
+    return fmt::format("{}", fmt::join(words, " "));
+}
+
+std::string sideLine(std::string_view role, const Checkpoint& checkpoint)
+{
+    // Not the whole path, which is private and of no use to the reader.
+    const std::string name = std::filesystem::path(checkpoint.path()).filename();
+    return fmt::format("- **{}** {}: {}{}\n", role, code(name.empty() ? checkpoint.path() : name),
+                       prose(summaryOf(checkpoint)),
+                       checkpoint.root().empty() ? "" : ", root " + code(checkpoint.root()));
+}
+
+} // namespace
+
+std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis)
+{
+    std::string text = "### ckptscope " CKPTSCOPE_VERSION "\n\n" + sideLine("Checkpoint", *plan.checkpoint);
+    if (plan.model) {
+        std::vector<std::string> counts;
+        for (const Status status : allStatuses) {
+            if (plan.keys[status] > 0) {
+                counts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
+            }
+        }
+        text +=
+            sideLine("Model", *plan.model) + fmt::format("\n{}: {}. Names and shapes were compared; values were not.\n",
+                                                         fmt::join(counts, ", "), loadedText(plan));
+    }
+    text += plan.rules.empty() ? "" : "\n**Rules**\n\n";
+    for (size_t i = 0; i < plan.rules.size(); ++i) {
+        text += fmt::format("{}. {} {} ({})\n", i + 1, kindName(plan.rules[i]), code(describe(plan.rules[i])),
+                            plan.rules[i].enabled ? counted(plan.outcomes[i].hits, "key") : "off");
+    }
+    text += diagnosis.findings.empty() ? "" : "\n**Findings**\n\n";
+    for (const Finding& finding : diagnosis.findings) {
+        text += fmt::format("- **{}**: {}\n", headingOf(finding), prose(finding.why));
+        for (const auto& [side, keys] :
+             {std::pair("checkpoint", &finding.checkpointKeys), std::pair("model", &finding.modelKeys)}) {
+            text += keys->empty() ? "" : fmt::format("  - {}: {}\n", side, code(*keys));
+        }
+        for (const Rule& rule : finding.fixes.empty() ? Rules() : finding.fixes[0].rules) {
+            text += fmt::format("  - {}: {} {}\n", finding.confidence == Confidence::Certain ? "fix" : "possible fix",
+                                kindName(rule), code(describe(rule)));
+        }
+    }
+    const std::vector<std::string> notes = notesOn(plan);
+    text += notes.empty() ? "" : "\n**Notes**\n\n";
+    for (const std::string& note : notes) {
+        text += "- Note: " + prose(note) + "\n";
+    }
+    return text;
+}
+
+} // namespace ckptscope

@@ -1,0 +1,232 @@
+#include "core/values/checksums.h"
+
+#include "core/formats/torch_file.h"
+#include "core/io/text.h"
+#include "core/io/zip_layout.h"
+#include "core/io/zip_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+namespace ckptscope {
+namespace {
+
+using Kind = HealthEntry::Kind;
+
+constexpr int64_t slabBytes = int64_t{1} << 20;
+/// So that the members of a thousand ranks are never all in memory.
+constexpr size_t mostMembersAtOnce = 4096;
+
+struct Member {
+    SourcePtr bytes;
+    uint32_t expected = 0;
+    /// For an archive inside a file, the item that it holds.
+    std::string holds{};
+    uint32_t crc = 0;
+    int64_t done = 0;
+    /// The CRCs and lengths of slabs that wait for those before them.
+    std::map<int64_t, std::pair<uint32_t, int64_t>> early{};
+    std::string failure{};
+};
+
+void addTorchFiles(const FolderPtr& folder, int depth, std::vector<SourcePtr>& files)
+{
+    constexpr int mostDepth = 2; // zero/NAME/fp32.pt
+    for (const std::string& name : folder->list()) {
+        if (name.ends_with(".pt") && folder->hasFile(name)) {
+            files.push_back(unopenedFile(folder, name));
+        } else if (depth < mostDepth && folder->hasFolder(name)) {
+            addTorchFiles(folder->child(name), depth + 1, files);
+        }
+    }
+}
+
+class FileChecker {
+public:
+    FileChecker(const std::vector<NamedTensor>& tensors, const Work& work, Health& health)
+        : m_tensors(tensors), m_work(work), m_health(health), m_buffers(work.threads)
+    {
+    }
+
+    void run(const Contents& contents)
+    {
+        const std::vector<SourcePtr> files = presentFiles(contents);
+        for (const SourcePtr& file : files) {
+            addArchive(file->name(), {}, [&file] { return file; });
+        }
+        for (const InnerArchive& inner : contents.innerArchives) {
+            addArchive(inner.file->name(), inner.holds, inner.open);
+        }
+        verifyMembers();
+        nameTensors();
+        if (m_withoutCrc > 0) {
+            m_health.entries.push_back(
+                {Kind::Unverified, false, counted(m_withoutCrc, "zip member") + " saved without a checksum"});
+        }
+        if (m_health.checksums == 0 && m_withoutCrc == 0 && m_faulty.empty()) {
+            m_health.entries.push_back(
+                {Kind::Unverified, false,
+                 "this format has no checksums, so a changed byte shows only if it makes a NaN"});
+        }
+    }
+
+private:
+    void addFault(const std::string& file, const std::string& text)
+    {
+        if (m_faulty.insert(file).second) {
+            m_health.entries.push_back({Kind::File, true, text, {}, file});
+        }
+    }
+
+    std::vector<SourcePtr> presentFiles(const Contents& contents)
+    {
+        std::map<const ByteSource*, int64_t> needed;
+        for (const InnerArchive& inner : contents.innerArchives) {
+            needed[inner.file.get()] = std::max(needed[inner.file.get()], inner.end);
+        }
+        std::vector<SourcePtr> all = contents.files;
+        if (contents.ownFolder) {
+            addTorchFiles(contents.ownFolder, 0, all);
+            for (const std::string& name : contents.spareFiles) {
+                all.push_back(unopenedFile(contents.ownFolder, name));
+            }
+        }
+        std::set<std::string> seen;
+        std::vector<SourcePtr> files;
+        for (const SourcePtr& file : all) {
+            if (!seen.insert(file->name()).second) {
+                continue;
+            }
+            ++m_health.files;
+            try {
+                if (file->size() == 0 && file->name().ends_with(".pt")) {
+                    addFault(file->name(), "it is empty");
+                } else if (const int64_t end = needed[file.get()]; file->size() < end) {
+                    addFault(file->name(), fmt::format("it is cut off at {} of {} bytes", file->size(), end));
+                } else if (end == 0) {
+                    files.push_back(file);
+                }
+                m_total += static_cast<double>(file->size());
+            } catch (const Error& error) {
+                addFault(file->name(), error.cause());
+            }
+        }
+        return files;
+    }
+
+    void addArchive(const std::string& file, const std::string& holds, const std::function<SourcePtr()>& open)
+    {
+        if (m_work.stop.stop_requested()) {
+            throw Cancelled();
+        }
+        try {
+            if (const SourcePtr source = open(); source && looksLikeZip(source->head(4))) {
+                const ZipReader zip(source);
+                for (const ZipEntry& entry : zip.entries()) {
+                    m_members.push_back({zip.open(entry), entry.crc, holds});
+                }
+            }
+        } catch (const Error& error) {
+            addFault(file, error.cause());
+        }
+        if (m_members.size() >= mostMembersAtOnce) {
+            verifyMembers();
+        }
+    }
+
+    void verifyMembers()
+    {
+        std::vector<int64_t> sizes;
+        const double before = m_done;
+        for (const Member& member : m_members) {
+            m_done += static_cast<double>(sizes.emplace_back(member.bytes->size()));
+        }
+        const double total = std::max({m_total, m_done, 1.0});
+        forEachSlab(
+            sizes, m_work.stage(before / total, m_done / total),
+            [this](const Slab& slab, unsigned thread) { addSlab(m_members[slab.item], slab, m_buffers[thread]); },
+            slabBytes);
+        for (const Member& member : std::exchange(m_members, {})) {
+            // torch.serialization.set_crc32_options(False) writes zeros.
+            const bool hasCrc = member.expected != 0 || member.crc == 0;
+            ++(hasCrc ? m_health.checksums : m_withoutCrc);
+            if (!member.failure.empty() || (hasCrc && member.crc != member.expected)) {
+                addMismatch(member);
+            }
+        }
+    }
+
+    void addSlab(Member& member, const Slab& slab, std::vector<std::byte>& buffer)
+    {
+        buffer.resize(slabBytes);
+        const auto bytes = std::span(buffer).first(slab.count);
+        try {
+            member.bytes->read(slab.first, bytes);
+        } catch (const Error& error) {
+            const std::scoped_lock lock(m_mutex);
+            member.failure = error.cause();
+            return;
+        }
+        const uint32_t crc = crc32Of(bytes);
+        const std::scoped_lock lock(m_mutex);
+        member.early.emplace(slab.first, std::pair(crc, slab.count));
+        while (const auto next = member.early.extract(member.done)) {
+            member.crc = combineCrc32(member.crc, next.mapped().first, next.mapped().second);
+            member.done += next.mapped().second;
+        }
+    }
+
+    void addMismatch(const Member& member)
+    {
+        const std::string& file = member.bytes->name();
+        HealthEntry entry{Kind::Checksum, true, member.failure, {}, file};
+        if (entry.text.empty()) {
+            entry.text = fmt::format("its member '{}' does not match its CRC", member.bytes->memberName());
+        }
+        if (member.holds.empty()) {
+            m_entryOfMember[{file, std::string(member.bytes->memberName())}] = m_health.entries.size();
+        } else {
+            entry.keys = {member.holds};
+        }
+        m_health.entries.push_back(std::move(entry));
+    }
+
+    void nameTensors()
+    {
+        for (size_t i = 0; i < m_tensors.size() && !m_entryOfMember.empty(); ++i) {
+            Provenance provenance;
+            provenance.visitSource = [&](const ByteSource& source) {
+                const auto found = m_entryOfMember.find({source.name(), std::string(source.memberName())});
+                auto* keys = found == m_entryOfMember.end() ? nullptr : &m_health.entries[found->second].keys;
+                if (keys && (keys->empty() || keys->back() != m_tensors[i].key)) {
+                    keys->push_back(m_tensors[i].key);
+                }
+            };
+            m_tensors[i].tensor->trace(provenance);
+        }
+    }
+
+    const std::vector<NamedTensor>& m_tensors;
+    const Work& m_work;
+    Health& m_health;
+    std::vector<std::vector<std::byte>> m_buffers;
+    std::vector<Member> m_members;
+    std::mutex m_mutex;
+    std::set<std::string> m_faulty;
+    std::map<std::pair<std::string, std::string>, size_t> m_entryOfMember;
+    int64_t m_withoutCrc = 0;
+    double m_done = 0;
+    double m_total = 0;
+};
+
+} // namespace
+
+void checkFiles(const Contents& contents, const std::vector<NamedTensor>& tensors, const Work& work, Health& health)
+{
+    FileChecker(tensors, work, health).run(contents);
+}
+
+} // namespace ckptscope

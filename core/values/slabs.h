@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/io/parallel.h"
+
+#include <cstdint>
+#include <stop_token>
+#include <vector>
+
+namespace ckptscope {
+
+/// How long work on values runs.
+struct Work {
+    unsigned threads = defaultThreadCount();
+    /// On a stop, the work throws Cancelled.
+    std::stop_token stop{};
+    /// The share that is done, from 0 to 1. Called from the working threads, one at a time.
+    std::function<void(double)> progress{};
+
+    /// For a stage that makes up the shares from `from` to `to` of this work.
+    Work stage(double from, double to) const;
+};
+
+constexpr int64_t slabElements = int64_t{1} << 19;
+
+/// A range of the elements of one of several items.
+struct Slab {
+    size_t item = 0;
+    int64_t first = 0;
+    int64_t count = 0;
+};
+
+/// Visits every slab of items that have these numbers of elements, starting them in order. `visit` also gets the
+/// number of its thread.
+void forEachSlab(const std::vector<int64_t>& counts, const Work& work,
+                 const std::function<void(const Slab&, unsigned)>& visit, int64_t slabSize = slabElements);
+
+} // namespace ckptscope
