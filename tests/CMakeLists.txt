@@ -7,7 +7,7 @@ add_compile_options(-O0)
 
 add_library(test_support STATIC support/support.cpp)
 target_link_libraries(test_support PUBLIC ckptscope_core Qt6::Test)
-target_compile_definitions(test_support PRIVATE
+target_compile_definitions(test_support PUBLIC
     FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" CLI_PATH="$<TARGET_FILE:ckptscope>")
 add_dependencies(test_support ckptscope ckptscope_aten)
 
@@ -27,6 +27,12 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 120)
 endforeach()
 
+add_executable(pictures pictures/pictures.cpp)
+set_target_properties(pictures PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(pictures PRIVATE test_driver ckptscope_gui)
+add_test(NAME pictures COMMAND pictures -platform offscreen ${CMAKE_CURRENT_BINARY_DIR})
+
+target_compile_definitions(survey_test PRIVATE TEST_PYTHON="${CKPTSCOPE_TEST_PYTHON}")
 target_link_libraries(io_test PRIVATE ZLIB::ZLIB deps::zstd)
 foreach(name casts_test operation_test)
     target_link_libraries(${name} PRIVATE deps::torch_cpu deps::c10)

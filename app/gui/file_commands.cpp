@@ -2,8 +2,9 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
-#include "app/gui/common/widgets.h"
 #include "app/gui/dialogs/export_dialog.h"
+#include "app/gui/dialogs/export_form.h"
+#include "app/gui/dialogs/open_dialog.h"
 #include "app/gui/dialogs/paste_dialog.h"
 #include "app/gui/dialogs/python_dialog.h"
 #include "core/formats/model.h"
@@ -52,19 +53,9 @@ QString FileCommands::startFolder(Side side) const
     return {};
 }
 
-void FileCommands::openFile(Side side)
+void FileCommands::open(Side side)
 {
-    // No filter: formats are told by content, and checkpoints have every ending.
-    const QString path = QFileDialog::getOpenFileName(m_window, tr("Open a %1").arg(nameOf(side)), startFolder(side));
-    if (!path.isEmpty()) {
-        m_document.open(side, toPath(path));
-    }
-}
-
-void FileCommands::openFolder(Side side)
-{
-    const QString path =
-        QFileDialog::getExistingDirectory(m_window, tr("Open a %1 folder").arg(nameOf(side)), startFolder(side));
+    const QString path = askForFileOrFolder(m_window, tr("Open a %1").arg(nameOf(side)), startFolder(side));
     if (!path.isEmpty()) {
         m_document.open(side, toPath(path));
     }
@@ -152,6 +143,11 @@ void FileCommands::exportCheckpoint()
 {
     auto* dialog = new ExportDialog(m_document, m_window);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
+    const std::string& path = m_document.comparison()->plan->checkpoint->path();
+    if (std::exchange(m_exportedPath, path) == path) {
+        dialog->form()->restore(m_exportChoices);
+    }
+    connect(dialog, &QDialog::finished, this, [this, dialog] { m_exportChoices = dialog->form()->choices(); });
     dialog->open();
 }
 
@@ -161,7 +157,7 @@ bool FileCommands::attempt(const QString& title, const std::function<void()>& wo
         work();
         return true;
     } catch (const std::exception& error) {
-        showWarning(m_window, title, shown(error.what()));
+        emit failed(title + ". " + shown(error.what()));
         return false;
     }
 }

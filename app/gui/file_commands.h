@@ -2,6 +2,7 @@
 
 #include "app/gui/document/document.h"
 
+#include <QVariantMap>
 #include <QWidget>
 
 namespace ckptscope::gui {
@@ -15,8 +16,7 @@ class FileCommands : public QObject {
 public:
     FileCommands(Document& document, QWidget* window);
 
-    void openFile(Side side);
-    void openFolder(Side side);
+    void open(Side side);
     void describeFromPython();
     void pasteError();
     void loadRules();
@@ -27,6 +27,9 @@ public:
     bool mayDiscardRules();
     void exportCheckpoint();
 
+signals:
+    void failed(const QString& text);
+
 private:
     QString startFolder(Side side) const;
     bool attempt(const QString& title, const std::function<void()>& work);
@@ -35,6 +38,9 @@ private:
     QWidget* m_window;
     /// Kept, so that its fields are as they were left.
     PythonDialog* m_python = nullptr;
+    /// The export dialog's fields as they were left, and for which checkpoint.
+    QVariantMap m_exportChoices;
+    std::string m_exportedPath;
 };
 
 } // namespace ckptscope::gui

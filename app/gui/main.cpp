@@ -1,6 +1,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/main_window.h"
+#include "app/gui/session/settings.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/remap/rule_options.h"
@@ -83,7 +84,9 @@ int run(int argc, char** argv)
     }
 
     QApplication application(argc, argv);
-    applyTheme(application);
+    applyTheme(application, savedThemeChoice());
+    QApplication::setWindowIcon(QIcon(":/icons/ckptscope.svg"));
+    QApplication::setDesktopFileName("ckptscope");
     Document document;
     MainWindow window(document);
     document.start({}, std::move(state));

@@ -1,20 +1,25 @@
 #include "app/gui/main_window.h"
 
+#include "app/gui/common/banner.h"
 #include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/compare/compare_view.h"
+#include "app/gui/compare/row_commands.h"
+#include "app/gui/dialogs/shortcuts_dialog.h"
 #include "app/gui/document/example.h"
 #include "app/gui/file_commands.h"
-#include "app/gui/findings/findings_panel.h"
 #include "app/gui/findings/suggestions_panel.h"
-#include "app/gui/panels/details_panel.h"
-#include "app/gui/panels/differences_panel.h"
-#include "app/gui/panels/files_panel.h"
-#include "app/gui/panels/metadata_panel.h"
 #include "app/gui/panels/rules_panel.h"
 #include "app/gui/panels/start_page.h"
 #include "app/gui/rule_commands.h"
+#include "app/gui/session/recovery.h"
+#include "app/gui/session/settings.h"
+#include "app/gui/values/values_panel.h"
+#include "app/gui/workspace.h"
 
+#include <QActionGroup>
+#include <QApplication>
 #include <QBoxLayout>
 #include <QCloseEvent>
 #include <QFileInfo>
@@ -22,29 +27,13 @@
 #include <QMessageBox>
 #include <QMimeData>
 #include <QScreen>
-#include <QSplitter>
 #include <QStackedWidget>
 #include <QStatusBar>
-#include <QTabWidget>
-#include <QToolButton>
 
 namespace ckptscope::gui {
 namespace {
 
-enum Page { Start, Workspace };
-
-/// The two keep their shares as the window is resized.
-QSplitter* splitter(Qt::Orientation orientation, QWidget* first, QWidget* second, int secondPercent)
-{
-    auto* split = new QSplitter(orientation);
-    split->setHandleWidth(8);
-    split->addWidget(first);
-    split->addWidget(second);
-    split->setCollapsible(0, false);
-    // Sizes above any real one count only by their ratio.
-    split->setSizes({(100 - secondPercent) * 100, secondPercent * 100});
-    return split;
-}
+enum Page { StartingPage, WorkingPage };
 
 } // namespace
 
@@ -53,20 +42,36 @@ MainWindow::MainWindow(Document& document)
       m_files(new FileCommands(document, this)),
       m_ruleCommands(new RuleCommands(document, this)),
       m_openMenus{createOpenMenu(Side::Checkpoint), createOpenMenu(Side::Model)},
+      m_banner(new Banner(tr("Message"))),
+      m_recovery(new Recovery(document, m_banner)),
       m_pages(new QStackedWidget),
       m_scopeNote(plainLabel({}, "muted")),
       m_rulesState(plainLabel({}, "muted"))
 {
-    setWindowIcon(QIcon(":/icons/ckptscope.svg"));
     setAcceptDrops(true);
     resize(QSize(1440, 900).boundedTo(screen()->availableSize() * 0.95));
+    restoreGeometry(settings().value("layout/window").toByteArray());
     createActions();
 
-    const QList<QAction*> openActions = m_openMenus.checkpoint->actions();
-    m_pages->addWidget(new StartPage(openActions[0], openActions[1], m_example));
-    m_pages->addWidget(createWorkspace());
-    setCentralWidget(m_pages);
-    createMenus();
+    auto* start = new StartPage(m_openMenus.checkpoint->actions()[0], m_example);
+    connect(start, &StartPage::recentChosen, this,
+            [this](const QString& path) { m_document.open(Side::Checkpoint, toPath(path)); });
+    m_workspace = new Workspace(document, m_openMenus, m_ruleCommands->copyMenu(), {m_undo, m_redo, m_export});
+    m_pages->addWidget(start);
+    m_pages->addWidget(m_workspace);
+    setCentralWidget(new QWidget);
+    auto* bannerRow = new QHBoxLayout;
+    bannerRow->setContentsMargins(10, 0, 10, 0);
+    bannerRow->addWidget(m_banner);
+    auto* layout = new QVBoxLayout(centralWidget());
+    layout->setContentsMargins(0, 0, 0, 0);
+    layout->addLayout(bannerRow);
+    layout->addWidget(m_pages, 1);
+    createFileMenu();
+    createEditMenu();
+    createViewMenu();
+    createOtherMenus();
+    m_scopeNote->setAccessibleName(tr("What was compared"));
     statusBar()->setSizeGripEnabled(false);
     statusBar()->setContentsMargins(8, 0, 8, 0);
     statusBar()->addWidget(m_scopeNote, 1);
@@ -74,6 +79,14 @@ MainWindow::MainWindow(Document& document)
 
     connect(m_ruleCommands, &RuleCommands::said, this,
             [this](const QString& text) { statusBar()->showMessage(text, 6000); });
+    connect(m_ruleCommands, &RuleCommands::failed, m_banner, &Banner::showError);
+    connect(m_files, &FileCommands::failed, m_banner, &Banner::showError);
+    connect(m_workspace->valuesPanel(), &ValuesPanel::verdictChanged, this, &MainWindow::refresh);
+    connect(&document, &Document::fileOpened, this, [](const QString& path) {
+        if (QFileInfo::exists(path)) {
+            addRecentFile(path);
+        }
+    });
     for (const auto signal : {&Document::sidesChanged, &Document::rulesChanged, &Document::comparisonChanged}) {
         connect(&document, signal, this, &MainWindow::refresh);
     }
@@ -85,10 +98,8 @@ QMenu* MainWindow::createOpenMenu(Side side)
     const bool isModel = side == Side::Model;
     auto* menu = new QMenu(this);
     menu->addAction(isModel ? tr("Open &Model…") : tr("&Open Checkpoint…"), isModel ? tr("Ctrl+M") : tr("Ctrl+O"), this,
-                    [this, side] { m_files->openFile(side); });
-    menu->addAction(isModel ? tr("Open Model Fol&der…") : tr("Open Checkpoint &Folder…"),
-                    isModel ? tr("Ctrl+Shift+M") : tr("Ctrl+Shift+O"), this,
-                    [this, side] { m_files->openFolder(side); });
+                    [this, side] { m_files->open(side); });
+    menu->addMenu(createRecentMenu(side));
     if (isModel) {
         menu->addAction(tr("Model from &Python…"), tr("Ctrl+P"), m_files, &FileCommands::describeFromPython);
         menu->addAction(tr("Model from a Pas&ted Error…"), tr("Ctrl+Shift+V"), m_files, &FileCommands::pasteError);
@@ -112,6 +123,21 @@ QMenu* MainWindow::createOpenMenu(Side side)
     return menu;
 }
 
+QMenu* MainWindow::createRecentMenu(Side side)
+{
+    auto* menu = new QMenu(side == Side::Model ? tr("Rece&nt Model") : tr("&Recent Checkpoint"), this);
+    connect(menu, &QMenu::aboutToShow, this, [this, menu, side] {
+        menu->clear();
+        const QStringList files = recentFiles();
+        for (const QString& path : files) {
+            menu->addAction(plainMenuText(path), this, [this, side, path] { m_document.open(side, toPath(path)); });
+        }
+        menu->addSeparator();
+        menu->addAction(tr("Clear the List"), this, &clearRecentFiles)->setEnabled(!files.isEmpty());
+    });
+    return menu;
+}
+
 void MainWindow::createActions()
 {
     m_example = addAction(tr("Open the E&xample"), this, [this] { openExample(m_document); });
@@ -127,77 +153,92 @@ void MainWindow::createActions()
     m_redo->setToolTip(tr("Redo (Ctrl+Shift+Z)"));
 }
 
-QWidget* MainWindow::createWorkspace()
-{
-    m_compare = new CompareView(m_document, m_openMenus);
-    m_rules = new RulesPanel(m_document, m_ruleCommands->copyMenu());
-    m_suggestions = new SuggestionsPanel(m_document);
-    auto* differences = new DifferencesPanel;
-    auto* details = new DetailsPanel;
-    connect(&m_document, &Document::comparisonChanged, differences,
-            [this, differences] { differences->setComparison(m_document.comparison()); });
-    connect(differences, &DifferencesPanel::rowChosen, m_compare, &CompareView::goTo);
-    connect(m_compare, &CompareView::selected, details,
-            [this, details](Side side, int row) { details->showRow(*m_document.comparison(), side, row); });
-
-    auto* tabs = new QTabWidget;
-    auto* findings = new FindingsPanel(m_document);
-    connect(findings, &FindingsPanel::rowChosen, m_compare, &CompareView::goTo);
-    tabs->addTab(findings, tr("Findings"));
-    tabs->addTab(differences, tr("Differences"));
-    tabs->addTab(new MetadataPanel(m_document), tr("Metadata"));
-    tabs->addTab(new FilesPanel(m_document), tr("Files"));
-
-    auto* buttons = new QHBoxLayout;
-    buttons->addStretch();
-    for (QAction* action : {m_undo, m_redo, m_export}) {
-        QToolButton* button = buttonFor(action);
-        button->setProperty("primary", action == m_export);
-        button->setStyleSheet("QToolButton { padding: 7px 16px; }");
-        buttons->addWidget(button);
-    }
-    auto* sidebar = new QWidget;
-    auto* sidebarLayout = new QVBoxLayout(sidebar);
-    sidebarLayout->setContentsMargins(0, 12, 0, 0);
-    sidebarLayout->setSpacing(18);
-    sidebarLayout->addLayout(buttons);
-    sidebarLayout->addWidget(splitter(Qt::Vertical, splitter(Qt::Vertical, m_rules, m_suggestions, 56), details, 24),
-                             1);
-
-    QSplitter* workspace = splitter(Qt::Horizontal, splitter(Qt::Vertical, m_compare, tabs, 28), sidebar, 25);
-    workspace->setContentsMargins(10, 4, 10, 0);
-    return workspace;
-}
-
-void MainWindow::createMenus()
+void MainWindow::createFileMenu()
 {
     QMenu* file = menuBar()->addMenu(tr("&File"));
     for (const Side side : bothSides) {
         file->addActions(m_openMenus[side]->actions());
         file->addSeparator();
     }
-    file->addActions({m_example, m_export});
+    const auto hasValues = [this](Side side) {
+        return m_document.opened(side).checkpoint && m_document.opened(side).checkpoint->hasValues();
+    };
+    m_conditions.emplace_back(
+        file->addAction(tr("Re&load"), tr("F5"), this,
+                        [this] { std::ranges::for_each(bothSides, [this](Side side) { m_document.reload(side); }); }),
+        [this] { return m_document.opened(Side::Checkpoint).stamp || m_document.opened(Side::Model).stamp; });
+    m_conditions.emplace_back(
+        file->addAction(tr("&Swap the Sides"), tr("Ctrl+Shift+X"), &m_document, &Document::swapSides),
+        [this] { return m_document.canSwapSides(); });
+    file->addAction(m_example);
+    file->addSeparator();
+    m_conditions.emplace_back(
+        file->addAction(tr("Check for &Damage"), tr("Ctrl+K"), m_workspace, &Workspace::checkHealth),
+        [hasValues] { return std::ranges::any_of(bothSides, hasValues); });
+    m_conditions.emplace_back(
+        file->addAction(tr("Compare the &Values"), tr("Ctrl+D"), m_workspace, &Workspace::compareValues),
+        [hasValues] { return std::ranges::all_of(bothSides, hasValues); });
+    file->addAction(m_export);
     file->addSeparator();
     file->addAction(tr("&Quit"), tr("Ctrl+Q"), this, &QWidget::close);
+}
 
+void MainWindow::createEditMenu()
+{
+    CompareView* compare = m_workspace->compareView();
     QMenu* edit = menuBar()->addMenu(tr("&Edit"));
     edit->addActions({m_undo, m_redo});
     edit->addSeparator();
-    edit->addActions(m_compare->rowActions());
+    edit->addActions(compare->rowCommands()->editActions());
+    m_conditions.emplace_back(edit->addAction(tr("Copy the Findings as Mark&down"), tr("Ctrl+Shift+M"), m_ruleCommands,
+                                              &RuleCommands::copyFindings),
+                              [this] { return m_export->isEnabled(); });
     edit->addSeparator();
-    edit->addAction(tr("&Filter Keys"), QKeySequence::Find, m_compare, &CompareView::focusSearch);
+    edit->addAction(tr("&Filter Keys"), QKeySequence::Find, compare, &CompareView::focusSearch);
+}
 
+void MainWindow::createViewMenu()
+{
+    QMenu* view = menuBar()->addMenu(tr("&View"));
+    for (QAction* action : m_workspace->compareView()->viewActions()) {
+        view->addAction(action ? action : view->addSeparator());
+    }
+    view->addSeparator();
+    view->addAction(tr("&Keys"), tr("Ctrl+0"), this, [compare = m_workspace->compareView()] {
+        compare->view(compare->view(Side::Checkpoint)->isVisible() ? Side::Checkpoint : Side::Model)->setFocus();
+    });
+    view->addActions(m_workspace->createTabActions());
+    view->addSeparator();
+    QMenu* themes = view->addMenu(tr("&Theme"));
+    auto* group = new QActionGroup(themes);
+    for (const auto& [choice, name] :
+         {std::pair(ThemeChoice::System, tr("As the &System")), std::pair(ThemeChoice::Light, tr("&Light")),
+          std::pair(ThemeChoice::Dark, tr("&Dark"))}) {
+        QAction* action = group->addAction(themes->addAction(name, this, [chosen = choice] {
+            saveThemeChoice(chosen);
+            applyTheme(*qApp, chosen);
+        }));
+        action->setCheckable(true);
+        action->setChecked(choice == savedThemeChoice());
+    }
+    view->addAction(tr("&Reset the Layout"), m_workspace, &Workspace::resetLayout);
+}
+
+void MainWindow::createOtherMenus()
+{
     QMenu* rules = menuBar()->addMenu(tr("&Rules"));
-    rules->addActions(m_rules->ruleActions());
+    rules->addActions(m_workspace->rulesPanel()->ruleActions());
     rules->addSeparator();
-    rules->addAction(m_suggestions->applyAllAction());
+    rules->addAction(m_workspace->suggestionsPanel()->applyAllAction());
     m_ruleCommands->addActionsTo(*rules);
     rules->addSeparator();
     rules->addAction(tr("&Load Rules…"), tr("Ctrl+L"), m_files, &FileCommands::loadRules);
     rules->addAction(tr("&Save Rules"), QKeySequence::Save, m_files, &FileCommands::saveRules);
     rules->addAction(tr("Sa&ve Rules As…"), tr("Ctrl+Shift+S"), m_files, &FileCommands::saveRulesAs);
 
-    menuBar()->addMenu(tr("&Help"))->addAction(tr("&About ckptscope"), this, [this] {
+    QMenu* help = menuBar()->addMenu(tr("&Help"));
+    help->addAction(tr("&Keyboard Shortcuts"), tr("F1"), this, [this] { showShortcuts(menuBar()); });
+    help->addAction(tr("&About ckptscope"), this, [this] {
         QMessageBox::about(this, tr("About ckptscope"),
                            tr("ckptscope %1\n\nInspects, remaps and converts PyTorch checkpoints.\n"
                               "MIT licence. Built with Qt %2 and LibTorch.")
@@ -211,18 +252,26 @@ void MainWindow::refresh()
         return m_document.opened(side).checkpoint || !m_document.opening(side).isEmpty() ||
                !m_document.failure(side).isEmpty();
     });
-    const Page page = hasStarted || !m_document.rules().empty() ? Workspace : Start;
+    const Page page = hasStarted || !m_document.rules().empty() ? WorkingPage : StartingPage;
     if (m_pages->currentIndex() != page) {
         m_pages->setCurrentIndex(page);
-        m_compare->view(Side::Checkpoint)->setFocus();
+        m_workspace->compareView()->view(Side::Checkpoint)->setFocus();
     }
     // Not while the plan lags behind an edit: the export must be of the rules that are shown.
     m_export->setEnabled(m_document.comparison()->plan && !m_document.isBusy());
 
     const CheckpointPtr& checkpoint = m_document.opened(Side::Checkpoint).checkpoint;
     setWindowTitle(checkpoint ? QFileInfo(shown(checkpoint->path())).fileName() + " – ckptscope" : "ckptscope");
-    m_scopeNote->setText(
-        m_document.comparison()->hasBothSides() ? tr("Names and shapes were compared; values were not.") : "");
+    for (const auto& [action, isUsable] : m_conditions) {
+        action->setEnabled(isUsable());
+    }
+    const Comparison& comparison = *m_document.comparison();
+    const QString& verdict = m_workspace->valuesPanel()->verdict();
+    m_scopeNote->setText(!comparison.hasBothSides()
+                             ? ""
+                             : tr("%1 unresolved. ").arg(comparison.plan->keys.problems()) +
+                                   (verdict.isEmpty() ? tr("Names and shapes were compared; values were not.")
+                                                      : tr("Values of the matched keys: %1.").arg(verdict)));
     QStringList state{QFileInfo(m_document.rulesPath()).fileName(),
                       m_document.hasUnsavedRules() ? tr("unsaved rules") : ""};
     state.removeAll("");
@@ -232,6 +281,11 @@ void MainWindow::refresh()
 void MainWindow::closeEvent(QCloseEvent* event)
 {
     event->setAccepted(m_files->mayDiscardRules());
+    if (event->isAccepted()) {
+        m_recovery->discard();
+        m_workspace->saveLayout();
+        settings().setValue("layout/window", saveGeometry());
+    }
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event)
@@ -245,9 +299,13 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event)
 
 void MainWindow::dropEvent(QDropEvent* event)
 {
-    const int modelEdge = m_compare->view(Side::Model)->rowArea().left();
-    const bool onModel = m_pages->currentIndex() == Workspace && event->position().x() >= modelEdge;
-    m_document.open(onModel ? Side::Model : Side::Checkpoint, toPath(event->mimeData()->urls().front().toLocalFile()));
+    const QWidget* sides = m_workspace->compareView();
+    const bool onModel = sides->isVisible() && event->position().x() >= sides->mapTo(this, sides->rect().center()).x();
+    const QList<QUrl> urls = event->mimeData()->urls();
+    m_document.open(onModel && urls.size() == 1 ? Side::Model : Side::Checkpoint, toPath(urls[0].toLocalFile()));
+    if (urls.size() > 1) {
+        m_document.open(Side::Model, toPath(urls[1].toLocalFile()));
+    }
     event->setDropAction(Qt::CopyAction);
     event->accept();
 }

@@ -9,13 +9,13 @@ class QStackedWidget;
 
 namespace ckptscope::gui {
 
-class CompareView;
+class Banner;
 class FileCommands;
+class Recovery;
 class RuleCommands;
-class RulesPanel;
-class SuggestionsPanel;
+class Workspace;
 
-/// Puts the panels and the menus around one Document.
+/// Puts the workspace, the menus and the status bar around one Document.
 class MainWindow : public QMainWindow {
     Q_OBJECT
 
@@ -29,9 +29,12 @@ protected:
 
 private:
     QMenu* createOpenMenu(Side side);
+    QMenu* createRecentMenu(Side side);
     void createActions();
-    QWidget* createWorkspace();
-    void createMenus();
+    void createFileMenu();
+    void createEditMenu();
+    void createViewMenu();
+    void createOtherMenus();
     void refresh();
 
     Document& m_document;
@@ -42,11 +45,13 @@ private:
     QAction* m_export = nullptr;
     QAction* m_undo = nullptr;
     QAction* m_redo = nullptr;
+    /// Each with what says whether it can be used now.
+    std::vector<std::pair<QAction*, std::function<bool()>>> m_conditions;
 
+    Banner* m_banner;
+    Recovery* m_recovery;
     QStackedWidget* m_pages;
-    CompareView* m_compare = nullptr;
-    RulesPanel* m_rules = nullptr;
-    SuggestionsPanel* m_suggestions = nullptr;
+    Workspace* m_workspace = nullptr;
     QLabel* m_scopeNote;
     QLabel* m_rulesState;
 };

@@ -6,6 +6,7 @@
 #include "app/gui/document/example.h"
 #include "app/gui/rule_editor/rule_dialog.h"
 #include "core/remap/funasr.h"
+#include "core/suggest/markdown.h"
 #include "core/translate/funasr_strings.h"
 #include "core/translate/python_function.h"
 
@@ -95,6 +96,11 @@ void RuleCommands::mergeAdapter()
     }
 }
 
+void RuleCommands::copyFindings()
+{
+    copy(tr("the findings"), [](const Plan& plan) { return markdownReport(plan, diagnose(plan)); });
+}
+
 void RuleCommands::copyCommand()
 {
     copy(tr("the command"), [options = m_document.commandOptions()](const Plan& plan) {
@@ -112,7 +118,7 @@ void RuleCommands::copy(const QString& what, std::function<std::string(const Pla
             QApplication::clipboard()->setText(QString::fromStdString(text));
             emit said(tr("✓ Copied %1.").arg(what));
         },
-        [this](const std::exception& error) { showWarning(m_window, tr("Nothing was copied"), shown(error.what())); });
+        [this](const std::exception& error) { emit failed(tr("Nothing was copied") + ". " + shown(error.what())); });
 }
 
 } // namespace ckptscope::gui

@@ -17,10 +17,12 @@ public:
 
     QMenu* copyMenu() const { return m_copyMenu; }
     void addActionsTo(QMenu& menu);
+    void copyFindings();
 
 signals:
     /// For the status bar.
     void said(const QString& text);
+    void failed(const QString& text);
 
 private:
     void fillExamples(QMenu& menu);

@@ -6,6 +6,7 @@
 #include <QStyledItemDelegate>
 
 class QTreeView;
+class QTreeWidgetItem;
 
 namespace ckptscope::gui {
 
@@ -16,12 +17,29 @@ struct TextRun {
     QFont font;
 };
 using StyledText = QList<TextRun>;
+/// Where the delegates here look for it.
+constexpr int styledTextRole = Qt::UserRole + 100;
+
+/// A key or a shape, in which the segments or dimensions that the other lacks stand out. None do if that is empty.
+StyledText keyAgainst(const QString& key, const QString& other);
+StyledText shapeAgainst(const QString& shape, const QString& other);
+
+/// On one line, losing its start if it is too long.
+void paintLine(QPainter& painter, const QRect& area, StyledText text, Qt::Alignment alignment = Qt::AlignLeft);
+/// For a WrappingDelegate, and for screen readers.
+void setWrapped(QTreeWidgetItem& item, int column, const StyledText& text);
+
+/// Draws each cell's StyledText on one line.
+class LineDelegate : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
+};
 
 /// Draws a column's StyledText, wrapped to its width. Keys break after their dots.
 class WrappingDelegate : public QStyledItemDelegate {
 public:
-    static constexpr int role = Qt::UserRole + 100;
-
     /// Installs itself.
     WrappingDelegate(QTreeView* view, int column);
 

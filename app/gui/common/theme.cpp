@@ -6,6 +6,7 @@
 #include <QFontDatabase>
 #include <QPalette>
 #include <QStyleHints>
+#include <QToolTip>
 
 namespace ckptscope::gui {
 namespace {
@@ -13,9 +14,10 @@ namespace {
 constexpr const char* styleSheet = R"(
 #card, QTreeView#keys { background: @card; border: 1px solid @border; border-radius: 6px; }
 QTreeView#keys:focus { border-color: @accent; }
-QTreeView#list, QTextEdit#details { background: @card; border: none; }
+#list, QTextEdit#details { background: @card; border: none; }
 QTreeView#list::item { padding: 3px 0; }
-QTreeView#list QHeaderView::section {
+#list QHeaderView, #list QTableCornerButton::section { background: @card; border: none; }
+#list QHeaderView::section {
     background: @card; color: @muted; border: none; border-bottom: 1px solid @border; padding: 3px 4px; }
 QLabel[tone="muted"] { color: @muted; }
 QLabel[tone="bad"] { color: @bad; }
@@ -30,6 +32,11 @@ QPushButton:hover, QToolButton:hover { border-color: @muted; }
 QPushButton:focus, QToolButton:focus { border-color: @accent; }
 QPushButton:checked { background: @chosen; border-color: @accent; }
 QPushButton:disabled, QToolButton:disabled { color: @faint; }
+QPushButton#small, QToolButton#small { padding: 1px 7px; }
+QPushButton#gutter { padding: 0 8px; background: @card; border-color: @accent; color: @accent; }
+QPushButton#recent { background: transparent; border-color: transparent; color: @accent; padding: 2px 8px; }
+QPushButton#recent:hover, QPushButton#recent:focus { border-color: @accent; }
+QFrame#banner { background: @notice; border: 1px solid @surplus; border-radius: 6px; }
 QFileDialog QToolButton { padding: 2px; }
 QToolButton::menu-indicator { image: none; }
 *[primary="true"]:enabled { background: @accent; border-color: @accent; color: @card; font-weight: 600; }
@@ -38,26 +45,54 @@ QLineEdit { background: @card; border: 1px solid @border; border-radius: 6px; pa
 QLineEdit:focus { border-color: @accent; }
 QTabWidget::pane { background: @card; border: 1px solid @border; border-radius: 6px; }
 QTabBar::tab { color: @muted; border: none; border-bottom: 2px solid transparent; padding: 3px 4px; margin: 0 7px; }
+QTabBar::tab:focus { background: @chosen; }
 QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
+QCheckBox::indicator:unchecked, #list::indicator:unchecked {
+    width: 12px; height: 12px; border: 1px solid @muted; border-radius: 2px; background: @card; }
+QCheckBox::indicator:unchecked:disabled { border-color: @faint; }
 QSplitter::handle { background: transparent; }
 QScrollBar { background: transparent; border: none; }
 QScrollBar:vertical { width: 10px; }
 QScrollBar:horizontal { height: 10px; }
 QScrollBar::handle { background: @faint; border-radius: 3px; margin: 2px; }
 QScrollBar::handle:vertical { min-height: 24px; }
+QScrollBar::handle:horizontal { min-width: 24px; }
 QScrollBar::handle:disabled { background: transparent; }
 QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
 QStatusBar::item { border: none; }
 )";
 
+constexpr const char* chipStyle = R"(
+QPushButton#%1 { color: %2; border-color: %2; background: @card; border-radius: 11px; padding: 4px 9px; font-weight: 600; }
+QPushButton#%1:hover, QPushButton#%1:focus { background: %3; }
+QPushButton#%1:checked { background: %2; color: @card; }
+)";
+
 bool systemIsDark()
 {
+    // The palette that the desktop gave, before ours replaces it.
+    static const bool startedDark = QGuiApplication::palette().window().color().lightness() < 128;
 #if QT_VERSION >= QT_VERSION_CHECK(6, 5, 0)
-    return QGuiApplication::styleHints()->colorScheme() == Qt::ColorScheme::Dark;
-#else
-    return false;
+    if (const auto scheme = QGuiApplication::styleHints()->colorScheme(); scheme != Qt::ColorScheme::Unknown) {
+        return scheme == Qt::ColorScheme::Dark;
+    }
 #endif
+    return startedDark;
+}
+
+Theme themeOf(bool isDark)
+{
+    return isDark ? Theme{0x16191d, 0x20242a, 0x3a414a, 0xe4e8ec, 0x98a2ad,
+                          0x5aa2f8, 0x58c274, 0xf87a72, 0xe8a04c, 0xb794f6}
+                  : Theme{0xf5f7f9, 0xffffff, 0xd3d9e0, 0x20252b, 0x636d78,
+                          0x0b63ce, 0x1b7c3a, 0xc9252f, 0xb04d00, 0x7c4dd6};
+}
+
+Theme& currentTheme()
+{
+    static Theme current = themeOf(false);
+    return current;
 }
 
 QPalette paletteOf(const Theme& colours)
@@ -68,6 +103,8 @@ QPalette paletteOf(const Theme& colours)
         palette.setColor(QPalette::Disabled, role, colours.tint(colours.muted, 0.6));
     }
     palette.setColor(QPalette::Base, colours.card);
+    palette.setColor(QPalette::ToolTipBase, colours.card);
+    palette.setColor(QPalette::ToolTipText, colours.text);
     palette.setColor(QPalette::PlaceholderText, colours.muted);
     palette.setColor(QPalette::Highlight, colours.tint(colours.accent, 0.25));
     palette.setColor(QPalette::Link, colours.accent);
@@ -95,20 +132,37 @@ QColor Theme::tint(const QColor& colour, double strength) const
 
 const Theme& theme()
 {
-    static const Theme chosen =
-        systemIsDark()
-            ? Theme{0x16191d, 0x20242a, 0x3a414a, 0xe4e8ec, 0x98a2ad, 0x5aa2f8, 0x58c274, 0xf87a72, 0xe8a04c, 0xb794f6}
-            : Theme{0xf5f7f9, 0xffffff, 0xd3d9e0, 0x20252b, 0x636d78, 0x0b63ce, 0x1b7c3a, 0xc9252f, 0xb04d00, 0x7c4dd6};
-    return chosen;
+    return currentTheme();
 }
 
-void applyTheme(QApplication& application)
+ThemeEvents* themeEvents()
 {
-    const Theme& colours = theme();
-    QApplication::setStyle("Fusion");
+    static ThemeEvents events;
+    return &events;
+}
+
+void applyTheme(QApplication& application, ThemeChoice choice)
+{
+    const bool isSystemDark = systemIsDark();
+    const Theme& colours = currentTheme() =
+        themeOf(choice == ThemeChoice::System ? isSystemDark : choice == ThemeChoice::Dark);
+#if QT_VERSION >= QT_VERSION_CHECK(6, 5, 0)
+    QObject::disconnect(QGuiApplication::styleHints(), nullptr, themeEvents(), nullptr);
+    QObject::connect(
+        QGuiApplication::styleHints(), &QStyleHints::colorSchemeChanged, themeEvents(),
+        [&application, choice] { applyTheme(application, choice); }, Qt::QueuedConnection);
+#endif
+    if (application.styleSheet().isEmpty()) {
+        QApplication::setStyle("Fusion");
+    }
     QApplication::setPalette(paletteOf(colours));
+    QToolTip::setPalette(paletteOf(colours));
 
     QString sheet = styleSheet;
+    for (const Status status : allStatuses) {
+        const QColor colour = colours.colourOf(status);
+        sheet += QString(chipStyle).arg(shown(namesOf(status).id), colour.name(), colours.tint(colour).name());
+    }
     for (const auto& [name, colour] :
          std::initializer_list<std::pair<const char*, QColor>>{{"@window", colours.window},
                                                                {"@card", colours.card},
@@ -119,11 +173,20 @@ void applyTheme(QApplication& application)
                                                                {"@good", colours.good},
                                                                {"@bad", colours.bad},
                                                                {"@surplus", colours.surplus},
+                                                               {"@notice", colours.tint(colours.surplus, 0.12)},
                                                                {"@chosen", colours.tint(colours.accent, 0.15)},
                                                                {"@faint", colours.tint(colours.muted, 0.4)}}) {
         sheet.replace(name, colour.name());
     }
     application.setStyleSheet(sheet);
+    emit themeEvents() -> changed();
+}
+
+QFont smallFont()
+{
+    QFont font = QApplication::font();
+    font.setPointSizeF(font.pointSizeF() * 0.88);
+    return font;
 }
 
 QFont keyFont()

@@ -4,6 +4,7 @@
 
 #include <QColor>
 #include <QFont>
+#include <QObject>
 
 class QApplication;
 
@@ -26,9 +27,22 @@ struct Theme {
     QColor tint(const QColor& colour, double strength = 0.1) const;
 };
 
+enum class ThemeChoice { System, Light, Dark };
+
+/// For views that have copied colours into their items.
+class ThemeEvents : public QObject {
+    Q_OBJECT
+
+signals:
+    void changed();
+};
+
 const Theme& theme();
-/// Dark where the system says so, else light.
-void applyTheme(QApplication& application);
+ThemeEvents* themeEvents();
+/// The system's is followed from then on, where Qt reports its changes.
+void applyTheme(QApplication& application, ThemeChoice choice = ThemeChoice::System);
+/// For the captions of plots.
+QFont smallFont();
 QFont keyFont();
 /// "✓ 187 matched".
 QString statusCount(Status status, int64_t count);

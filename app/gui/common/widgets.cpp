@@ -4,10 +4,12 @@
 
 #include <QBoxLayout>
 #include <QDir>
+#include <QHeaderView>
 #include <QLineEdit>
-#include <QMessageBox>
 #include <QPainter>
 #include <QPushButton>
+#include <QStyle>
+#include <QTableView>
 #include <QToolButton>
 #include <QTreeWidget>
 
@@ -38,13 +40,12 @@ void showMessage(QLabel* label, const QString& text)
     label->setVisible(!text.isEmpty());
 }
 
-void showWarning(QWidget* parent, const QString& title, const QString& text)
+void setTone(QLabel* label, const char* tone)
 {
-    auto* box = new QMessageBox(QMessageBox::Warning, title, {}, QMessageBox::Ok, parent);
-    box->setAttribute(Qt::WA_DeleteOnClose);
-    box->setTextFormat(Qt::PlainText);
-    box->setText(text);
-    box->open();
+    if (label->property("tone").toString() != tone) {
+        label->setProperty("tone", tone);
+        label->style()->polish(label);
+    }
 }
 
 QPushButton* browseButton(QLineEdit* field, const std::function<QString()>& browse)
@@ -100,6 +101,22 @@ void styleAsList(QTreeWidget* list, const QString& accessibleName, const QString
     list->setUniformRowHeights(true);
     list->setAllColumnsShowFocus(true);
     list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+}
+
+void styleAsList(QTableView* list, const QString& accessibleName)
+{
+    list->setObjectName("list");
+    list->setAccessibleName(accessibleName);
+    list->setShowGrid(false);
+    list->setWordWrap(false);
+    list->setTabKeyNavigation(false);
+    list->setSelectionBehavior(QAbstractItemView::SelectRows);
+    list->setSelectionMode(QAbstractItemView::SingleSelection);
+    list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    list->horizontalHeader()->setHighlightSections(false);
+    list->horizontalHeader()->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
+    list->verticalHeader()->hide();
+    list->verticalHeader()->setDefaultSectionSize(list->fontMetrics().height() + 6);
 }
 
 ElidedLabel::ElidedLabel(const char* tone, Qt::TextElideMode mode) : m_mode(mode)

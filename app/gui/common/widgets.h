@@ -9,6 +9,7 @@ class QAction;
 class QLineEdit;
 class QMenu;
 class QPushButton;
+class QTableView;
 class QToolButton;
 class QTreeWidget;
 
@@ -21,7 +22,7 @@ QLabel* plainLabel(const QString& text = {}, const char* tone = "");
 QLabel* messageLabel(const char* tone);
 void showMessage(QLabel* label, const QString& text);
 
-void showWarning(QWidget* parent, const QString& title, const QString& text);
+void setTone(QLabel* label, const char* tone);
 
 /// A button that fills a field from `browse`, unless that returns nothing.
 QPushButton* browseButton(QLineEdit* field, const std::function<QString()>& browse);
@@ -34,6 +35,8 @@ QToolButton* menuButton(QMenu* menu, const QString& accessibleName);
 QToolButton* buttonFor(QAction* action);
 /// Makes a tree widget a flat list inside a card.
 void styleAsList(QTreeWidget* list, const QString& accessibleName, const QStringList& columns);
+/// The same for a table, which stays quick with many more lines than a tree.
+void styleAsList(QTableView* list, const QString& accessibleName);
 
 /// One line of plain text that gives way, with an ellipsis, instead of widening the window.
 class ElidedLabel : public QLabel {

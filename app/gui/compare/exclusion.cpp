@@ -32,22 +32,31 @@ std::set<size_t> excludingRules(const Comparison& comparison, Side side, int row
     return rules;
 }
 
-} // namespace
-
-void excludeRow(Document& document, Side side, int row, bool allLayers)
+void exclude(Document& document, Side side, const std::string& name, const std::string& pattern)
 {
-    const Pointee pointee = document.comparison()->pointee(side, row);
-    document.editRules(Document::tr("exclude %1").arg(shown(pointee.path)),
-                       (side == Side::Checkpoint ? withDrop : withKeep)(document.rules(), pointee, allLayers));
+    document.editRules(Document::tr("exclude %1").arg(shown(name)), side == Side::Checkpoint
+                                                                        ? withDrop(document.rules(), pattern)
+                                                                        : withKeep(document.rules(), pattern));
 }
 
-void addExclusionActions(QMenu& menu, Document& document, Side side, int row)
+} // namespace
+
+void excludeRow(Document& document, const KeyTreeModel& keys, int row)
+{
+    exclude(document, keys.side(), keys.layout().nameOf(row), keys.layout().patternOf(row));
+}
+
+void addExclusionActions(QMenu& menu, Document& document, const KeyTreeModel& keys, int row)
 {
     const ComparisonPtr comparison = document.comparison();
+    const Side side = keys.side();
     const Pointee pointee = comparison->pointee(side, row);
     const StatusSet statuses = comparison->rows[side][row].statuses;
-    const int64_t keys = comparison->row(side, row).keys;
-    const QString what = keys > 1 ? Document::tr(" all %1 keys").arg(keys) : "";
+    const RowLayout::Fold* fold = keys.layout().foldAt(row);
+    const bool sharesRow = fold && fold->scope == row;
+    const int64_t count = comparison->row(side, sharesRow ? fold->members[0] : row).keys * keys.layout().copies(row) *
+                          (sharesRow ? std::ssize(fold->members) : 1);
+    const QString what = count > 1 ? Document::tr(" all %1 keys").arg(count) : "";
     const QString verb = (side == Side::Checkpoint ? Document::tr("Exclude%1 (drop)")
                                                    : Document::tr("Exclude%1 (keep the model’s values)"))
                              .arg(what);
@@ -62,11 +71,16 @@ void addExclusionActions(QMenu& menu, Document& document, Side side, int row)
 
     if (statuses.empty() || statuses.worst() != Status::Excluded) {
         const bool hasLayers = allLayersPattern(pointee.path, false) != exactPattern(pointee.path, false);
-        add(hasLayers ? Document::tr("%1 here only").arg(verb) : verb,
-            [&document, side, row] { excludeRow(document, side, row, false); });
+        const std::string name = keys.layout().nameOf(row);
+        const auto addPattern = [&](const QString& text, const std::string& pattern) {
+            add(text, [&document, side, name, pattern] { exclude(document, side, name, pattern); });
+        };
+        addPattern(hasLayers && keys.layout().copies(row) == 1 ? Document::tr("%1 here only").arg(verb) : verb,
+                   keys.layout().patternOf(row));
         if (hasLayers) {
-            add(Document::tr("%1 in all layers").arg(verb),
-                [&document, side, row] { excludeRow(document, side, row, true); });
+            addPattern(side == Side::Checkpoint ? Document::tr("Exclude (drop) in all layers")
+                                                : Document::tr("Exclude (keep) in all layers"),
+                       allLayersPattern(pointee.path, pointee.isKey));
         }
     }
     for (const size_t index : comparison->plan ? excludingRules(*comparison, side, row) : std::set<size_t>()) {

@@ -2,6 +2,7 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
+#include "app/gui/common/widgets.h"
 
 #include <QAction>
 #include <QBoxLayout>
@@ -9,12 +10,16 @@
 #include <QPainter>
 #include <QPainterPath>
 #include <QPushButton>
+#include <QToolButton>
 
 namespace ckptscope::gui {
 
 class CoverageBar : public QWidget {
 public:
-    CoverageBar() { setFixedWidth(fontMetrics().horizontalAdvance(caption(0.9999)) + 4); }
+    CoverageBar() { setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Preferred); }
+
+    QSize sizeHint() const override { return {fontMetrics().horizontalAdvance(caption(0.9999)) + 4, 0}; }
+    QSize minimumSizeHint() const override { return {fontMetrics().horizontalAdvance(tr("99.99% load")), 0}; }
 
     void setPlan(const Plan& plan)
     {
@@ -23,6 +28,8 @@ public:
             m_parameters[Status::Unexpected] = 0;
         }
         setAccessibleName(shown(loadedText(plan)).replace('\'', "’"));
+        setToolTip(accessibleName());
+        m_share = plan.loadedShare();
         update();
     }
 
@@ -31,7 +38,8 @@ protected:
     {
         QPainter painter(this);
         painter.setRenderHint(QPainter::Antialiasing);
-        painter.drawText(rect(), Qt::AlignTop, accessibleName());
+        const bool fits = fontMetrics().horizontalAdvance(accessibleName()) <= width();
+        painter.drawText(rect(), Qt::AlignTop, fits ? accessibleName() : tr("%1 load").arg(shown(shareText(m_share))));
         const QRectF bar(0, height() - 8, width(), 7);
         QPainterPath outline;
         outline.addRoundedRect(bar, 3.5, 3.5);
@@ -54,6 +62,7 @@ private:
     }
 
     Tally m_parameters;
+    double m_share = 0;
 };
 
 FilterBar::FilterBar() : m_search(new QLineEdit), m_coverage(new CoverageBar)
@@ -65,23 +74,17 @@ FilterBar::FilterBar() : m_search(new QLineEdit), m_coverage(new CoverageBar)
         chip->setObjectName(shown(namesOf(status).id));
         chip->setCheckable(true);
         chip->setToolTip(tr("Show only the keys that are %1").arg(shown(namesOf(status).label)));
-        chip->setStyleSheet(QString("QPushButton { color: %1; border-color: %1; background: %2; border-radius: 11px; "
-                                    "padding: 4px 9px; font-weight: 600; }"
-                                    "QPushButton:hover, QPushButton:focus { background: %3; }"
-                                    "QPushButton:checked { background: %1; color: %2; }")
-                                .arg(theme().colourOf(status).name(), theme().card.name(),
-                                     theme().tint(theme().colourOf(status)).name()));
         connect(chip, &QPushButton::clicked, this, &FilterBar::filterChanged);
         layout->addWidget(chip);
     }
-    m_search->setPlaceholderText(tr("Filter keys (Ctrl+F)"));
+    m_search->setPlaceholderText(tr("Filter keys"));
     m_search->setAccessibleName(tr("Filter keys"));
     m_search->setClearButtonEnabled(true);
-    m_search->setMinimumWidth(100);
+    m_search->setMinimumWidth(80);
     QAction* escape = m_search->addAction(QString(), QKeySequence::Cancel, m_search, &QLineEdit::clear);
     escape->setShortcutContext(Qt::WidgetShortcut);
     connect(m_search, &QLineEdit::textChanged, this, &FilterBar::filterChanged);
-    layout->addWidget(m_search, 1);
+    layout->addWidget(m_search);
     layout->addSpacing(6);
     layout->addWidget(m_coverage);
 }
@@ -99,6 +102,9 @@ void FilterBar::setComparison(const Comparison& comparison, bool isPreview)
             chip->setChecked(applies && chip->isChecked());
         }
     }
+    for (QWidget* button : m_steps) {
+        button->setVisible(comparison.hasBothSides());
+    }
     m_coverage->setVisible(comparison.hasBothSides());
     if (comparison.hasBothSides()) {
         m_coverage->setPlan(*comparison.plan);
@@ -107,7 +113,7 @@ void FilterBar::setComparison(const Comparison& comparison, bool isPreview)
 
 KeyFilter FilterBar::filter() const
 {
-    KeyFilter filter{.text = m_search->text().trimmed()};
+    KeyFilter filter{.text = m_search->text().trimmed().toStdString()};
     for (const auto& [status, chip] : m_chips) {
         if (chip->isChecked()) {
             filter.statuses.add(status);
@@ -123,6 +129,20 @@ void FilterBar::clear()
     }
     m_search->clear();
     emit filterChanged();
+}
+
+void FilterBar::addStepButtons(QAction* previous, QAction* next)
+{
+    for (QAction* action : {previous, next}) {
+        QToolButton* button = buttonFor(action);
+        const QString name = action->text().remove('&');
+        action->setIconText(action == next ? "↓" : "↑");
+        action->setToolTip(name + " (" + action->shortcut().toString(QKeySequence::NativeText) + ")");
+        button->setAccessibleName(name);
+        button->setStyleSheet("QToolButton { padding: 3px 2px; }");
+        static_cast<QBoxLayout*>(layout())->insertWidget(layout()->indexOf(m_search), button);
+        m_steps << button;
+    }
 }
 
 void FilterBar::focusSearch()

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/gui/compare/key_tree_model.h"
+#include "app/gui/compare/key_filter.h"
 
 #include <QWidget>
 
@@ -25,6 +25,8 @@ public:
     KeyFilter filter() const;
     void clear();
     void focusSearch();
+    /// Small buttons, which are shown while there are two sides.
+    void addStepButtons(QAction* previous, QAction* next);
 
 signals:
     void filterChanged();
@@ -33,6 +35,7 @@ private:
     std::map<Status, QPushButton*> m_chips;
     QLineEdit* m_search;
     CoverageBar* m_coverage;
+    QList<QWidget*> m_steps;
 };
 
 } // namespace ckptscope::gui

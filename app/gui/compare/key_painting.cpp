@@ -1,5 +1,6 @@
 #include "app/gui/compare/key_painting.h"
 
+#include "app/gui/common/styled_text.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/compare/key_tree_model.h"
@@ -36,23 +37,56 @@ KeyDelegate::KeyDelegate(const KeyTreeModel& model, QObject* parent)
 
 void KeyDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
 {
-    const StatusSet statuses = m_model.stateOf(KeyTreeModel::rowOf(index)).statuses;
+    const int row = KeyTreeModel::rowOf(index);
+    const QString text = index.data().toString();
+    if (index.column() == KeyTreeModel::ShapeColumn) {
+        paintLine(*painter, option.rect.adjusted(padding, 0, -padding, 0), shapeAgainst(text, m_model.otherShape(row)),
+                  Qt::AlignRight);
+        return;
+    }
+    const StatusSet statuses = m_model.stateOf(row).statuses;
     const bool isKeyColumn = index.column() == KeyTreeModel::KeyColumn;
     QFont font = isKeyColumn ? m_keyFont : option.font;
     font.setStrikeOut(isKeyColumn && !statuses.empty() && statuses.worst() == Status::Excluded);
-    font.setBold(index.column() == KeyTreeModel::ShapeColumn && statuses.has(Status::ShapeMismatch));
 
     const QRect area = option.rect.adjusted(isKeyColumn ? 0 : padding, 0, -padding, 0);
+    const QRect button = isKeyColumn ? foldButton(option.rect, row) : QRect();
     const QFontMetrics metrics(font);
-    const QString text = metrics.elidedText(index.data().toString(), Qt::ElideMiddle, area.width());
+    const QString fitting = metrics.elidedText(text, Qt::ElideMiddle, area.width() - button.width());
     painter->save();
     painter->setFont(font);
     painter->setPen(index.data(Qt::ForegroundRole).value<QColor>());
-    painter->drawText(area, index.data(Qt::TextAlignmentRole).toInt(), text);
+    painter->drawText(area, index.data(Qt::TextAlignmentRole).toInt(), fitting);
     if (isKeyColumn) {
-        paintOtherProblems(*painter, area.adjusted(metrics.horizontalAdvance(text), 0, 0, 0), statuses);
+        const int end = button.isEmpty() ? metrics.horizontalAdvance(fitting) : button.right() - area.left();
+        paintOtherProblems(*painter, area.adjusted(end, 0, 0, 0), statuses);
+    }
+    if (!button.isEmpty()) {
+        painter->setRenderHint(QPainter::Antialiasing);
+        painter->setPen(theme().border);
+        painter->setBrush(theme().window);
+        painter->drawRoundedRect(QRectF(button).adjusted(0.5, 0.5, -0.5, -0.5), 5, 5);
+        painter->setFont(smallFont());
+        painter->setPen(theme().accent);
+        painter->drawText(button, Qt::AlignCenter, foldText(row));
     }
     painter->restore();
+}
+
+QString KeyDelegate::foldText(int row) const
+{
+    const RowLayout::Fold* fold = m_model.layout().foldAt(row);
+    return fold ? QString("×%1").arg(fold->members.size()) : tr("fold");
+}
+
+QRect KeyDelegate::foldButton(const QRect& cell, int row) const
+{
+    if (m_model.layout().scopeToToggle(row) == KeyTree::none) {
+        return {};
+    }
+    const int width = QFontMetrics(smallFont()).horizontalAdvance(foldText(row)) + 2 * padding;
+    const int label = QFontMetrics(m_keyFont).horizontalAdvance(m_model.textOf(row, KeyTreeModel::KeyColumn));
+    return {cell.left() + std::min(label + padding, cell.width() - width), cell.top() + 3, width, cell.height() - 6};
 }
 
 QSize KeyDelegate::sizeHint(const QStyleOptionViewItem& /*option*/, const QModelIndex& /*index*/) const

@@ -15,9 +15,13 @@ public:
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override;
 
+    /// The button after a row's name that shows its layers singly or folds them; empty if it has none.
+    QRect foldButton(const QRect& cell, int row) const;
     int rowHeight() const { return m_rowHeight; }
 
 private:
+    QString foldText(int row) const;
+
     const KeyTreeModel& m_model;
     QFont m_keyFont;
     int m_rowHeight;

@@ -7,33 +7,6 @@
 namespace ckptscope::gui {
 namespace {
 
-std::vector<std::vector<int>> filteredChildren(const Comparison& comparison, Side side, const KeyFilter& filter)
-{
-    const auto mentions = [&](Side where, int row) {
-        return row != KeyTree::none &&
-               QString::fromStdString(comparison.row(where, row).path).contains(filter.text, Qt::CaseInsensitive);
-    };
-    // What is missing on one side is most likely unexpected on the other, and there must be something to drag.
-    StatusSet statuses = filter.statuses;
-    if (statuses.has(Status::Missing) || statuses.has(Status::Unexpected)) {
-        statuses.add(side == Side::Model ? Status::Missing : Status::Unexpected);
-    }
-    const auto accepts = [&](int row) {
-        const RowState& state = comparison.rows[side][row];
-        return (statuses.empty() || statuses.intersects(state.statuses)) &&
-               (filter.text.isEmpty() || mentions(side, row) || mentions(opposite(side), state.partner));
-    };
-    std::vector<std::vector<int>> children(std::max<size_t>(comparison.rows[side].size(), 1));
-    for (int row = static_cast<int>(comparison.rows[side].size()) - 1; row >= KeyTree::top; --row) {
-        for (const int child : comparison.row(side, row).children) {
-            if (comparison.row(side, child).isKey() ? accepts(child) : !children[child].empty()) {
-                children[row].push_back(child);
-            }
-        }
-    }
-    return children;
-}
-
 QString statusWords(StatusSet statuses)
 {
     QStringList words;
@@ -48,14 +21,14 @@ QString statusWords(StatusSet statuses)
 } // namespace
 
 KeyTreeModel::KeyTreeModel(Side side, QObject* parent)
-    : QAbstractItemModel(parent), m_side(side), m_comparison(compare({}, {})), m_children(1), m_places(1, -1)
+    : QAbstractItemModel(parent), m_side(side), m_comparison(compare({}, {}))
 {
 }
 
-bool KeyTreeModel::setContents(ComparisonPtr comparison, const KeyFilter& filter)
+bool KeyTreeModel::setContents(ComparisonPtr comparison, const KeyFilter& filter, const Folding& folding)
 {
-    auto children = filteredChildren(*comparison, m_side, filter);
-    if (comparison->sides[m_side].tree.get() == tree() && children == m_children) {
+    RowLayout layout(*comparison, m_side, filter, folding);
+    if (layout == m_layout) {
         m_comparison = std::move(comparison);
         if (rowCount() > 0) { // views redraw everything for a range, so the top level stands for all
             emit dataChanged(index(0, 0), index(rowCount() - 1, ColumnCount - 1));
@@ -64,21 +37,15 @@ bool KeyTreeModel::setContents(ComparisonPtr comparison, const KeyFilter& filter
     }
     beginResetModel();
     m_comparison = std::move(comparison);
-    m_children = std::move(children);
-    m_places.assign(m_children.size(), -1);
-    for (const std::vector<int>& siblings : m_children) {
-        for (int place = 0; place < std::ssize(siblings); ++place) {
-            m_places[siblings[place]] = place;
-        }
-    }
+    m_layout = std::move(layout);
     endResetModel();
     return true;
 }
 
 QModelIndex KeyTreeModel::indexOf(int row) const
 {
-    const bool isShown = row > KeyTree::top && row < std::ssize(m_places) && m_places[row] >= 0;
-    return isShown ? createIndex(m_places[row], 0, row) : QModelIndex();
+    row = m_layout.standIn(row);
+    return row == KeyTree::none ? QModelIndex() : createIndex(m_layout.place(row), 0, row);
 }
 
 int KeyTreeModel::rowOf(const QModelIndex& index)
@@ -89,18 +56,18 @@ int KeyTreeModel::rowOf(const QModelIndex& index)
 QModelIndex KeyTreeModel::index(int row, int column, const QModelIndex& parent) const
 {
     return hasIndex(row, column, parent)
-               ? createIndex(row, column, m_children[std::max(rowOf(parent), KeyTree::top)][row])
+               ? createIndex(row, column, m_layout.children(std::max(rowOf(parent), KeyTree::top))[row])
                : QModelIndex();
 }
 
 QModelIndex KeyTreeModel::parent(const QModelIndex& index) const
 {
-    return index.isValid() ? indexOf((*tree())[rowOf(index)].parent) : QModelIndex();
+    return index.isValid() ? indexOf(m_layout.parent(rowOf(index))) : QModelIndex();
 }
 
 int KeyTreeModel::rowCount(const QModelIndex& parent) const
 {
-    return parent.column() > 0 ? 0 : static_cast<int>(m_children[std::max(rowOf(parent), KeyTree::top)].size());
+    return parent.column() > 0 ? 0 : static_cast<int>(m_layout.children(std::max(rowOf(parent), KeyTree::top)).size());
 }
 
 int KeyTreeModel::columnCount(const QModelIndex& /*parent*/) const
@@ -120,7 +87,7 @@ QVariant KeyTreeModel::data(const QModelIndex& index, int role) const
     case Qt::TextAlignmentRole: return headerData(index.column(), Qt::Horizontal, role);
     case Qt::AccessibleDescriptionRole: return statusWords(stateOf(row).statuses);
     case Qt::ToolTipRole: {
-        QStringList lines{shown((*tree())[row].path), statusWords(stateOf(row).statuses)};
+        QStringList lines{shown(m_layout.nameOf(row)), statusWords(stateOf(row).statuses)};
         if ((*tree())[row].isKey()) {
             const Recipe& tensor = *m_comparison->weight(m_side, row).tensor;
             lines << shown(typeText(tensor)) << (tensor.presence() >= Presence::NotSaved ? shown(tensor.reason()) : "");
@@ -137,7 +104,7 @@ QString KeyTreeModel::textOf(int row, int column) const
     const KeyTree::Row& entry = (*tree())[row];
     const Recipe* tensor = entry.isKey() ? m_comparison->weight(m_side, row).tensor.get() : nullptr;
     if (column == KeyColumn) {
-        return shown(entry.label);
+        return shown(m_layout.labelOf(row));
     }
     if (tensor && tensor->presence() >= Presence::NotSaved && column == ShapeColumn) {
         return tensor->presence() == Presence::NotSaved && m_side == Side::Model ? shown(shapeText(tensor->shape()))
@@ -148,7 +115,7 @@ QString KeyTreeModel::textOf(int row, int column) const
         return column != ShapeColumn ? "" : stateOf(row).statuses.has(Status::Matched) ? tr("unverified") : "?";
     }
     if (column == ParametersColumn) {
-        return !tensor && entry.hasShapeless ? "?" : shown(shortCount(entry.parameters));
+        return !tensor && entry.hasShapeless ? "?" : shown(shortCount(entry.parameters * m_layout.copies(row)));
     }
     return !tensor ? QString() : shown(column == ShapeColumn ? shapeText(tensor->shape()) : shortName(tensor->dtype()));
 }
@@ -159,7 +126,19 @@ QVariant KeyTreeModel::colourOf(int row, int column) const
     if (column == KeyColumn) {
         return !state.statuses.empty() && state.statuses.worst() == Status::Excluded ? theme().muted : theme().text;
     }
-    return column == ShapeColumn && state.statuses.has(Status::ShapeMismatch) ? theme().shape : theme().muted;
+    return theme().muted;
+}
+
+QString KeyTreeModel::otherShape(int row) const
+{
+    const RowState& state = stateOf(row);
+    if (!(*tree())[row].isKey() || !state.statuses.has(Status::ShapeMismatch) || state.partner == KeyTree::none) {
+        return {};
+    }
+    const Target& target =
+        m_comparison->plan->targets[m_comparison->row(Side::Model, m_side == Side::Model ? row : state.partner).weight];
+    const Tensor& other = m_side == Side::Model ? target.tensor : target.expected;
+    return other && other->hasShape() ? shown(shapeText(other->shape())) : QString();
 }
 
 QVariant KeyTreeModel::headerData(int section, Qt::Orientation /*orientation*/, int role) const

@@ -1,21 +1,12 @@
 #pragma once
 
-#include "app/gui/document/comparison.h"
+#include "app/gui/compare/row_layout.h"
 
 #include <QAbstractItemModel>
 
 namespace ckptscope::gui {
 
-struct KeyFilter {
-    /// Empty for all.
-    StatusSet statuses{};
-    /// Matches a key or its partner, so that pairs stay together.
-    QString text{};
-
-    bool isActive() const { return !statuses.empty() || !text.isEmpty(); }
-};
-
-/// One side's KeyTree, filtered. An index's internal id is its row in that tree.
+/// One side's KeyTree, filtered and folded. An index's internal id is its row in that tree.
 class KeyTreeModel : public QAbstractItemModel {
     Q_OBJECT
 
@@ -25,15 +16,18 @@ public:
     KeyTreeModel(Side side, QObject* parent);
 
     /// Returns whether other rows are shown now.
-    bool setContents(ComparisonPtr comparison, const KeyFilter& filter);
+    bool setContents(ComparisonPtr comparison, const KeyFilter& filter, const Folding& folding);
 
     Side side() const { return m_side; }
     const Comparison& comparison() const { return *m_comparison; }
     const KeyTree* tree() const { return m_comparison->sides[m_side].tree.get(); }
     const RowState& stateOf(int row) const { return m_comparison->rows[m_side][row]; }
-    const std::vector<int>& shownChildren(int row) const { return m_children[row]; }
+    const RowLayout& layout() const { return m_layout; }
+    const ComparisonPtr& sharedComparison() const { return m_comparison; }
     QString textOf(int row, int column) const;
-    /// Invalid if the row is filtered out.
+    /// The shape that a key of the wrong shape is held against, or empty.
+    QString otherShape(int row) const;
+    /// Of the row that stands in for this one; invalid if it is filtered out.
     QModelIndex indexOf(int row) const;
     static int rowOf(const QModelIndex& index);
 
@@ -49,9 +43,7 @@ private:
 
     Side m_side;
     ComparisonPtr m_comparison;
-    std::vector<std::vector<int>> m_children;
-    /// Each row's place among its shown siblings, or -1.
-    std::vector<int> m_places;
+    RowLayout m_layout;
 };
 
 } // namespace ckptscope::gui

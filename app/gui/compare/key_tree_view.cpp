@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/compare/key_painting.h"
+#include "app/gui/compare/overview_bar.h"
 #include "core/io/text.h"
 
 #include <QApplication>
@@ -20,15 +21,15 @@ constexpr int mostFilteredLines = 300;
 
 } // namespace
 
-KeyTreeView::KeyTreeView(Side side) : m_model(new KeyTreeModel(side, this))
+KeyTreeView::KeyTreeView(Side side) : m_model(new KeyTreeModel(side, this)), m_delegate(new KeyDelegate(*m_model, this))
 {
-    auto* delegate = new KeyDelegate(*m_model, this);
-    m_rowHeight = delegate->rowHeight();
+    m_rowHeight = m_delegate->rowHeight();
     m_header = new GapHeader(m_rowHeight + 2, this);
     setObjectName("keys");
     setHeader(m_header);
-    setItemDelegate(delegate);
+    setItemDelegate(m_delegate);
     setModel(m_model);
+    setVerticalScrollBar(new OverviewBar(this));
     setSelectionMode(ExtendedSelection);
     setUniformRowHeights(true);
     setIndentation(m_rowHeight * 2 / 3);
@@ -47,7 +48,11 @@ void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& 
     const bool isNewTree = comparison->sides[side()].tree.get() != m_model->tree();
     const int current = isNewTree ? KeyTree::none : currentRow();
     const int offset = isNewTree ? 0 : verticalScrollBar()->value();
-    if (!m_model->setContents(comparison, filter)) {
+    m_filter = filter;
+    if (isNewTree) {
+        m_folding.opened.clear();
+    }
+    if (!m_model->setContents(comparison, filter, m_folding)) {
         return;
     }
 
@@ -69,7 +74,8 @@ void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& 
         wanted = std::exchange(m_openUnfiltered, {});
     }
     for (int row = 0; row < std::ssize(wanted); ++row) {
-        if (wanted[row]) {
+        m_open[row] = wanted[row];
+        if (wanted[row] && m_model->layout().standIn(row) == row) {
             expand(m_model->indexOf(row));
         }
     }
@@ -89,7 +95,7 @@ void KeyTreeView::openFirstRows(int mostLines, bool everyLayer)
     for (int64_t lines = 0; !pending.empty() && m_model->tree();) {
         const int row = pending.front();
         pending.pop_front();
-        const std::vector<int>& children = m_model->shownChildren(row);
+        const std::vector<int>& children = m_model->layout().children(row);
         if (row != KeyTree::top && lines + std::ssize(children) > mostLines) {
             continue;
         }
@@ -98,8 +104,8 @@ void KeyTreeView::openFirstRows(int mostLines, bool everyLayer)
         int ahead = 0;
         for (const int child : children) {
             const StatusSet statuses = m_model->stateOf(child).statuses;
-            const bool isLaterLayer = child != children.front() && parseNatural((*m_model->tree())[child].label);
-            if (m_model->shownChildren(child).empty() || (isLaterLayer && !everyLayer)) {
+            const bool isLaterLayer = child != children.front() && parseNatural(m_model->layout().labelOf(child));
+            if (m_model->layout().children(child).empty() || (isLaterLayer && !everyLayer)) {
                 continue;
             }
             pending.insert(
@@ -131,6 +137,42 @@ void KeyTreeView::fitColumns()
     setColumnWidth(KeyTreeModel::ParametersColumn, fontMetrics().horizontalAdvance("000.0 M") + margins);
 }
 
+void KeyTreeView::setFoldsLayers(bool isOn)
+{
+    m_folding = {isOn};
+    setContents(ComparisonPtr(m_model->sharedComparison()), m_filter);
+}
+
+int KeyTreeView::foldRowAbove(int row) const
+{
+    const RowLayout& layout = m_model->layout();
+    while (row > KeyTree::top && layout.scopeToToggle(row) == KeyTree::none) {
+        row = layout.parent(row);
+    }
+    return row > KeyTree::top ? row : KeyTree::none;
+}
+
+void KeyTreeView::toggleFold(int row)
+{
+    if (row = foldRowAbove(row); row != KeyTree::none) {
+        const int scope = m_model->layout().scopeToToggle(row);
+        const bool opens = !m_folding.opened.contains(scope);
+        setFoldOpen(scope, opens);
+        emit foldToggled(scope, opens);
+    }
+}
+
+void KeyTreeView::setFoldOpen(int scope, bool isOpen)
+{
+    if (isOpen) {
+        m_folding.opened.insert(scope);
+        m_open[scope] = true;
+    } else {
+        m_folding.opened.erase(scope);
+    }
+    setContents(ComparisonPtr(m_model->sharedComparison()), m_filter);
+}
+
 void KeyTreeView::setPlaceholder(const QString& text)
 {
     m_placeholder = text;
@@ -139,7 +181,12 @@ void KeyTreeView::setPlaceholder(const QString& text)
 
 void KeyTreeView::noteExpansion(const QModelIndex& index, bool open)
 {
-    m_open[KeyTreeModel::rowOf(index)] = open;
+    const int row = KeyTreeModel::rowOf(index);
+    m_open[row] = open;
+    // So that it is still open when a layer leaves the fold, which then gets a row of its own.
+    if (const RowLayout::Fold* fold = m_model->layout().foldAt(row)) {
+        m_open[fold->members[0]] = open;
+    }
     m_lines.clear();
     emit linesChanged();
 }
@@ -164,7 +211,8 @@ void KeyTreeView::goTo(int row)
     if (reveal(row)) {
         selectionModel()->setCurrentIndex(m_model->indexOf(row),
                                           QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
-        scrollTo(currentIndex());
+        const bool isInView = viewport()->rect().contains(visualRect(currentIndex()).center());
+        scrollTo(currentIndex(), isInView ? EnsureVisible : PositionAtCenter);
     }
 }
 
@@ -175,7 +223,7 @@ int KeyTreeView::lineOf(int row) const
         m_lines.assign(m_open.size(), -1);
         int line = -1;
         const auto visit = [&](const auto& self, int scope, bool isVisible) -> void {
-            for (const int child : m_model->shownChildren(scope)) {
+            for (const int child : m_model->layout().children(scope)) {
                 line += isVisible ? 1 : 0;
                 m_lines[child] = line;
                 self(self, child, isVisible && m_open[child]);
@@ -183,6 +231,7 @@ int KeyTreeView::lineOf(int row) const
         };
         visit(visit, KeyTree::top, true);
     }
+    row = m_model->layout().standIn(row);
     return row >= 0 && row < std::ssize(m_lines) ? m_lines[row] : -1;
 }
 
@@ -292,7 +341,7 @@ void KeyTreeView::drawRow(QPainter* painter, const QStyleOptionViewItem& option,
     const QRect line(0, option.rect.top(), viewport()->width(), m_rowHeight);
     const bool isSelected = selectionModel()->isSelected(index);
     painter->save();
-    if (isSelected || row == m_partnerRow || row == m_pointedRow) {
+    if (isSelected || row == m_model->layout().standIn(m_partnerRow) || row == m_pointedRow) {
         painter->fillRect(line, theme().tint(theme().accent, isSelected || row == m_pointedRow ? 0.22 : 0.11));
     } else if (statuses.onlyProblems()) {
         painter->fillRect(line, theme().tint(theme().colourOf(statuses.worst()), 0.08));
@@ -308,10 +357,26 @@ void KeyTreeView::drawRow(QPainter* painter, const QStyleOptionViewItem& option,
         QStyleOptionViewItem cell = option;
         cell.rect = QRect(columnViewportPosition(column), line.top(), columnWidth(column), line.height());
         if (column == KeyTreeModel::KeyColumn) {
-            cell.rect.setLeft(visualRect(index.siblingAtColumn(0)).left() + m_rowHeight);
+            cell.rect = nameCell(index);
         }
         itemDelegate()->paint(painter, cell, index.siblingAtColumn(column));
     }
+}
+
+QRect KeyTreeView::nameCell(const QModelIndex& index) const
+{
+    QRect cell = visualRect(index.siblingAtColumn(KeyTreeModel::KeyColumn)).adjusted(m_rowHeight, 0, 0, 0);
+    // A scope has no shape or type, so its name may use their room.
+    if (!(*m_model->tree())[KeyTreeModel::rowOf(index)].isKey()) {
+        cell.setRight(columnViewportPosition(KeyTreeModel::ParametersColumn) - 1);
+    }
+    return cell;
+}
+
+bool KeyTreeView::isOnFoldButton(QPoint position) const
+{
+    const QModelIndex index = indexAt(position);
+    return index.isValid() && m_delegate->foldButton(nameCell(index), KeyTreeModel::rowOf(index)).contains(position);
 }
 
 void KeyTreeView::paintGutter(QPainter& painter, const QRect& line, const QModelIndex& index) const
@@ -325,7 +390,7 @@ void KeyTreeView::paintGutter(QPainter& painter, const QRect& line, const QModel
         painter.drawText(QRect(0, line.top(), m_rowHeight, m_rowHeight), Qt::AlignCenter,
                          shown(namesOf(statuses.worst()).symbol));
     }
-    if (!m_model->shownChildren(row).empty()) {
+    if (!m_model->layout().children(row).empty()) {
         painter.setRenderHint(QPainter::Antialiasing);
         painter.translate(visualRect(index.siblingAtColumn(0)).left() + m_rowHeight - indentation() / 2.0 - 1,
                           line.center().y() + 1);
@@ -352,6 +417,9 @@ void KeyTreeView::mousePressEvent(QMouseEvent* event)
     const QModelIndex index = indexAt(m_pressPosition).siblingAtColumn(0);
     const bool isLeft = event->button() == Qt::LeftButton;
     m_pressedRow = isLeft ? KeyTreeModel::rowOf(index) : KeyTree::none;
+    if (isLeft && isOnFoldButton(m_pressPosition)) {
+        return; // it acts on release, unless this turns into a drag
+    }
     // The status gutter moves the arrows, so QTreeView would look for them in the wrong place.
     if (isLeft && m_model->rowCount(index) > 0 && index.isValid() &&
         m_pressPosition.x() < visualRect(index).left() + m_rowHeight) {
@@ -374,11 +442,20 @@ void KeyTreeView::mouseMoveEvent(QMouseEvent* event)
     }
 }
 
+void KeyTreeView::mouseDoubleClickEvent(QMouseEvent* event)
+{
+    if (!isOnFoldButton(event->position().toPoint())) {
+        QTreeView::mouseDoubleClickEvent(event);
+    }
+}
+
 void KeyTreeView::mouseReleaseEvent(QMouseEvent* event)
 {
-    m_pressedRow = KeyTree::none;
+    const int pressed = std::exchange(m_pressedRow, KeyTree::none);
     if (std::exchange(m_dragging, false)) {
         emit dragEnded();
+    } else if (isOnFoldButton(m_pressPosition)) {
+        toggleFold(pressed);
     } else {
         QTreeView::mouseReleaseEvent(event);
     }

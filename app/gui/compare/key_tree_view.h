@@ -7,8 +7,9 @@
 namespace ckptscope::gui {
 
 class GapHeader;
+class KeyDelegate;
 
-/// One side's tree. Rows are KeyTree rows throughout.
+/// One side's tree. Rows are KeyTree rows throughout; given one that is folded away, it acts on its stand-in.
 class KeyTreeView : public QTreeView {
     Q_OBJECT
 
@@ -18,6 +19,13 @@ public:
     Side side() const { return m_model->side(); }
     const KeyTreeModel& keys() const { return *m_model; }
     void setContents(const ComparisonPtr& comparison, const KeyFilter& filter);
+    bool isFiltered() const { return m_filter.isActive(); }
+    void setFoldsLayers(bool isOn);
+    /// The nearest row at or above this one that has a fold to open or close, or none.
+    int foldRowAbove(int row) const;
+    void toggleFold(int row);
+    void setFoldOpen(int scope, bool isOpen);
+    int rowHeight() const { return m_rowHeight; }
     /// Shown while there are no rows.
     void setPlaceholder(const QString& text);
 
@@ -52,6 +60,7 @@ signals:
     /// Rows have moved to other lines.
     void linesChanged();
     void scrolled();
+    void foldToggled(int scope, bool isOpen);
     /// The drag is the view's own and not a QDrag, which could not draw a connector or a live preview.
     void dragMoved(int row, QPoint globalPosition);
     void dragEnded();
@@ -62,6 +71,7 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
+    void mouseDoubleClickEvent(QMouseEvent* event) override;
     void wheelEvent(QWheelEvent* event) override;
     void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
     void selectionChanged(const QItemSelection& selected, const QItemSelection& deselected) override;
@@ -73,13 +83,18 @@ private:
     void noteExpansion(const QModelIndex& index, bool open);
     void paintGutter(QPainter& painter, const QRect& line, const QModelIndex& index) const;
     void fitColumns();
+    QRect nameCell(const QModelIndex& index) const;
+    bool isOnFoldButton(QPoint position) const;
 
     KeyTreeModel* m_model;
+    KeyDelegate* m_delegate;
     GapHeader* m_header = nullptr;
     int m_rowHeight = 0;
     /// How far the list may scroll, beyond its natural end.
     int m_reach = 0;
     QString m_placeholder;
+    KeyFilter m_filter;
+    Folding m_folding;
 
     std::vector<bool> m_open;
     /// What was open before the filter came on.

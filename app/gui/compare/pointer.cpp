@@ -2,6 +2,7 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/compare/connector_strip.h"
+#include "app/gui/compare/folded_ends.h"
 #include "app/gui/compare/mapping_bar.h"
 #include "app/gui/compare/preview_card.h"
 #include "app/gui/rule_editor/rule_dialog.h"
@@ -161,12 +162,17 @@ void Pointer::clearGroup()
 
 OfferRequest Pointer::request() const
 {
-    PerSide<std::vector<Pointee>> rows;
+    PerSide<std::vector<int>> shownRows;
     for (const Side side : bothSides) {
         // A row that is pointed at stands for all that are selected with it.
         const std::vector<int>& picked = m_views[side]->pickedRows();
-        for (const int row :
-             !m_origin || std::ranges::count(picked, m_rows[side]) > 0 ? picked : std::vector{m_rows[side]}) {
+        shownRows[side] =
+            !m_origin || std::ranges::count(picked, m_rows[side]) > 0 ? picked : std::vector{m_rows[side]};
+    }
+    const auto ends = endsBehind({&m_views.checkpoint->keys(), &m_views.model->keys()}, shownRows);
+    PerSide<std::vector<Pointee>> rows;
+    for (const Side side : bothSides) {
+        for (const int row : ends[side]) {
             rows[side].push_back(m_document.comparison()->pointee(side, row));
         }
     }
@@ -189,7 +195,7 @@ void Pointer::showPreview()
     const bool hasEnds = m_dragging || row != KeyTree::none;
     m_strip->setPending(hasEnds ? std::optional(m_rows) : std::nullopt, m_strip->mapFromGlobal(m_dragPosition).y());
 
-    const QString name = shown(m_document.comparison()->row(*m_origin, m_rows[*m_origin]).path);
+    const QString name = shown(m_views[*m_origin]->keys().layout().nameOf(m_rows[*m_origin]));
     if (m_dragging) {
         m_bar->showHint(tr("Drop %1 on its counterpart in the %2. Esc cancels.").arg(name, nameOf(view->side())));
     } else {

@@ -1,11 +1,14 @@
 #include "app/gui/compare/side_header.h"
 
+#include "app/gui/common/banner.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
+#include "app/gui/document/file_stamp.h"
 #include "core/io/text.h"
 
 #include <QBoxLayout>
 #include <QMenu>
+#include <QTimer>
 #include <QToolButton>
 
 namespace ckptscope::gui {
@@ -27,7 +30,8 @@ SideHeader::SideHeader(Document& document, Side side, QMenu* openMenu)
       m_root(menuButton(new QMenu(this), tr("Weights root of the %1").arg(nameOf(side)))),
       m_open(menuButton(openMenu, tr("Open a %1").arg(nameOf(side)))),
       m_failure(messageLabel("bad")),
-      m_runs(menuButton(new QMenu(this), tr("Choose a run")))
+      m_runs(menuButton(new QMenu(this), tr("Choose a run"))),
+      m_changed(new Banner(tr("Change to the %1").arg(nameOf(side))))
 {
     setObjectName("card");
     m_failure->setAccessibleName(tr("Why the %1 did not open").arg(nameOf(side)));
@@ -53,7 +57,13 @@ SideHeader::SideHeader(Document& document, Side side, QMenu* openMenu)
     m_runs->setText(tr("Choose a run ▾"));
     m_runs->setProperty("primary", true);
     layout->addWidget(m_runs, 0, Qt::AlignLeft);
+    layout->addWidget(m_changed);
     layout->addStretch();
+
+    // By polling, since network storage sends no notifications.
+    auto* timer = new QTimer(this);
+    connect(timer, &QTimer::timeout, this, &SideHeader::lookForChanges);
+    timer->start(std::chrono::seconds(2));
 
     // Queued, because the root menu is rebuilt and this may be called from one of its actions.
     for (const auto signal : {&Document::sidesChanged, &Document::comparisonChanged}) {
@@ -70,13 +80,18 @@ void SideHeader::refresh()
     if (isModel && comparison.hasBothSides() && comparison.openedModel == checkpoint) {
         checkpoint = comparison.plan->model;
     }
+    if (const auto stamp = m_document.opened(m_side).stamp; std::exchange(m_watched, stamp) != stamp) {
+        m_stampJob.cancel();
+        m_noticed = stamp;
+        m_changed->hide();
+    }
     if (const QString opening = m_document.opening(m_side); !opening.isEmpty()) {
         m_summary->setFullText(tr("Opening…"));
         m_path->setFullText(opening);
     } else {
         m_summary->setFullText(checkpoint                            ? shown(summaryOf(*checkpoint))
                                : isModel && comparison.showsResult() ? tr("none, so the result of the rules is shown")
-                                                                     : QString());
+                                                                     : tr("open or drop one to compare with"));
         m_path->setFullText(checkpoint ? shown(checkpoint->path()) : tr("Nothing is open"));
     }
     m_open->setText(checkpoint ? tr("Change ▾") : tr("Open ▾"));
@@ -92,6 +107,21 @@ void SideHeader::refresh()
         m_root->setText(tr("root: %1 ▾").arg(rootLabel(checkpoint->root())));
         fillRootMenu(*checkpoint);
     }
+}
+
+void SideHeader::lookForChanges()
+{
+    if (!m_watched || m_watched != m_document.opened(m_side).stamp || m_stampJob.isRunning()) {
+        return;
+    }
+    m_stampJob.start([checkpoint = m_document.opened(m_side).checkpoint] { return stampOf(*checkpoint); },
+                     [this](size_t stamp) {
+                         if (std::exchange(m_noticed, stamp) != stamp) {
+                             m_changed->offer(tr("It has changed on disk."),
+                                              {{tr("Reload"), [this] { m_document.reload(m_side); }}, {tr("Ignore")}});
+                         }
+                     },
+                     [](const std::exception& /*error*/) {});
 }
 
 void SideHeader::fillStepMenu(const StepSelection& steps)

@@ -10,9 +10,10 @@ class QToolButton;
 
 namespace ckptscope::gui {
 
+class Banner;
 class ElidedLabel;
 
-/// What is open on one side, its step and root, and why opening failed.
+/// What is open on one side, its step and root, why opening failed, and whether it has changed on disk.
 class SideHeader : public QFrame {
     Q_OBJECT
 
@@ -21,6 +22,7 @@ public:
 
 private:
     void refresh();
+    void lookForChanges();
     void fillRootMenu(const Checkpoint& checkpoint);
     void fillStepMenu(const StepSelection& steps);
     void fillRunMenu(const QStringList& runs);
@@ -34,6 +36,11 @@ private:
     QToolButton* m_open;
     QLabel* m_failure;
     QToolButton* m_runs;
+    Banner* m_changed;
+    /// The files' stamp when the user was last told of a change.
+    std::optional<size_t> m_noticed;
+    std::optional<size_t> m_watched;
+    LatestJob m_stampJob;
 };
 
 } // namespace ckptscope::gui

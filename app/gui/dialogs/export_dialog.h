@@ -26,6 +26,7 @@ public:
     ExportDialog(const Document& document, QWidget* parent);
     ~ExportDialog() override;
 
+    ExportForm* form() const { return m_form; }
     /// While writing, this cancels instead of closing.
     void reject() override;
 

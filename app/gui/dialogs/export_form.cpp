@@ -141,6 +141,23 @@ void ExportForm::showRelevantRows()
     m_form->setRowVisible(m_round, dtype != DTypeChoice::Bf16 && dtype != DTypeChoice::Fp16);
 }
 
+QVariantMap ExportForm::choices() const
+{
+    return {{"output", m_output->text()},   {"format", m_format->currentText()}, {"dtype", m_dtype->currentText()},
+            {"shard", m_shardSize->text()}, {"wrap", m_wrap->currentText()},     {"round", m_round->isChecked()}};
+}
+
+void ExportForm::restore(const QVariantMap& choices)
+{
+    m_output->setText(choices["output"].toString());
+    m_output->selectAll();
+    m_format->setCurrentText(choices["format"].toString());
+    m_dtype->setCurrentText(choices["dtype"].toString());
+    m_shardSize->setText(choices["shard"].toString());
+    m_wrap->setCurrentText(choices["wrap"].toString());
+    m_round->setChecked(choices["round"].toBool());
+}
+
 void ExportForm::setOutputExists(bool exists)
 {
     m_form->setRowVisible(m_replace, exists);

@@ -3,6 +3,7 @@
 #include "core/export/options.h"
 #include "core/remap/plan.h"
 
+#include <QVariantMap>
 #include <QWidget>
 
 class QCheckBox;
@@ -23,6 +24,9 @@ public:
     ExportOptions options() const;
     /// Another checkpoint to fill from, which the caller opens off the GUI thread.
     std::optional<std::filesystem::path> fillPath() const;
+    /// Where and how to write, but not leave to replace, fill or omit anything.
+    QVariantMap choices() const;
+    void restore(const QVariantMap& choices);
     /// Offers to replace the output only when there is one.
     void setOutputExists(bool exists);
     /// Once an export has stopped on master weights that disagree with their copies.

@@ -139,7 +139,7 @@ void PythonDialog::run()
     const auto typed = [](const QLineEdit* edit) { return typedPath(edit).string(); };
     const PythonModel model{typed(m_target),      typed(m_class),      typed(m_arguments),
                             typed(m_interpreter), typedPath(m_folder), m_values->isChecked()};
-    const std::filesystem::path output = typedPath(m_output);
+    std::filesystem::path output = typedPath(m_output);
     m_traceback->hide();
     if (std::error_code ignored; output.empty() || exists(output, ignored)) {
         showMessage(m_problem, tr("Choose a name to save it under that is not taken."));

@@ -2,6 +2,8 @@
 
 #include "core/formats/model.h"
 
+#include <QHashFunctions>
+
 #include <unordered_map>
 
 namespace ckptscope::gui {
@@ -42,6 +44,32 @@ void markKeys(Comparison& comparison)
             int& partner = comparison.rows[side][link.rows[side]].partner;
             partner = partner == KeyTree::none ? link.rows[opposite(side)] : partner;
         }
+    }
+}
+
+size_t likenessOf(const Recipe* tensor)
+{
+    return tensor ? qHashMulti(qHashRange(tensor->shape().begin(), tensor->shape().end()),
+                               static_cast<int>(tensor->dtype()), static_cast<int>(tensor->presence()))
+                  : 0;
+}
+
+void markLikeness(Comparison& comparison, Side side)
+{
+    const std::vector<NamedTensor>& weights = comparison.sides[side].checkpoint->weights();
+    for (size_t weight = 0; weight < weights.size(); ++weight) {
+        size_t likeness = likenessOf(weights[weight].tensor.get());
+        const auto add = [&likeness](const auto& fate) {
+            likeness =
+                qHashMulti(qHashRange(fate.rules.begin(), fate.rules.end(), likeness), static_cast<int>(fate.status));
+        };
+        if (comparison.plan && side == Side::Checkpoint) {
+            add(comparison.plan->sources[weight]);
+        } else if (comparison.plan) {
+            add(comparison.plan->targets[weight]);
+            likeness = qHashMulti(likeness, likenessOf(comparison.plan->targets[weight].tensor.get()));
+        }
+        comparison.rows[side][comparison.sides[side].tree->rowOfWeight(weight)].likeness = likeness;
     }
 }
 
@@ -111,6 +139,14 @@ Opened Opened::from(CheckpointPtr checkpoint, OpenOptions options)
     return {std::move(checkpoint), std::move(tree), std::move(options)};
 }
 
+Opened Opened::withRoot(const std::string& root) const
+{
+    Opened other = from(checkpoint->withRoot(root), options);
+    other.options.root = root;
+    other.stamp = stamp;
+    return other;
+}
+
 const NamedTensor& Comparison::weight(Side side, int keyRow) const
 {
     return sides[side].checkpoint->weights()[row(side, keyRow).weight];
@@ -119,16 +155,6 @@ const NamedTensor& Comparison::weight(Side side, int keyRow) const
 Pointee Comparison::pointee(Side side, int row) const
 {
     return {this->row(side, row).path, this->row(side, row).isKey()};
-}
-
-std::pair<Side, int> Comparison::placeOf(const KeyGroup& group) const
-{
-    const size_t first = group.members.front();
-    if (group.inModel && sides.model.tree) {
-        return {Side::Model, sides.model.tree->rowOfWeight(first)};
-    }
-    return {Side::Checkpoint,
-            sides.checkpoint.tree->rowOfWeight(group.inModel ? plan->targets[first].sources.front() : first)};
 }
 
 ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const Comparison* previous)
@@ -143,7 +169,10 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
         }
     }
     for (const Side side : bothSides) {
-        comparison->rows[side].resize(sides[side].tree ? sides[side].tree->rows().size() : 0);
+        if (sides[side].tree) {
+            comparison->rows[side].resize(sides[side].tree->rows().size());
+            markLikeness(*comparison, side);
+        }
     }
     if (!comparison->plan) {
         return comparison;
@@ -158,7 +187,6 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
             preferNamesakes(comparison->rows[side], *sides[side].tree, *other);
         }
     }
-    comparison->differences = groupDifferences(*comparison->plan);
     comparison->notes = notesOn(*comparison->plan);
     return comparison;
 }

@@ -35,7 +35,11 @@ struct Opened {
     /// How it was opened, to open another step the same way.
     OpenOptions options{};
 
+    /// Its stampOf at that time; unset if it is not on disk.
+    std::optional<size_t> stamp{};
+
     static Opened from(CheckpointPtr checkpoint, OpenOptions options = {});
+    Opened withRoot(const std::string& root) const;
 };
 
 class StatusSet {
@@ -59,6 +63,8 @@ struct RowState {
     StatusSet statuses;
     /// The row on the other side that corresponds best.
     int partner = KeyTree::none;
+    /// For a key, a hash of all that it must share with others to be folded with them.
+    size_t likeness = 0;
 };
 
 /// A checkpoint key that feeds a model key, as rows of the two trees.
@@ -78,7 +84,6 @@ struct Comparison {
     PlanPtr plan{};
     PerSide<std::vector<RowState>> rows{};
     std::vector<Link> links{};
-    std::vector<KeyGroup> differences{};
     std::vector<std::string> notes{};
 
     bool hasBothSides() const { return plan && plan->model; }
@@ -86,8 +91,6 @@ struct Comparison {
     const KeyTree::Row& row(Side side, int row) const { return (*sides[side].tree)[row]; }
     const NamedTensor& weight(Side side, int keyRow) const;
     Pointee pointee(Side side, int row) const;
-    /// The row of a group's first key, and its side.
-    std::pair<Side, int> placeOf(const KeyGroup& group) const;
 };
 
 using ComparisonPtr = std::shared_ptr<const Comparison>;

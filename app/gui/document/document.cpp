@@ -1,6 +1,8 @@
 #include "app/gui/document/document.h"
 
 #include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
+#include "app/gui/document/file_stamp.h"
 #include "core/export/destination.h"
 #include "core/formats/model.h"
 #include "core/formats/resolve.h"
@@ -26,7 +28,18 @@ private:
     State m_other;
 };
 
-Document::Document() : m_comparison(compare({}, {})), m_advice(std::make_shared<Advice>(Advice{m_comparison})) {}
+Document::Document() : m_comparison(compare({}, {})), m_advice(std::make_shared<Advice>(Advice{m_comparison}))
+{
+    connect(themeEvents(), &ThemeEvents::changed, this, &Document::redraw);
+}
+
+/// Views have copied the theme's colours into their items.
+void Document::redraw()
+{
+    emit rulesChanged();
+    emit comparisonChanged();
+    emit adviceChanged();
+}
 
 Document::~Document()
 {
@@ -48,10 +61,8 @@ void Document::open(Side side, const std::filesystem::path& path, const OpenOpti
 
 void Document::chooseRoot(Side side, const std::string& root)
 {
-    Opened current = opened(side);
-    current.options.root = root;
-    load(side, shown(current.checkpoint->path()), tr("choose the root %1").arg(shown(rootName(root))),
-         [current, root] { return Opened::from(current.checkpoint->withRoot(root), current.options); });
+    load(side, fromPath(opened(side).checkpoint->path()), tr("choose the root %1").arg(shown(rootName(root))),
+         [current = opened(side), root] { return current.withRoot(root); });
 }
 
 void Document::chooseStep(Side side, const std::string& step)
@@ -88,13 +99,49 @@ void Document::close(Side side)
     change(tr("close the %1").arg(nameOf(side)), std::move(next));
 }
 
+void Document::reload(Side side)
+{
+    if (const Opened& current = opened(side); current.stamp && !m_state.isExample) {
+        open(side, current.checkpoint->path(), current.options);
+    }
+}
+
+bool Document::canSwapSides() const
+{
+    const Opened& model = opened(Side::Model);
+    return !isBusy() && (model.checkpoint ? !(*model.tree)[KeyTree::top].hasShapeless &&
+                                                m_comparison->sides.model.checkpoint == model.checkpoint
+                                          : opened(Side::Checkpoint).checkpoint != nullptr);
+}
+
+void Document::swapSides()
+{
+    State next = m_state;
+    std::swap(next.sides.checkpoint, next.sides.model);
+    next.answered.clear();
+    // Rules run one way, and backwards they could put a weight in the wrong place.
+    for (Rule& rule : next.rules) {
+        rule.enabled = false;
+    }
+    change(tr("swap the sides"), std::move(next));
+}
+
+Plan Document::inputPlan() const
+{
+    return {opened(Side::Checkpoint).checkpoint, opened(Side::Model).checkpoint, m_state.rules};
+}
+
 void Document::load(Side side, const QString& path, const QString& label, std::function<Opened()> read)
 {
     m_opening[side] = path;
     m_failures[side].clear();
     m_openJobs[side].start(
-        std::move(read),
-        [this, side, label](const Opened& opened) {
+        [read = std::move(read)] {
+            Opened opened = read();
+            opened.stamp = opened.stamp ? opened.stamp : stampOf(*opened.checkpoint);
+            return opened;
+        },
+        [this, side, label, path](const Opened& opened) {
             m_opening[side].clear();
             const bool leavesExample = m_state.isExample && m_state.sides[side].checkpoint &&
                                        m_state.sides[side].checkpoint->path() != opened.checkpoint->path();
@@ -111,6 +158,7 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
             } else {
                 change(label, std::move(next));
             }
+            emit fileOpened(path);
         },
         [this, side](const std::exception& error) {
             m_opening[side].clear();
@@ -147,8 +195,7 @@ void Document::answer(const Finding& finding, const Fix& fix)
         next.answered.insert(finding.identity());
     }
     if (Opened& side = next.sides.checkpoint; fix.root) {
-        side.options.root = fix.root;
-        side = Opened::from(side.checkpoint->withRoot(*fix.root), side.options);
+        side = side.withRoot(*fix.root);
     }
     change(tr("“%1”").arg(shown(fix.label)), std::move(next));
 }
@@ -191,8 +238,7 @@ void Document::loadRules(const QString& path)
 
 void Document::saveRules(const QString& path)
 {
-    refuseOverwritingInput(toPath(path),
-                           inputsOf(Plan{opened(Side::Checkpoint).checkpoint, opened(Side::Model).checkpoint}, {}));
+    refuseOverwritingInput(toPath(path), inputsOf(inputPlan(), {}));
     // Through a link, so that a rules file shared that way stays shared.
     writeFileAtomically(weakly_canonical(toPath(path)), rulesText(m_state.rules, folderOf(toPath(path))), true);
     m_savedRules[path] = m_state.rules;

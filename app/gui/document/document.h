@@ -65,6 +65,11 @@ public:
     void chooseStep(Side side, const std::string& step);
     void setUseMasters(Side side, bool useMasters);
     void close(Side side);
+    /// Opens the same path again, in the same way.
+    void reload(Side side);
+    /// False for a model that is known only from an error.
+    bool canSwapSides() const;
+    void swapSides();
     /// Replaces everything, with rules that need no saving: those of the command line or of the example.
     void start(const QString& label, State state);
 
@@ -81,8 +86,11 @@ public:
     bool hasUnsavedRules() const;
     /// What a command needs to open the same files with the same rules.
     CommandOptions commandOptions() const;
+    /// Only what is open and the rules, to tell which files are inputs.
+    Plan inputPlan() const;
 
 signals:
+    void fileOpened(const QString& path);
     /// What is open, being opened, or failed to open.
     void sidesChanged();
     void rulesChanged();
@@ -96,6 +104,7 @@ private:
     void load(Side side, const QString& path, const QString& label, std::function<Opened()> read);
     void reopen(Side side, const QString& label, const OpenOptions& options);
     void change(const QString& label, State state);
+    void redraw();
     void exchange(State& other);
     void setComparison(ComparisonPtr comparison);
 

@@ -15,12 +15,6 @@ namespace {
 
 enum Column { StatusColumn, CheckpointColumn, ModelColumn, WhyColumn, FixColumn };
 
-void setWrapped(QTreeWidgetItem& item, Column column, const TextRun& text)
-{
-    item.setData(column, WrappingDelegate::role, QVariant::fromValue(StyledText{text}));
-    item.setData(column, Qt::AccessibleTextRole, text.text);
-}
-
 } // namespace
 
 FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(new QTreeWidget)
@@ -30,13 +24,10 @@ FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(
     header->setStretchLastSection(false);
     for (const Column column : {CheckpointColumn, ModelColumn, WhyColumn}) {
         new WrappingDelegate(m_list, column);
+        header->setSectionResizeMode(column, QHeaderView::Stretch);
     }
-    header->setSectionResizeMode(WhyColumn, QHeaderView::Stretch);
-    const int letter = QFontMetrics(keyFont()).averageCharWidth();
     m_list->setColumnWidth(StatusColumn,
                            fontMetrics().horizontalAdvance(statusCount(Status::ShapeMismatch, 1000)) + 10);
-    m_list->setColumnWidth(CheckpointColumn, 27 * letter);
-    m_list->setColumnWidth(ModelColumn, 27 * letter);
     m_list->setColumnWidth(FixColumn, fontMetrics().horizontalAdvance(tr("Transpose")) + 32);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(6, 4, 4, 4);
@@ -57,6 +48,7 @@ FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(
     fix->setShortcutContext(Qt::WidgetShortcut);
     // Queued, because it deletes the button that may have caused it.
     connect(&document, &Document::adviceChanged, this, &FindingsPanel::refresh, Qt::QueuedConnection);
+    refresh();
 }
 
 void FindingsPanel::refresh()
@@ -74,6 +66,9 @@ void FindingsPanel::refresh()
     if (comparison->hasBothSides() && !comparison->plan->hasProblems()) {
         addRemark(tr("✓ No differences in names or shapes."), theme().good);
     }
+    if (!comparison->hasBothSides()) {
+        addRemark(tr("With a checkpoint and a model open, this lists why they differ."), theme().muted);
+    }
     for (const std::string& note : comparison->notes) {
         addRemark(tr("Note: %1.").arg(shown(note)), theme().muted);
     }
@@ -86,9 +81,9 @@ void FindingsPanel::addFinding(size_t index)
     item->setData(StatusColumn, Qt::UserRole, QVariant::fromValue(index));
     item->setForeground(StatusColumn,
                         finding.status == Status::Matched ? theme().surplus : theme().colourOf(finding.status));
-    setWrapped(*item, CheckpointColumn, {shown(finding.checkpointKeys), theme().text, keyFont()});
-    setWrapped(*item, ModelColumn, {shown(finding.modelKeys), theme().text, keyFont()});
-    setWrapped(*item, WhyColumn, {sentence(finding.why), theme().text, font()});
+    setWrapped(*item, CheckpointColumn, keyAgainst(shown(finding.checkpointKeys), shown(finding.modelKeys)));
+    setWrapped(*item, ModelColumn, keyAgainst(shown(finding.modelKeys), shown(finding.checkpointKeys)));
+    setWrapped(*item, WhyColumn, {{sentence(finding.why), theme().text, font()}});
     if (!finding.fixes.empty()) {
         auto* cell = new QWidget;
         auto* layout = new QVBoxLayout(cell);

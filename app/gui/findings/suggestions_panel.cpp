@@ -109,12 +109,8 @@ void SuggestionsPanel::refresh()
             }
         }
     }
-    if (layout->isEmpty()) {
-        layout->addWidget(wrappedLabel(
-            !m_advice->comparison->hasBothSides() ? tr("With a checkpoint and a model open, likely rules appear here.")
-            : findings.empty() ? tr("Nothing is left to suggest.")
-                               : tr("Nothing to suggest. The Findings tab says what is left, and why."),
-            "muted"));
+    if (parentWidget()) {
+        setVisible(!layout->isEmpty()); // the rules can use the room
     }
     layout->addStretch();
     m_scroll->setWidget(cards);

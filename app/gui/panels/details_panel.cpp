@@ -2,17 +2,43 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
+#include "app/gui/common/widgets.h"
+#include "app/gui/values/tensor_preview.h"
 #include "core/formats/architecture.h"
 #include "core/io/text.h"
 #include "core/tensor/masters.h"
 
 #include <QBoxLayout>
+#include <QComboBox>
+#include <QPushButton>
 #include <QTextBlock>
 #include <QTextEdit>
 
 namespace ckptscope::gui {
+namespace {
 
-DetailsPanel::DetailsPanel() : m_text(new QTextEdit)
+/// "3" for "layers.3.mlp.0" in "layers.{0-31}.mlp.0".
+QString foldedNumbers(const std::string& key, const std::string& foldedName)
+{
+    const auto segments = split(key, '.');
+    const auto folded = split(foldedName, '.');
+    QStringList numbers;
+    for (size_t i = 0; i < std::min(segments.size(), folded.size()); ++i) {
+        if (segments[i] != folded[i]) {
+            numbers << shown(segments[i]);
+        }
+    }
+    return numbers.join(", ");
+}
+
+} // namespace
+
+DetailsPanel::DetailsPanel()
+    : m_title(new ElidedLabel("title", Qt::ElideLeft)),
+      m_layers(new QComboBox),
+      m_inspect(new QPushButton(tr("Inspect…"))),
+      m_text(new QTextEdit),
+      m_preview(new TensorPreview)
 {
     setObjectName("card");
     m_text->setObjectName("details");
@@ -20,28 +46,71 @@ DetailsPanel::DetailsPanel() : m_text(new QTextEdit)
     m_text->setReadOnly(true);
     m_text->setUndoRedoEnabled(false);
     m_text->setPlaceholderText(tr("Select a row for its details."));
+    m_text->setMinimumHeight(fontMetrics().height() * 2);
+    m_text->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+    m_title->setAccessibleName(tr("Selected row"));
+    m_layers->setAccessibleName(tr("Which of the folded keys"));
+    m_layers->setToolTip(m_layers->accessibleName());
+    m_layers->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    m_inspect->setObjectName("small");
+    auto* top = new QHBoxLayout;
+    top->setContentsMargins(4, 0, 0, 0);
+    top->addWidget(m_title, 1);
+    top->addWidget(m_layers);
+    top->addWidget(m_inspect);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(6, 6, 4, 4);
-    layout->addWidget(m_text);
+    layout->setSpacing(2);
+    layout->addLayout(top);
+    layout->addWidget(m_text, 2);
+    layout->addWidget(m_preview, 3);
+
+    connect(m_inspect, &QPushButton::clicked, this, &DetailsPanel::inspectionWanted);
+    connect(m_preview, &TensorPreview::inspectionWanted, this, &DetailsPanel::inspectionWanted);
+    connect(
+        m_layers, &QComboBox::activated, this, [this] { emit rowChosen(m_side, m_layers->currentData().toInt()); },
+        Qt::QueuedConnection);
+    showRow({}, false);
 }
 
-void DetailsPanel::showRow(const Comparison& comparison, Side side, int row)
+void DetailsPanel::showTitle(const Picked& picked)
 {
+    constexpr size_t mostListed = 1000;
+    const bool hasChoice = picked.isKey() && picked.alike.size() > 1;
+    m_side = picked.side;
+    m_title->setFullText(
+        shown(picked.isKey() ? picked.comparison->row(picked.side, picked.row).path : picked.foldedName));
+    m_title->setVisible(picked.row != KeyTree::none);
+    m_layers->setVisible(hasChoice);
+    m_layers->clear();
+    for (size_t i = 0; hasChoice && i < picked.alike.size(); ++i) {
+        if (const int row = picked.alike[i]; i < mostListed || row == picked.row) {
+            m_layers->addItem(foldedNumbers(picked.comparison->row(picked.side, row).path, picked.foldedName), row);
+        }
+    }
+    m_layers->setCurrentIndex(m_layers->findData(picked.row));
+}
+
+void DetailsPanel::showRow(const Picked& picked, bool withValues)
+{
+    const Comparison& comparison = *picked.comparison;
+    const Side side = picked.side;
+    const int row = picked.row;
+    showTitle(picked);
+    m_preview->setPicked(withValues ? picked : Picked());
+    m_inspect->setVisible(!m_preview->isHidden());
     m_text->clear();
     if (row == KeyTree::none) {
         return;
     }
     const KeyTree::Row& entry = comparison.row(side, row);
-    QFont heading = keyFont();
-    heading.setBold(true);
-    addLine(shown(entry.path), theme().text, heading);
     const Checkpoint& checkpoint = *comparison.sides[side].checkpoint;
     if (const std::string kind = moduleClassAt(checkpoint, entry.isKey() ? parentPath(entry.path) : entry.path);
         !kind.empty()) {
         addLine((entry.isKey() ? tr("In a %1") : tr("A %1")).arg(shown(kind)));
     }
     if (!entry.isKey()) {
-        describeScope(comparison, side, row);
+        describeScope(picked);
         return;
     }
     describeTensor(checkpoint, comparison.weight(side, row));
@@ -50,16 +119,23 @@ void DetailsPanel::showRow(const Comparison& comparison, Side side, int row)
     }
 }
 
-void DetailsPanel::describeScope(const Comparison& comparison, Side side, int row)
+void DetailsPanel::describeScope(const Picked& picked)
 {
-    const KeyTree& tree = *comparison.sides[side].tree;
-    addLine(shown(counted(tree[row].keys, "key") + " · " + shortCount(tree[row].parameters) + " parameters"));
+    const KeyTree& tree = *picked.comparison->sides[picked.side].tree;
+    int64_t keys = 0;
+    int64_t parameters = 0;
     Tally tally;
-    for (const size_t weight : tree.weightsUnder(row)) {
-        if (const StatusSet statuses = comparison.rows[side][tree.rowOfWeight(weight)].statuses; !statuses.empty()) {
-            ++tally[statuses.worst()];
+    for (const int row : picked.alike) {
+        keys += tree[row].keys;
+        parameters += tree[row].parameters;
+        for (const size_t weight : tree.weightsUnder(row)) {
+            if (const StatusSet statuses = picked.comparison->rows[picked.side][tree.rowOfWeight(weight)].statuses;
+                !statuses.empty()) {
+                ++tally[statuses.worst()];
+            }
         }
     }
+    addLine(shown(counted(keys, "key") + " · " + shortCount(parameters) + " parameters"));
     for (const Status status : allStatuses) {
         if (tally[status] > 0) {
             addLine(statusCount(status, tally[status]), theme().colourOf(status), font());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/gui/common/theme.h"
 #include "app/gui/document/document.h"
 
 #include <QWidget>
@@ -12,6 +13,10 @@ protected:
     explicit OnDemandPanel(Document& document) : m_document(document)
     {
         connect(&document, &Document::sidesChanged, this, &OnDemandPanel::reloadIfStale);
+        connect(themeEvents(), &ThemeEvents::changed, this, [this] {
+            m_shown = {};
+            reloadIfStale();
+        });
     }
 
     /// Either side may be null.

@@ -56,7 +56,7 @@ void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const Plan* pla
     const StyledText text{{shown(kindName(rule)) + " ", theme().muted, QFont()},
                           {shown(describe(rule)), rule.enabled ? theme().text : theme().muted, keyFont()},
                           {isSuspect ? "\n" + problem : "", theme().surplus, QFont()}};
-    item.setData(RuleColumn, WrappingDelegate::role, QVariant::fromValue(text));
+    setWrapped(item, RuleColumn, text);
     item.setData(RuleColumn, Qt::AccessibleTextRole, ruleLine(rule) + " " + problem);
     item.setText(HitsColumn, !rule.enabled ? RulesPanel::tr("off") : isSuspect ? "⚠ " + hits : hits);
     item.setTextAlignment(HitsColumn, Qt::AlignRight | Qt::AlignVCenter);
@@ -81,6 +81,7 @@ RulesPanel::RulesPanel(Document& document, QMenu* copyMenu)
     new WrappingDelegate(m_list, RuleColumn);
     m_list->setContextMenuPolicy(Qt::ActionsContextMenu);
     m_list->header()->hide();
+    m_list->headerItem()->setText(NumberColumn, {}); // or it would set the width
     m_list->header()->setStretchLastSection(false);
     m_list->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
     m_list->header()->setSectionResizeMode(RuleColumn, QHeaderView::Stretch);

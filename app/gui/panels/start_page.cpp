@@ -1,6 +1,8 @@
 #include "app/gui/panels/start_page.h"
 
+#include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
+#include "app/gui/session/settings.h"
 
 #include <QAction>
 #include <QBoxLayout>
@@ -25,7 +27,7 @@ protected:
 
 } // namespace
 
-StartPage::StartPage(QAction* openFile, QAction* openFolder, QAction* openExample)
+StartPage::StartPage(QAction* open, QAction* openExample)
 {
     QLabel* title = plainLabel("ckptscope", "title");
     title->setStyleSheet("font-size: 24pt");
@@ -33,10 +35,9 @@ StartPage::StartPage(QAction* openFile, QAction* openFolder, QAction* openExampl
     auto* buttons = new QHBoxLayout;
     buttons->addStretch();
     for (const auto& [text, action] :
-         {std::pair(tr("Open a checkpoint…"), openFile), std::pair(tr("Open a folder…"), openFolder),
-          std::pair(tr("Try the example"), openExample)}) {
+         {std::pair(tr("Open a checkpoint…"), open), std::pair(tr("Try the example"), openExample)}) {
         auto* button = new QPushButton(text);
-        button->setProperty("primary", action == openFile);
+        button->setProperty("primary", action == open);
         button->setAutoDefault(true);
         button->setStyleSheet("padding: 9px 18px");
         connect(button, &QPushButton::clicked, action, &QAction::trigger);
@@ -57,6 +58,21 @@ StartPage::StartPage(QAction* openFile, QAction* openFolder, QAction* openExampl
     layout->addWidget(
         plainLabel(tr("Or drop a file or folder here. Nothing in a checkpoint is ever run or changed."), "muted"), 0,
         Qt::AlignHCenter);
+    layout->addSpacing(12);
+    constexpr qsizetype mostRecent = 6;
+    auto* recent = new QVBoxLayout;
+    recent->setSpacing(0);
+    for (const QString& path : recentFiles().mid(0, mostRecent)) {
+        if (recent->isEmpty()) {
+            recent->addWidget(plainLabel(tr("Recent"), "title"), 0, Qt::AlignHCenter);
+        }
+        auto* button = new QPushButton(plainMenuText(path));
+        button->setObjectName("recent");
+        button->setAutoDefault(true);
+        connect(button, &QPushButton::clicked, this, [this, path] { emit recentChosen(path); });
+        recent->addWidget(button, 0, Qt::AlignHCenter);
+    }
+    layout->addLayout(recent);
     layout->addStretch(3);
 }
 

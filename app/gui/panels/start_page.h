@@ -9,7 +9,10 @@ class StartPage : public QWidget {
     Q_OBJECT
 
 public:
-    StartPage(QAction* openFile, QAction* openFolder, QAction* openExample);
+    StartPage(QAction* open, QAction* openExample);
+
+signals:
+    void recentChosen(const QString& path);
 };
 
 } // namespace ckptscope::gui

@@ -42,7 +42,7 @@ QStringList patternsOf(const std::vector<Keyed>& keyed)
 bool isUnfinished(const Json& values)
 {
     return std::ranges::any_of(std::array{"keys", "from"}, [&values](const char* name) {
-        return member(values, name) == "" || member(values, name) == Json::array();
+        return member(values, name) == Json("") || member(values, name) == Json::array();
     });
 }
 

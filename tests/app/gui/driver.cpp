@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/compare/preview_card.h"
 
+#include <QAbstractItemModelTester>
 #include <QApplication>
 #include <QFileDialog>
 #include <QLineEdit>
@@ -12,6 +13,27 @@
 #include <QTimer>
 
 namespace ckptscope::test {
+
+namespace {
+
+int homes = 0;
+
+} // namespace
+
+FreshHome::FreshHome()
+{
+    for (const char* name : {"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"}) {
+        if (homes == 0) {
+            qputenv(name, m_folder.filePath(name).toUtf8());
+        }
+    }
+    ++homes;
+}
+
+FreshHome::~FreshHome()
+{
+    --homes;
+}
 
 Driver::Driver()
 {
@@ -30,17 +52,48 @@ void Driver::waitUntil(const std::function<bool()>& condition, const char* what)
 void Driver::settle()
 {
     QCoreApplication::processEvents();
+    watchModels();
     waitUntil([this] { return document.isCurrent(document.advice()); }, "the document");
     // There is no window manager to do this when a dialog opens or closes.
     top()->activateWindow();
     waitUntil([this] { return QApplication::activeWindow() == top(); }, "the window to be active");
-    QCoreApplication::processEvents();
+    // Panels refresh by queued signals, and layouts follow a turn later.
+    for (int turn = 0; turn < 4; ++turn) {
+        QCoreApplication::processEvents();
+    }
 }
 
 QWidget* Driver::top()
 {
-    QWidget* dialog = QApplication::activeModalWidget();
-    return dialog ? dialog : &window;
+    if (QWidget* modal = QApplication::activeModalWidget()) {
+        return modal;
+    }
+    const QList<QDialog*> dialogs = window.findChildren<QDialog*>();
+    const auto shown = std::ranges::find_if(dialogs, &QWidget::isVisible);
+    return shown == dialogs.end() ? static_cast<QWidget*>(&window) : *shown;
+}
+
+/// So that every test also checks each model of ours that it uses.
+void Driver::watchModels()
+{
+    for (QAbstractItemModel* model : window.findChildren<QAbstractItemModel*>()) {
+        if (QTest::currentTestFunction() && QByteArray(model->metaObject()->className()).startsWith("ckptscope") &&
+            !model->findChild<QAbstractItemModelTester*>()) {
+            new QAbstractItemModelTester(model, model);
+        }
+    }
+}
+
+void Driver::clickLine(QAbstractItemView* view, int line, int column)
+{
+    const QModelIndex index = view->model()->index(line, column);
+    view->scrollTo(index);
+    click(view->viewport(), view->visualRect(index).center());
+}
+
+void Driver::open(Side side, const std::filesystem::path& path)
+{
+    answerFileDialog(path.c_str(), [&] { press(side == Side::Model ? Qt::Key_M : Qt::Key_O, Qt::ControlModifier); });
 }
 
 QString Driver::rules() const
@@ -143,7 +196,8 @@ QPoint Driver::positionOf(Side side, const std::string& path)
     gui::KeyTreeView* tree = view(side);
     const QModelIndex index = tree->keys().indexOf(row(side, path));
     tree->scrollTo(index);
-    return tree->viewport()->mapTo(&window, tree->visualRect(index).center());
+    return tree->viewport()->mapTo(&window,
+                                   QPoint(tree->columnViewportPosition(1) + 4, tree->visualRect(index).center().y()));
 }
 
 void Driver::clickRow(Side side, const std::string& path)

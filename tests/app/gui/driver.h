@@ -4,17 +4,31 @@
 #include "app/gui/main_window.h"
 
 #include <QAbstractButton>
+#include <QTemporaryDir>
 #include <QTest>
 
 namespace ckptscope::test {
 
 using gui::Side;
 
+/// Points the settings and all else that a window stores at a folder of its own. Nested ones share the outer's.
+class FreshHome {
+public:
+    FreshHome();
+    FreshHome(const FreshHome&) = delete;
+    FreshHome& operator=(const FreshHome&) = delete;
+    ~FreshHome();
+
+private:
+    QTemporaryDir m_folder;
+};
+
 /// Works the real window with the mouse and the keyboard. What it cannot find, it throws about.
 class Driver {
 public:
     Driver();
 
+    FreshHome home;
     gui::Document document;
     gui::MainWindow window{document};
 
@@ -40,12 +54,14 @@ public:
     void click(const QString& words);
     void click(QWidget* widget, QPoint position, Qt::MouseButton button = Qt::LeftButton);
     void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
+    void clickLine(QAbstractItemView* view, int line, int column = 0);
     /// Replaces the text of the field that has the focus.
     void openTab(const QString& title);
     void type(const QString& text);
     /// Runs `trigger`, and answers the file dialog that it opens.
     void answerFileDialog(const QString& path, const std::function<void()>& trigger);
     void openExample();
+    void open(Side side, const std::filesystem::path& path);
 
     gui::KeyTreeView* view(Side side);
     int row(Side side, const std::string& path) const;
@@ -64,6 +80,7 @@ public:
 
 private:
     QWidget* top();
+    void watchModels();
 
     QPoint m_mouse;
 };

@@ -9,7 +9,6 @@
 #include <QLabel>
 #include <QLineEdit>
 #include <QPlainTextEdit>
-#include <QStandardPaths>
 #include <QTreeWidget>
 
 using namespace ckptscope;
@@ -33,16 +32,16 @@ private slots:
 
 namespace {
 
-const std::string fused = "l.0.qk.weight:6x3 l.0.qk.bias:6 l.1.qk.weight:6x3 l.1.qk.bias:6";
-const std::string apart = "l.0.q.weight:4x3 l.0.q.bias:4 l.0.k.weight:2x3 l.0.k.bias:2 l.1.q.weight:4x3 l.1.q.bias:4 "
-                          "l.1.k.weight:2x3 l.1.k.bias:2";
+constexpr const char* fused = "l.0.qk.weight:6x3 l.0.qk.bias:6 l.1.qk.weight:6x3 l.1.qk.bias:6";
+constexpr const char* apart =
+    "l.0.q.weight:4x3 l.0.q.bias:4 l.0.k.weight:2x3 l.0.k.bias:2 l.1.q.weight:4x3 l.1.q.bias:4 "
+    "l.1.k.weight:2x3 l.1.k.bias:2";
 
 } // namespace
 
 void PortingTest::initTestCase()
 {
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    QStandardPaths::setTestModeEnabled(true);
     gui::applyTheme(*qApp);
 }
 

@@ -2,7 +2,6 @@
 #include "tests/app/gui/job.h"
 
 #include <QApplication>
-#include <QStandardPaths>
 #include <QTreeWidget>
 
 using namespace ckptscope;
@@ -22,8 +21,8 @@ private slots:
 
 namespace {
 
-const std::string wrapped = "module.a.weight:4x3 module.n.gamma module.n.beta module.position_ids";
-const std::string bare = "a.weight:4x3 n.weight n.bias";
+constexpr const char* wrapped = "module.a.weight:4x3 module.n.gamma module.n.beta module.position_ids";
+constexpr const char* bare = "a.weight:4x3 n.weight n.bias";
 
 QString causeOf(const Job& user)
 {
@@ -36,7 +35,6 @@ QString causeOf(const Job& user)
 void SuggestionsTest::initTestCase()
 {
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    QStandardPaths::setTestModeEnabled(true);
     gui::applyTheme(*qApp);
 }
 
@@ -53,7 +51,7 @@ void SuggestionsTest::pointingPreviewsAndAllCertainIsOneStep()
     user.click("Apply all certain");
     QCOMPARE(user.plan(),
              "a.weight<-module.a.weight n.weight<-module.n.gamma n.bias<-module.n.beta -module.position_ids");
-    QVERIFY(!user.button("Apply all certain")->isEnabled());
+    QVERIFY(!user.find<QWidget>("Suggestions")->isVisible());
     user.press(Qt::Key_Z, Qt::ControlModifier);
     QCOMPARE(user.rules(), "");
 }

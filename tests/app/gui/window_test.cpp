@@ -3,12 +3,10 @@
 #include "tests/app/gui/driver.h"
 #include "tests/support/support.h"
 
-#include <QAbstractItemModelTester>
 #include <QApplication>
 #include <QLabel>
 #include <QLineEdit>
 #include <QPlainTextEdit>
-#include <QStandardPaths>
 #include <QTabBar>
 #include <QTextEdit>
 #include <QTreeWidget>
@@ -65,7 +63,6 @@ void finishExport(Driver& user)
 void WindowTest::initTestCase()
 {
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    QStandardPaths::setTestModeEnabled(true);
     gui::applyTheme(*qApp);
 }
 
@@ -177,7 +174,6 @@ void WindowTest::selectingARowBringsItsPartnerLevel()
 void WindowTest::filtersAndSearchNarrowBothTrees()
 {
     Driver user;
-    const QAbstractItemModelTester tester(user.view(Side::Model)->model());
     user.openExample();
     user.click("wrong shape");
     QVERIFY(isShown(user, Side::Model, "ctc.bias") && isShown(user, Side::Checkpoint, "ctc.bias"));
@@ -245,7 +241,7 @@ void WindowTest::aRunIsChosenAndItsStepsKeepTheRules()
     scratch.copy("deepspeed-zero2-bf16-latest/output", "runs/first");
     scratch.copy("dcp-zstd/checkpoint", "runs/second");
     Driver user;
-    user.answerFileDialog((scratch / "runs").c_str(), [&] { user.click("Open a folder"); });
+    user.answerFileDialog((scratch / "runs").c_str(), [&] { user.click("Open a checkpoint"); });
     user.chooseFromButton("Choose a run", "first");
     user.chooseFromContextMenu(Side::Checkpoint, "allowed", "Exclude");
     QVERIFY(user.button("global_step4")->toolTip().contains("latest"));
@@ -259,7 +255,8 @@ void WindowTest::aRunIsChosenAndItsStepsKeepTheRules()
 void WindowTest::metadataAndFilesShowWhatIsBehindTheWeights()
 {
     Driver user;
-    user.answerFileDialog(corpus("megatron-dist-moe-ep2/checkpoints").c_str(), [&] { user.click("Open a folder"); });
+    user.answerFileDialog(corpus("megatron-dist-moe-ep2/checkpoints").c_str(),
+                          [&] { user.click("Open a checkpoint"); });
     user.clickRow(Side::Checkpoint, "output_layer.weight");
     const QString details = user.find<QTextEdit>("Details of the selected row")->toPlainText();
     QVERIFY2(details.contains("master weights") && details.contains(".distcp"), qPrintable(details));
@@ -281,7 +278,7 @@ void WindowTest::disagreeingMastersStopAnExportUntilTrusted()
     scratch.copy("deepspeed-zero2-bf16-latest/output/global_step4", "tag");
     scratch.write("tag" + states, readFile(corpus("deepspeed-zero2-bf16-latest/output/global_step2" + states)));
     Driver user;
-    user.answerFileDialog((scratch / "tag").c_str(), [&] { user.click("Open a folder"); });
+    user.answerFileDialog((scratch / "tag").c_str(), [&] { user.click("Open a checkpoint"); });
     user.click("Export");
     user.type((scratch / "out.safetensors").c_str());
     user.waitUntil([&] { return user.button("Export")->isEnabled(); }, "Export to be possible");

@@ -1,0 +1,191 @@
+#include "app/gui/compare/row_layout.h"
+
+#include "core/io/text.h"
+#include "core/remap/pattern.h"
+#include "core/tensor/fold.h"
+
+#include <QHashFunctions>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace ckptscope::gui {
+namespace {
+
+/// Two that are alike are more often the two halves of an MLP than repeated layers.
+constexpr size_t leastMembers = 3;
+
+/// "7" of "7" and of "7.weight"; otherwise empty.
+std::string_view numberOf(std::string_view label)
+{
+    const std::string_view number = label.substr(0, label.find('.'));
+    return parseNatural(number) && (number.size() == 1 || number[0] != '0') ? number : std::string_view();
+}
+
+size_t hashOf(std::string_view text, size_t likeness)
+{
+    return qHashMulti(0, qHashBits(text.data(), text.size(), likeness));
+}
+
+} // namespace
+
+RowLayout::RowLayout(const Comparison& comparison, Side side, const KeyFilter& filter, const Folding& folding)
+    : m_tree(comparison.sides[side].tree), m_rows(std::max<size_t>(comparison.rows[side].size(), 1))
+{
+    Likeness likeness(m_rows.size());
+    for (int row = static_cast<int>(comparison.rows[side].size()) - 1; row >= KeyTree::top; --row) {
+        likeness[row] = comparison.rows[side][row].likeness;
+        for (const int child : (*m_tree)[row].children) {
+            const KeyTree::Row& entry = (*m_tree)[child];
+            if (entry.isKey() ? filter.accepts(comparison, side, child) : !children(child).empty()) {
+                m_rows[row].children.push_back(child);
+                m_rows[child].standIn = child;
+                // A sum, since a layer that straddles two shards lists its keys in another order.
+                likeness[row] += hashOf(entry.label, likeness[child]);
+            }
+        }
+    }
+    arrange(KeyTree::top, likeness, folding);
+    for (int row = 1; row < std::ssize(m_rows); ++row) {
+        int& shown = m_rows[row].standIn;
+        while (shown != KeyTree::none && m_rows[shown].standIn != shown) {
+            shown = m_rows[shown].standIn;
+        }
+    }
+}
+
+void RowLayout::arrange(int scope, const Likeness& likeness, const Folding& folding)
+{
+    std::vector<int>& shown = m_rows[scope].children;
+    std::vector<Fold> folds = folding.isOn ? foldsIn(scope, likeness) : std::vector<Fold>();
+    if (!folds.empty() && folding.opened.contains(scope)) {
+        m_opened.insert(scope);
+        folds.clear();
+    }
+    for (Fold& fold : folds) {
+        for (const int member : std::span(fold.members).subspan(1)) {
+            hideBehind(member, fold.members[0]);
+        }
+        m_folds[fold.members[0]] = fold;
+    }
+    std::erase_if(shown, [this](int child) { return m_rows[child].standIn != child; });
+    for (const int child : shown) {
+        const auto fold = m_folds.find(child);
+        m_rows[child].copies =
+            m_rows[scope].copies * (fold == m_folds.end() ? 1 : static_cast<int>(fold->second.members.size()));
+        arrange(child, likeness, folding);
+    }
+    // A row heads one fold at most, or one of them could not be opened.
+    if (folds.size() == 1 && shown.size() == 1 && scope != KeyTree::top && !m_folds.contains(scope) &&
+        !children(shown[0]).empty()) {
+        const int first = shown[0];
+        m_shared[scope] = first;
+        m_rows[first].standIn = scope;
+        shown = std::move(m_rows[first].children);
+    }
+    for (int place = 0; place < std::ssize(shown); ++place) {
+        m_rows[shown[place]].parent = scope;
+        m_rows[shown[place]].place = place;
+    }
+}
+
+std::vector<RowLayout::Fold> RowLayout::foldsIn(int scope, const Likeness& likeness) const
+{
+    std::vector<Fold> folds;
+    std::unordered_map<size_t, size_t> byLikeness;
+    for (const int child : children(scope).size() < leastMembers ? std::span<const int>() : children(scope)) {
+        const std::string_view label = (*m_tree)[child].label;
+        if (const std::string_view number = numberOf(label); !number.empty()) {
+            const auto [entry, isNew] =
+                byLikeness.emplace(hashOf(label.substr(number.size()), likeness[child]), folds.size());
+            (isNew ? folds.emplace_back(Fold{scope}) : folds[entry->second]).members.push_back(child);
+        }
+    }
+    std::erase_if(folds, [](const Fold& fold) { return fold.members.size() < leastMembers; });
+    for (Fold& fold : folds) {
+        std::vector<int64_t> numbers;
+        for (const int member : fold.members) {
+            numbers.push_back(*parseNatural(numberOf((*m_tree)[member].label)));
+        }
+        fold.numbers = numberSetText(std::move(numbers));
+    }
+    return folds;
+}
+
+void RowLayout::hideBehind(int row, int original)
+{
+    m_rows[row].standIn = original;
+    const auto labelOf = [this](int each) -> const std::string& { return (*m_tree)[each].label; };
+    std::vector<int>& own = m_rows[row].children;
+    std::vector<int> sorted;
+    if (!std::ranges::equal(own, children(original), {}, labelOf, labelOf)) {
+        sorted = children(original);
+        std::ranges::sort(sorted, {}, labelOf);
+        std::ranges::sort(own, {}, labelOf);
+    }
+    const std::vector<int>& originals = sorted.empty() ? children(original) : sorted;
+    for (size_t i = 0; i < std::min(own.size(), originals.size()); ++i) {
+        hideBehind(own[i], originals[i]);
+    }
+}
+
+std::vector<int> RowLayout::rowsBehind(int row) const
+{
+    std::vector<int> rows{row};
+    for (int other = 1; copies(row) > 1 && other < std::ssize(m_rows); ++other) {
+        // Not the members of a fold that shares the row, which lie a level deeper.
+        if (other != row && m_rows[other].standIn == row && m_rows[(*m_tree)[other].parent].standIn != row) {
+            rows.push_back(other);
+        }
+    }
+    std::ranges::sort(rows, naturalLess, [this](int each) { return std::string_view((*m_tree)[each].path); });
+    return rows;
+}
+
+const RowLayout::Fold* RowLayout::foldAt(int row) const
+{
+    const auto shared = m_shared.find(row);
+    const auto fold = m_folds.find(shared == m_shared.end() ? row : shared->second);
+    return fold == m_folds.end() ? nullptr : &fold->second;
+}
+
+int RowLayout::scopeToToggle(int row) const
+{
+    if (const Fold* fold = foldAt(row)) {
+        return fold->scope;
+    }
+    if (m_opened.contains(row)) {
+        return row;
+    }
+    // The top has no row of its own.
+    return m_opened.contains(KeyTree::top) && parent(row) == KeyTree::top && place(row) == 0 ? KeyTree::top
+                                                                                             : KeyTree::none;
+}
+
+std::string RowLayout::labelOf(int row) const
+{
+    const std::string& label = (*m_tree)[row].label;
+    const Fold* fold = foldAt(row);
+    return !fold                ? label
+           : fold->scope == row ? label + "." + fold->numbers
+                                : fold->numbers + label.substr(numberOf(label).size());
+}
+
+std::string RowLayout::pathOf(int row, bool escaped) const
+{
+    const KeyTree::Row& entry = (*m_tree)[row];
+    const auto fold = m_folds.find(row);
+    const size_t numberLength = fold == m_folds.end() ? 0 : numberOf(entry.label).size();
+    const std::string rest = entry.label.substr(numberLength);
+    return (entry.parent == KeyTree::top ? "" : pathOf(entry.parent, escaped) + ".") +
+           (fold == m_folds.end() ? "" : fold->second.numbers) + (escaped ? escapePattern(rest) : rest);
+}
+
+std::string RowLayout::patternOf(int row) const
+{
+    // By the fold's numbers, since the scope may also hold layers that a filter hides.
+    const auto shared = m_shared.find(row);
+    return "^" + pathOf(shared == m_shared.end() ? row : shared->second, true) + ((*m_tree)[row].isKey() ? "$" : "");
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "app/gui/compare/key_filter.h"
+
+#include <map>
+#include <set>
+
+namespace ckptscope::gui {
+
+struct Folding {
+    bool isOn = true;
+    /// The scopes whose layers the user wants one by one.
+    std::set<int> opened{};
+};
+
+/// Which rows of one side's KeyTree are shown, and where, after filtering and folding.
+///
+/// Numbered siblings that are alike in every key, shape, type, status and rule make a fold. The first is shown, and it
+/// and the rows below it stand in for the others. A fold that is all there is in its scope shares the scope's row, as
+/// in "layers.{0-31}".
+class RowLayout {
+public:
+    struct Fold {
+        int scope = KeyTree::none;
+        std::vector<int> members{};
+        /// "{0-30}".
+        std::string numbers{};
+
+        bool operator==(const Fold&) const = default;
+    };
+
+    RowLayout() = default;
+    RowLayout(const Comparison& comparison, Side side, const KeyFilter& filter, const Folding& folding);
+
+    /// The shown row that stands for this one: itself, another, or none if it is filtered out.
+    int standIn(int row) const
+    {
+        return row > KeyTree::top && row < std::ssize(m_rows) ? m_rows[row].standIn : KeyTree::none;
+    }
+    /// Every row that is like this shown one, itself first.
+    std::vector<int> rowsBehind(int row) const;
+
+    // These take shown rows.
+    const std::vector<int>& children(int row) const { return m_rows[row].children; }
+    int parent(int row) const { return m_rows[row].parent; }
+    int place(int row) const { return m_rows[row].place; }
+    int64_t copies(int row) const { return m_rows[row].copies; }
+    /// The fold that this row heads, or null.
+    const Fold* foldAt(int row) const;
+    /// The scope whose layers this row can show singly or fold again, or none.
+    int scopeToToggle(int row) const;
+    std::string labelOf(int row) const;
+    /// "layers.{0-30}.mlp", and the pattern that matches just these.
+    std::string nameOf(int row) const { return pathOf(row, false); }
+    std::string patternOf(int row) const;
+
+    bool operator==(const RowLayout&) const = default;
+
+private:
+    struct Entry {
+        std::vector<int> children{};
+        int standIn = KeyTree::none;
+        int parent = KeyTree::none;
+        int place = 0;
+        int copies = 1;
+
+        bool operator==(const Entry&) const = default;
+    };
+    using Likeness = std::vector<size_t>;
+
+    void arrange(int scope, const Likeness& likeness, const Folding& folding);
+    std::vector<Fold> foldsIn(int scope, const Likeness& likeness) const;
+    void hideBehind(int row, int original);
+    std::string pathOf(int row, bool escaped) const;
+
+    std::shared_ptr<const KeyTree> m_tree;
+    std::vector<Entry> m_rows = std::vector<Entry>(1);
+    /// By their first members.
+    std::map<int, Fold> m_folds;
+    /// From a scope to the first member of the fold that shares its row.
+    std::map<int, int> m_shared;
+    std::set<int> m_opened;
+};
+
+} // namespace ckptscope::gui

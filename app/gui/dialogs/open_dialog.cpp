@@ -1,0 +1,63 @@
+#include "app/gui/dialogs/open_dialog.h"
+
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QPushButton>
+
+namespace ckptscope::gui {
+namespace {
+
+/// Open takes whatever is selected or typed, or else the folder that is shown. A double click enters a folder.
+class OpenDialog : public QFileDialog {
+public:
+    OpenDialog(QWidget* parent, const QString& title, const QString& startFolder)
+    {
+        setParent(parent, windowFlags());
+        // No filter: formats are told by content, and checkpoints have every ending.
+        setOptions(DontUseNativeDialog | DontResolveSymlinks | ReadOnly);
+        setFileMode(ExistingFile);
+        setWindowTitle(title);
+        setDirectory(startFolder);
+        setLabelText(FileName, tr("File or &folder:"));
+        auto* buttons = findChild<QDialogButtonBox*>();
+        QPushButton* folder = buttons->addButton(tr("Open &This Folder"), QDialogButtonBox::ActionRole);
+        folder->setAutoDefault(false);
+        connect(folder, &QPushButton::clicked, this, [this] { choose(directory().absolutePath()); });
+    }
+
+    QString chosen;
+
+    void accept() override
+    {
+        QString name = findChild<QLineEdit*>("fileNameEdit")->text();
+        name = name.startsWith("~/") ? QDir::homePath() + name.mid(1) : name;
+        // A slash at the end asks to look inside.
+        const QString path = name.isEmpty() ? selectedFiles().value(0) : directory().absoluteFilePath(name);
+        if (QFileInfo::exists(path) && !name.endsWith('/') && name != "..") {
+            choose(path);
+        } else {
+            QFileDialog::accept();
+        }
+    }
+
+private:
+    void choose(const QString& path)
+    {
+        chosen = path;
+        done(Accepted);
+    }
+};
+
+} // namespace
+
+QString askForFileOrFolder(QWidget* parent, const QString& title, const QString& startFolder)
+{
+    OpenDialog dialog(parent, title, startFolder);
+    if (dialog.exec() != QDialog::Accepted) {
+        return {};
+    }
+    return dialog.chosen.isEmpty() ? dialog.selectedFiles().value(0) : dialog.chosen;
+}
+
+} // namespace ckptscope::gui

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "app/gui/common/theme.h"
+
+#include <QSettings>
+
+/// What the window remembers between runs.
+namespace ckptscope::gui {
+
+QSettings settings();
+
+ThemeChoice savedThemeChoice();
+void saveThemeChoice(ThemeChoice choice);
+
+/// Newest first.
+QStringList recentFiles();
+void addRecentFile(const QString& path);
+void clearRecentFiles();
+
+} // namespace ckptscope::gui
