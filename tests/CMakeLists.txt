@@ -1,4 +1,5 @@
 find_package(Qt6 REQUIRED COMPONENTS Test)
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 set(CKPTSCOPE_TEST_PYTHON python3 CACHE STRING "A Python with torch, safetensors and transformers")
 
@@ -31,6 +32,16 @@ add_executable(pictures pictures/pictures.cpp)
 set_target_properties(pictures PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(pictures PRIVATE test_driver ckptscope_gui)
 add_test(NAME pictures COMMAND pictures -platform offscreen ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(io_shim MODULE support/io_shim.cpp)
+target_link_libraries(io_shim PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(plain_copy benchmarks/plain_copy.cpp)
+add_executable(window_bench benchmarks/window_bench.cpp)
+set_target_properties(plain_copy window_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(plain_copy PRIVATE Threads::Threads)
+target_link_libraries(window_bench PRIVATE ckptscope_gui Qt6::Test)
+add_custom_target(benchmarks DEPENDS io_shim plain_copy window_bench)
 
 target_compile_definitions(survey_test PRIVATE TEST_PYTHON="${CKPTSCOPE_TEST_PYTHON}")
 target_link_libraries(io_test PRIVATE ZLIB::ZLIB deps::zstd)

@@ -2,6 +2,7 @@
 
 #include "core/formats/model.h"
 #include "core/io/error.h"
+#include "core/io/parallel.h"
 
 namespace ckptscope::cli {
 
@@ -13,15 +14,21 @@ void requireFree(const std::filesystem::path& output, bool force)
     }
 }
 
-Plan PlanInputs::plan() const
+const Plan& PlanInputs::plan() const
 {
     if (!modelPath && rules.excludes) {
         throw Error(ErrorKind::BadArgument, {}, "--excludes names keys of the model, and there is no model",
                     "Give one, or leave out checkpoint keys with a drop rule in --rules");
     }
     Rules loaded = loadRules(rules);
-    const CheckpointPtr opened = checkpoint.open();
-    return makePlan(opened, modelPath ? openModel(*modelPath, modelOptions, opened) : nullptr, std::move(loaded));
+    std::array<CheckpointPtr, 2> sides;
+    parallelFor(modelPath ? 2 : 1, defaultThreadCount(), [&](size_t side, unsigned /*thread*/) {
+        sides[side] = side == 0 ? checkpoint.open() : openModel(*modelPath, modelOptions, nullptr);
+    });
+    // Never freed, which would take a tenth of a large diff's time just before the process ends.
+    static const Plan* kept = nullptr;
+    kept = new Plan(makePlan(sides[0], followCheckpoint(sides[1], sides[0]), std::move(loaded)));
+    return *kept;
 }
 
 } // namespace ckptscope::cli

@@ -39,7 +39,8 @@ struct PlanInputs {
     OpenOptions modelOptions;
     RuleOptions rules;
 
-    Plan plan() const;
+    /// It lasts until the process ends.
+    const Plan& plan() const;
 };
 
 struct DiffArguments {

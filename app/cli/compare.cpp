@@ -45,7 +45,8 @@ Json compareJson(const Plan& plan, const std::vector<TensorChange>& changes, boo
     }
     Json layers = Json::array();
     for (const LayerChange& layer : changesByLayer(plan, changes)) {
-        addMeasures(layers.emplace_back(Json{{"layer", layer.name}}), layer.change);
+        addMeasures(layers.emplace_back(Json{{"layer", layer.name}, {"not_compared", layer.notCompared}}),
+                    layer.change);
     }
     Json others = Json::array();
     for (const KeyGroup& group : groupDifferences(plan)) {
@@ -105,14 +106,15 @@ void printLayers(const std::vector<LayerChange>& layers)
         most = std::isfinite(layer.change.relative()) ? std::max(most, layer.change.relative()) : most;
     }
     std::vector<std::vector<std::string>> rows;
-    for (const auto& [name, change, targets] : layers) {
+    for (const LayerChange& layer : layers) {
+        const Change& change = layer.change;
         const double share = change.isIdentical() ? 0 : change.relative() < most ? change.relative() / most : 1;
-        rows.push_back({"  " + name, change.isIdentical() ? "identical" : numberText(change.relative()),
-                        std::string(static_cast<size_t>(std::ceil(share * barLength)), '#')});
+        rows.push_back(
+            {"  " + layer.name, layer.text(), std::string(static_cast<size_t>(std::ceil(share * barLength)), '#')});
     }
     printLine();
     printLine("Relative change by layer:");
-    printTable(rows, {1});
+    printTable(rows);
 }
 
 void printComparison(const Plan& plan, const std::vector<TensorChange>& changes, bool all, bool areSame)
@@ -152,14 +154,14 @@ int runCompare(const CompareArguments& arguments)
             throw Error(ErrorKind::BadArgument, {}, "--atol and --rtol take a number that is 0 or more");
         }
     }
-    const Plan plan = arguments.inputs.plan();
+    const Plan& plan = arguments.inputs.plan();
     std::vector<TensorChange> changes = compareValues(plan, arguments.tolerance, ProgressLine().work());
     if (arguments.order != ChangeOrder::Model) {
         std::ranges::stable_sort(changes, std::greater(),
                                  [&](const TensorChange& each) { return urgencyOf(each.change, arguments.order); });
     }
     const ChangeTally tally(changes);
-    const bool areSame = tally.different + tally.failed == 0 && !plan.hasProblems();
+    const bool areSame = tally.different + tally.failed == 0 && !plan.hasProblems() && !changes.empty();
     if (arguments.json) {
         printJson(compareJson(plan, changes, areSame), 2);
     } else {

@@ -150,7 +150,7 @@ void printReport(const Plan& plan)
 
 int runDiff(const DiffArguments& arguments)
 {
-    const Plan plan = arguments.inputs.plan();
+    const Plan& plan = arguments.inputs.plan();
     if (arguments.json) {
         printJson(diffJson(plan), 2);
     } else {

@@ -47,7 +47,7 @@ Json exportJson(const ExportJob& job, const ExportResult& result, bool dryRun, c
 
 int runExport(const ExportArguments& arguments)
 {
-    const Plan plan = arguments.inputs.plan();
+    const Plan& plan = arguments.inputs.plan();
     ExportOptions options = arguments.options;
     options.otherInputs.assign(arguments.inputs.rules.files.begin(), arguments.inputs.rules.files.end());
     for (const std::string& donor : arguments.fill) {

@@ -51,6 +51,11 @@ CLI::Option* addCheckpoint(CLI::App& command, Input& input)
     command.add_flag_callback(
         "--no-masters", [&input] { input.options.useMasters = false; },
         "Take the 16-bit weights, not the fp32 master weights");
+    command
+        .add_option_function<unsigned>("--threads", setDefaultThreadCount,
+                                       "How many read and write at once; one for each core, up to 8, by default")
+        ->type_name("N")
+        ->check(CLI::Range(1, 256).description(""));
     return path;
 }
 

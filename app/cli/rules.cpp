@@ -27,7 +27,7 @@ std::string textOf(const Plan& plan, const RulesArguments& arguments)
 
 int runRules(const RulesArguments& arguments)
 {
-    const Plan plan = arguments.inputs.plan();
+    const Plan& plan = arguments.inputs.plan();
     const std::string text = textOf(plan, arguments);
     for (const std::string_view line : split(std::string_view(text).substr(0, text.size() - 1), '\n')) {
         printLine(line);

@@ -49,7 +49,7 @@ void printGuess(const BestGuess& guess, const Plan& result)
 
 int runSuggest(const SuggestArguments& arguments)
 {
-    const Plan plan = arguments.inputs.plan();
+    const Plan& plan = arguments.inputs.plan();
     if (arguments.output) {
         const std::vector<std::string>& files = arguments.inputs.rules.files;
         refuseOverwritingInput(*arguments.output, inputsOf(plan, {.otherInputs = {files.begin(), files.end()}}));

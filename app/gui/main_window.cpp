@@ -190,9 +190,10 @@ void MainWindow::createEditMenu()
     edit->addActions({m_undo, m_redo});
     edit->addSeparator();
     edit->addActions(compare->rowCommands()->editActions());
-    m_conditions.emplace_back(edit->addAction(tr("Copy the Findings as Mark&down"), tr("Ctrl+Shift+M"), m_ruleCommands,
-                                              &RuleCommands::copyFindings),
-                              [this] { return m_export->isEnabled(); });
+    m_conditions.emplace_back(
+        edit->addAction(tr("Copy the Findings as Mark&down"), tr("Ctrl+Shift+M"), this,
+                        [this] { m_ruleCommands->copyFindings(m_workspace->valuesPanel()->changes()); }),
+        [this] { return m_export->isEnabled(); });
     edit->addSeparator();
     edit->addAction(tr("&Filter Keys"), QKeySequence::Find, compare, &CompareView::focusSearch);
 }

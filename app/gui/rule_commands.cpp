@@ -6,8 +6,8 @@
 #include "app/gui/document/example.h"
 #include "app/gui/rule_editor/rule_dialog.h"
 #include "core/remap/funasr.h"
-#include "core/suggest/markdown.h"
 #include "core/translate/funasr_strings.h"
+#include "core/translate/markdown.h"
 #include "core/translate/python_function.h"
 
 #include <QApplication>
@@ -96,9 +96,10 @@ void RuleCommands::mergeAdapter()
     }
 }
 
-void RuleCommands::copyFindings()
+void RuleCommands::copyFindings(std::vector<TensorChange> changes)
 {
-    copy(tr("the findings"), [](const Plan& plan) { return markdownReport(plan, diagnose(plan)); });
+    copy(tr("the findings"),
+         [changes = std::move(changes)](const Plan& plan) { return markdownReport(plan, diagnose(plan), changes); });
 }
 
 void RuleCommands::copyCommand()

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/gui/document/document.h"
+#include "core/values/compare.h"
 
 #include <QWidget>
 
@@ -17,7 +18,8 @@ public:
 
     QMenu* copyMenu() const { return m_copyMenu; }
     void addActionsTo(QMenu& menu);
-    void copyFindings();
+    /// With the changes of the values, if those were compared.
+    void copyFindings(std::vector<TensorChange> changes);
 
 signals:
     /// For the status bar.

@@ -126,7 +126,9 @@ void Workspace::saveLayout() const
 {
     QSettings saved = settings();
     for (size_t i = 0; i < m_splitters.size(); ++i) {
-        saved.setValue(QString("layout/splitter%1").arg(i), m_splitters[i].first->saveState());
+        const QSplitter* splitter = m_splitters[i].first;
+        const bool isBorrowed = splitter == m_tabs->parentWidget() && !m_rowsOfTwoSides.isEmpty();
+        saved.setValue(QString("layout/splitter%1").arg(i), isBorrowed ? m_rowsOfTwoSides : splitter->saveState());
     }
     if (m_inspectorWindow) {
         saved.setValue("layout/inspector", m_inspectorWindow->saveGeometry());
@@ -148,6 +150,14 @@ void Workspace::checkHealth()
 void Workspace::followSides()
 {
     const Comparison& comparison = *m_document.comparison();
+    // With one file, the values above need the room more than the tabs below.
+    auto* rows = qobject_cast<QSplitter*>(m_tabs->parentWidget());
+    if (m_compare->isInspecting() && m_rowsOfTwoSides.isEmpty()) {
+        m_rowsOfTwoSides = rows->saveState();
+        rows->setSizes({8400, 1600});
+    } else if (!m_compare->isInspecting() && !m_rowsOfTwoSides.isEmpty()) {
+        rows->restoreState(std::exchange(m_rowsOfTwoSides, {}));
+    }
     // One file has no findings, only its warnings. A tab that the user chose stays.
     const int wanted = m_compare->isInspecting() && comparison.notes.empty()
                            ? m_tabs->indexOf(m_tabs->findChild<MetadataPanel*>())

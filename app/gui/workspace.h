@@ -58,6 +58,8 @@ private:
     QTabWidget* m_tabs;
     /// Each with the share of its second part at first.
     std::vector<std::pair<QSplitter*, int>> m_splitters;
+    /// How the trees and the tabs shared the height, while one side is inspected.
+    QByteArray m_rowsOfTwoSides;
     int m_defaultTab = 0;
     Picked m_picked;
     QDialog* m_inspectorWindow = nullptr;

@@ -17,7 +17,11 @@ namespace {
 
 Contents readJsonFile(const Location& location, const SourcePtr& source)
 {
-    const Json json = readJson(*source);
+    std::string text = source->readAll(maxJsonBytes);
+    if (auto shards = readPlainShards(location.folder, source, text)) {
+        return std::move(*shards);
+    }
+    const Json json = readJson(*memorySource(source->name(), std::move(text)));
     if (looksLikeShardIndex(json)) {
         return readShards(location.folder, source, json);
     }

@@ -1,36 +1,39 @@
 #include "core/formats/safetensors.h"
 
+#include "core/formats/safetensors_header.h"
+#include "core/io/arena_map.h"
 #include "core/io/checked.h"
 #include "core/io/little_endian.h"
 #include "core/tensor/stored.h"
 
 #include <fmt/format.h>
 
-#include <unordered_map>
-
 namespace ckptscope {
 namespace {
 
 constexpr int64_t lengthBytes = 8;
 
-std::optional<Shape> naturals(const Json& array)
+TensorDescription describedAs(std::string_view typeName, Shape shape)
 {
-    Shape numbers;
-    for (const Json& each : array) {
-        if (!each.is_number_integer() || each.get<int64_t>() < 0) {
-            return std::nullopt;
-        }
-        numbers.push_back(each.get<int64_t>());
+    const DType dtype = dtypeNamed(typeName).value_or(DType::Unknown);
+    if (dtype != DType::F4x2) {
+        return {dtype, std::move(shape)};
     }
-    return array.is_array() ? std::optional(numbers) : std::nullopt;
+    // Safetensors counts 4-bit values where PyTorch counts pairs.
+    if (shape.empty() || shape.back() % 2 != 0) {
+        return {DType::Unknown, std::move(shape)};
+    }
+    shape.back() /= 2;
+    return {dtype, std::move(shape)};
 }
 
 /// The library insists on this, and a gap or an overlap means that the header is not the data's.
-void requireTiling(std::vector<Shape> ranges, int64_t dataBytes, bool embedded, const std::string& file)
+void requireTiling(std::vector<std::array<int64_t, 2>> ranges, int64_t dataBytes, bool embedded,
+                   const std::string& file)
 {
     std::ranges::sort(ranges);
     int64_t end = 0;
-    for (const Shape& range : ranges) {
+    for (const auto& range : ranges) {
         if (range[0] != end) {
             throw damaged(file, fmt::format("its tensors overlap or leave a gap at byte {} of the data", end));
         }
@@ -52,20 +55,9 @@ bool looksLikeSafetensors(std::string_view head)
 std::optional<TensorDescription> parseTensorDescription(const Json& entry)
 {
     const Json& name = member(entry, "dtype");
-    auto shape = naturals(member(entry, "shape"));
-    if (!name.is_string() || !shape) {
-        return std::nullopt;
-    }
-    const DType dtype = dtypeNamed(name.get_ref<const std::string&>()).value_or(DType::Unknown);
-    if (dtype != DType::F4x2) {
-        return TensorDescription{dtype, std::move(*shape)};
-    }
-    // Safetensors counts 4-bit values where PyTorch counts pairs.
-    if (shape->empty() || shape->back() % 2 != 0) {
-        return TensorDescription{DType::Unknown, std::move(*shape)};
-    }
-    shape->back() /= 2;
-    return TensorDescription{dtype, std::move(*shape)};
+    auto shape = naturalsIn(member(entry, "shape"));
+    return name.is_string() && shape ? std::optional(describedAs(name.get_ref<const std::string&>(), std::move(*shape)))
+                                     : std::nullopt;
 }
 
 Json describeTensor(DType dtype, Shape shape)
@@ -82,35 +74,32 @@ SafetensorsFile readSafetensorsFile(const SourcePtr& source, bool embedded)
 {
     const std::string& file = source->name();
     const auto headerBytes = loadLittle<int64_t>(source->readString(0, lengthBytes).data());
-    const Json header =
-        parseJson(rangeSource(source, lengthBytes, headerBytes)->readAll(maxSafetensorsHeaderBytes), file);
+    SafetensorsHeader header =
+        parseSafetensorsHeader(rangeSource(source, lengthBytes, headerBytes)->readAll(maxSafetensorsHeaderBytes), file);
     const int64_t dataStart = lengthBytes + headerBytes;
 
-    SafetensorsFile result{{}, member(header, "__metadata__")};
-    std::vector<Shape> ranges;
-    for (const auto& [key, entry] : header.items()) {
-        if (key == "__metadata__") {
-            continue;
-        }
-        const auto description = parseTensorDescription(entry);
-        const auto range = naturals(member(entry, "data_offsets"));
-        if (!description || !range || range->size() != 2 || (*range)[0] > (*range)[1]) {
+    SafetensorsFile result{{}, std::move(header.metadata)};
+    result.tensors.reserve(header.entries.size());
+    std::vector<std::array<int64_t, 2>> ranges;
+    for (auto& [key, typeName, storedShape, range] : header.entries) {
+        if (range[0] > range[1]) {
             throw damaged(file, fmt::format("the header's entry for '{}' is malformed", key));
         }
-        if (const int64_t end = checkedAdd(dataStart, (*range)[1]); end > source->size()) {
+        if (const int64_t end = checkedAdd(dataStart, range[1]); end > source->size()) {
             throw truncated(file,
                             fmt::format("'{}' ends at byte {}, but the file at byte {}", key, end, source->size()));
         }
-        const auto& [dtype, shape] = *description;
+        auto [dtype, shape] = describedAs(typeName, std::move(storedShape));
         if (dtype == DType::Unknown) {
-            const auto reason = fmt::format("PyTorch has no such {} tensor", inlineJson(member(entry, "dtype")));
+            const auto reason = fmt::format("PyTorch has no such {} tensor", inlineJson(typeName));
             result.tensors.push_back({key, absentTensor(dtype, shape, Presence::Unreadable, reason)});
-        } else if (checkedMultiply(elementCount(shape), sizeOf(dtype)) == (*range)[1] - (*range)[0]) {
-            result.tensors.push_back({key, storedTensor(source, {dtype, shape, dataStart + (*range)[0]})});
+        } else if (checkedMultiply(elementCount(shape), sizeOf(dtype)) == range[1] - range[0]) {
+            result.tensors.push_back(
+                {std::move(key), storedTensor(source, {dtype, std::move(shape), dataStart + range[0]})});
         } else {
             throw damaged(file, fmt::format("the bytes of '{}' do not fit its shape and dtype", key));
         }
-        ranges.push_back(*range);
+        ranges.push_back(range);
     }
     requireTiling(std::move(ranges), source->size() - dataStart, embedded, file);
     return result;
@@ -118,15 +107,19 @@ SafetensorsFile readSafetensorsFile(const SourcePtr& source, bool embedded)
 
 Contents readSafetensors(const SourcePtr& source)
 {
-    const SafetensorsFile file = readSafetensorsFile(source);
+    SafetensorsFile file = readSafetensorsFile(source);
     Contents contents{.format = "safetensors", .tree = dictNode(), .files = {source}};
-    std::unordered_map<std::string_view, Tensor> byKey;
-    for (const auto& [key, tensor] : file.tensors) {
-        contents.tree.children.push_back(tensorNode(key, tensor));
-        byKey.emplace(key, tensor);
+    // Room for all that is added below, since byKey points into the nodes.
+    contents.tree.children.reserve(file.tensors.size() + file.metadata.size() + 1);
+    for (auto& [key, tensor] : file.tensors) {
+        contents.tree.children.push_back(tensorNode(std::move(key), std::move(tensor)));
     }
     if (!file.metadata.is_object()) {
         return contents;
+    }
+    ArenaMap<std::string_view, Tensor> byKey(file.tensors.size());
+    for (const Node& node : contents.tree.children) {
+        byKey.emplace(node.name, node.tensor);
     }
     Node metadata = dictNode("__metadata__");
     for (const auto& [name, value] : file.metadata.items()) {

@@ -15,6 +15,8 @@ inline constexpr auto standardWeightsNames = std::to_array<std::string_view>(
 bool looksLikeShardIndex(const Json& json);
 /// Refuses, naming the shard, if one is absent or lacks a key that the index maps to it.
 Contents readShards(const FolderPtr& folder, const SourcePtr& indexFile, const Json& index);
+/// The same from the index's text, much faster. Unset unless that is an index in plain JSON.
+std::optional<Contents> readPlainShards(const FolderPtr& folder, const SourcePtr& indexFile, std::string_view text);
 
 /// The index in the same folder that names `file` as a shard.
 std::optional<std::string> findIndexOfShard(const Folder& folder, const std::string& file);

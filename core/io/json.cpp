@@ -12,7 +12,6 @@ namespace ckptscope {
 namespace {
 
 constexpr size_t maxDepth = 200;
-constexpr int64_t maxJsonBytes = int64_t{1} << 29;
 
 // Python writes these bare words, which JSON lacks. They pass through the parser as numbers that mean nothing else.
 struct NonFinite {

@@ -11,6 +11,8 @@ namespace ckptscope {
 /// Keeps the order of keys, and so looks them up linearly: iterate over large objects instead.
 using Json = nlohmann::ordered_json;
 
+constexpr int64_t maxJsonBytes = int64_t{1} << 29;
+
 /// Parses in linear time. Unlike Json::parse it refuses a repeated key, which would otherwise be lost silently.
 Json parseJson(std::string_view text, const std::string& file);
 /// For JSON that people and Python write: any common encoding, and NaN or Infinity as numbers.

@@ -6,12 +6,33 @@
 #include <thread>
 #include <vector>
 
+#include <sched.h>
+
 namespace ckptscope {
+
+namespace {
+
+std::atomic<unsigned> chosenThreads = 0;
+
+unsigned usableCores()
+{
+    // A job on a cluster is often given a few of the node's cores.
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
+}
+
+} // namespace
 
 unsigned defaultThreadCount()
 {
     // More would not make a disk faster, and each thread holds a few slabs of memory.
-    return std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+    static const unsigned automatic = std::clamp(usableCores(), 1U, 8U);
+    return chosenThreads > 0 ? chosenThreads.load() : automatic;
+}
+
+void setDefaultThreadCount(unsigned threads)
+{
+    chosenThreads = threads;
 }
 
 void parallelFor(size_t count, unsigned threads, const std::function<void(size_t, unsigned)>& work)

@@ -6,6 +6,8 @@
 namespace ckptscope {
 
 unsigned defaultThreadCount();
+/// For the whole process; 0 goes back to one for each core, up to 8.
+void setDefaultThreadCount(unsigned threads);
 
 /// Calls `work(index, thread)` for each index below `count`, starting them in order. `thread` is below
 /// `threads`, for buffers that are reused. After a failure nothing more starts, and the exception of the

@@ -71,6 +71,7 @@ std::string_view takeNumber(std::string_view& text)
 std::vector<std::string_view> split(std::string_view text, char separator)
 {
     std::vector<std::string_view> parts;
+    parts.reserve(std::ranges::count(text, separator) + 1);
     for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1)) {
         parts.push_back(text.substr(0, end));
     }

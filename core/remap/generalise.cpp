@@ -1,6 +1,7 @@
 #include "core/remap/generalise.h"
 
 #include "core/io/text.h"
+#include "core/tensor/fold.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -226,6 +227,46 @@ std::vector<MapRule> generalisations(std::string_view from, std::string_view to)
         }
     }
     return rules;
+}
+
+std::optional<MapRule> mapOfLayers(const std::vector<std::string>& paths, const std::vector<std::string>& targets,
+                                   bool areKeys)
+{
+    using Numbers = std::map<size_t, std::set<int64_t>>;
+    const auto varyingIn = [](const std::vector<std::string>& all) -> std::optional<Numbers> {
+        const auto first = split(all[0], '.');
+        Numbers numbers;
+        for (const std::string& path : all) {
+            const auto segments = split(path, '.');
+            for (size_t i = 0; i < first.size(); ++i) {
+                if (segments.size() != first.size() ||
+                    (segments[i] != first[i] && (!parseNatural(segments[i]) || !parseNatural(first[i])))) {
+                    return std::nullopt;
+                }
+                if (segments[i] != first[i]) {
+                    numbers[i].insert({*parseNatural(first[i]), *parseNatural(segments[i])});
+                }
+            }
+        }
+        return numbers;
+    };
+    const auto from = varyingIn(paths);
+    const auto to = varyingIn(targets);
+    if (!from || !to || from->empty() || from->size() != to->size()) {
+        return std::nullopt;
+    }
+    Segments pattern = escapedSegments(paths[0]);
+    Segments replacement = escapedSegments(targets[0]);
+    IndexNames names;
+    auto target = to->begin();
+    for (const auto& [place, numbers] : *from) {
+        const std::string name = names.next();
+        const int64_t shift = numbers.size() == target->second.size() ? *target->second.begin() - *numbers.begin() : 0;
+        const std::string opening = name.substr(0, name.size() - 1);
+        pattern[place] = opening + ":" + numberSetText({numbers.begin(), numbers.end()}).substr(1);
+        replacement[target++->first] = shift == 0 ? name : fmt::format("{}{:+}}}", opening, shift);
+    }
+    return MapRule{"^" + joined(pattern) + (areKeys ? "$" : ""), joined(replacement)};
 }
 
 std::string exactPattern(std::string_view path, bool isKey)

@@ -26,6 +26,11 @@ std::vector<GroupPattern> groupGeneralisations(std::string_view whole, const std
 /// The shortest pattern that matches, among `keys`, just what allLayersPattern does.
 std::string shortestPattern(std::string_view path, bool isKey, const std::vector<std::string_view>& keys);
 
+/// For paths that differ only in numbered segments: the rule that moves just these layers to the place of the
+/// `targets` in each. Unset unless the numbers run alike on both sides.
+std::optional<MapRule> mapOfLayers(const std::vector<std::string>& paths, const std::vector<std::string>& targets,
+                                   bool areKeys);
+
 /// The pattern for exactly this key, or for this scope and all below it.
 std::string exactPattern(std::string_view path, bool isKey);
 /// The same in every layer: each numbered segment matches any number.

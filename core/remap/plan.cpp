@@ -1,33 +1,54 @@
 #include "core/remap/plan.h"
 
+#include "core/io/arena_map.h"
 #include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 namespace ckptscope {
 namespace {
 
-using ItemsByKey = std::unordered_map<std::string_view, std::vector<const Item*>>;
-
-ItemsByKey groupByKey(const std::vector<Item>& items)
-{
-    ItemsByKey byKey(items.size());
-    for (const Item& item : items) {
-        auto& group = byKey[item.key];
+/// The items that have one key.
+class Offers {
+public:
+    void add(const Item& item)
+    {
         // One source that reaches a key twice is no conflict.
         const auto isSame = [&item](const Item* other) {
             return other->sources == item.sources && other->tensor == item.tensor;
         };
-        if (std::ranges::none_of(group, isSame)) {
-            group.push_back(&item);
+        if (!m_first) {
+            m_first = &item;
+        } else if (std::ranges::none_of(items(), isSame)) {
+            m_all.resize(std::max<size_t>(m_all.size(), 1), m_first);
+            m_all.push_back(&item);
         }
     }
-    return byKey;
-}
+
+    std::span<const Item* const> items() const
+    {
+        return m_all.empty() ? std::span(&m_first, m_first ? 1 : 0) : std::span<const Item* const>(m_all);
+    }
+
+    /// The last model key that has asked for them.
+    std::optional<size_t> target;
+
+private:
+    const Item* m_first = nullptr;
+    /// Empty while there is only one.
+    std::vector<const Item*> m_all;
+};
+
+struct ItemsByKey : ArenaMap<std::string_view, Offers> {
+    explicit ItemsByKey(const std::vector<Item>& items) : ArenaTable(items.size())
+    {
+        for (const Item& item : items) {
+            (*this)[item.key].add(item);
+        }
+    }
+};
 
 /// `load_state_dict` takes a one-element vector for a scalar, as files from before torch 0.4 have no scalars.
 /// FunASR's loader does not.
@@ -40,15 +61,15 @@ bool passesAsScalar(const Target& target, const Plan& plan)
            std::ranges::none_of(plan.rules, isScopeMap);
 }
 
-void judge(Target& target, const std::vector<const Item*>& offers, const Plan& plan)
+void judge(Target& target, std::span<const Item* const> offers, const Plan& plan)
 {
     const auto conclude = [&target](Status status, std::string reason = {}) {
         target.status = status;
         target.reason = std::move(reason);
     };
     for (const Item* offer : offers) {
-        std::ranges::copy(offer->sources, std::back_inserter(target.sources));
-        std::ranges::copy(offer->rules, std::back_inserter(target.rules));
+        target.sources.insert(target.sources.end(), offer->sources.begin(), offer->sources.end());
+        target.rules.insert(target.rules.end(), offer->rules.begin(), offer->rules.end());
     }
     if (offers.empty()) {
         return conclude(Status::Missing);
@@ -83,33 +104,34 @@ void judge(Target& target, const std::vector<const Item*>& offers, const Plan& p
 
 void addModelTargets(Plan& plan, const RuleResults& results)
 {
-    ItemsByKey byKey = groupByKey(results.items);
-    std::unordered_map<std::string_view, int> occurrences;
-    for (const NamedTensor& weight : plan.model->weights()) {
-        ++occurrences[weight.key];
-    }
+    ItemsByKey byKey(results.items);
+    plan.targets.reserve(plan.model->weights().size());
     for (const auto& [key, tensor] : plan.model->weights()) {
         const std::optional<size_t> keptBy = results.keptBy[plan.targets.size()];
         Target& target = plan.targets.emplace_back(Target{.key = key, .expected = tensor});
-        judge(target, byKey[key], plan);
+        Offers& offers = byKey[key];
+        judge(target, offers.items(), plan);
         if (keptBy) {
             target.status = Status::Excluded;
             target.rules.push_back(*keptBy);
             target.reason = fmt::format("the model keeps its own values, by rule {}", *keptBy + 1);
         }
-        if (occurrences[key] > 1) {
-            target.status = Status::Conflict;
-            target.reason = "the model has this key more than once";
+        if (offers.target) {
+            for (Target* twin : {&plan.targets[*offers.target], &target}) {
+                twin->status = Status::Conflict;
+                twin->reason = "the model has this key more than once";
+            }
         }
+        offers.target = plan.targets.size() - 1;
     }
 }
 
 void addOutputTargets(Plan& plan, const RuleResults& results)
 {
-    ItemsByKey byKey = groupByKey(results.items);
+    ItemsByKey byKey(results.items);
     for (const Item& item : results.items) {
         if (const auto offers = byKey.extract(item.key)) {
-            judge(plan.targets.emplace_back(Target{.key = item.key}), offers.mapped(), plan);
+            judge(plan.targets.emplace_back(Target{.key = item.key}), offers.mapped().items(), plan);
         }
     }
 }
@@ -121,11 +143,6 @@ void traceSources(Plan& plan, const RuleResults& results)
     for (const Item& item : results.items) {
         for (const size_t source : item.sources) {
             inPlay[source] = true;
-            if (!item.isCopy) {
-                plan.sources[source].finalKey = item.key;
-                plan.sources[source].rules = item.rules;
-                plan.sources[source].stage = item.stage;
-            }
         }
     }
     for (size_t index = 0; index < plan.targets.size(); ++index) {
@@ -155,6 +172,24 @@ void traceSources(Plan& plan, const RuleResults& results)
     }
 }
 
+/// Last, because it takes from the items what would otherwise be in memory twice.
+void recordFinalKeys(Plan& plan, std::vector<Item> items)
+{
+    for (Item& item : items) {
+        for (const size_t source : item.isCopy ? std::span<size_t>() : item.sources) {
+            SourceFate& fate = plan.sources[source];
+            fate.stage = item.stage;
+            if (item.sources.size() == 1) {
+                fate.finalKey = std::move(item.key);
+                fate.rules = std::move(item.rules);
+                break;
+            }
+            fate.finalKey = item.key;
+            fate.rules = item.rules;
+        }
+    }
+}
+
 /// Extra state follows the same renames as the weights around it.
 void matchExtraState(Plan& plan)
 {
@@ -169,9 +204,9 @@ void matchExtraState(Plan& plan)
     Rules renames = plan.rules;
     std::erase_if(renames, changesTensors);
     const RuleResults results = runRules(renames, named(*plan.checkpoint), &wanted);
-    ItemsByKey byKey = groupByKey(results.items);
+    ItemsByKey byKey(results.items);
     for (size_t i = 0; i < wanted.size(); ++i) {
-        const auto& offers = byKey[wanted[i].key];
+        const auto offers = byKey[wanted[i].key].items();
         plan.extraState.push_back(offers.size() == 1 && !results.keptBy[i] ? offers[0]->tensor : nullptr);
     }
 }
@@ -184,9 +219,12 @@ void blameRules(Plan& plan, const std::vector<Item>& items)
             problem = makeText();
         }
     };
-    std::unordered_set<std::string_view> wanted;
+    const bool canLoseParts = std::ranges::any_of(plan.rules, changesTensors);
+    ArenaSet<std::string_view> wanted(canLoseParts ? plan.targets.size() : 0);
     for (const Target& target : plan.targets) {
-        wanted.insert(target.key);
+        if (canLoseParts) {
+            wanted.insert(target.key);
+        }
         if (target.status == Status::Conflict && target.sources.size() > 1 && !target.rules.empty()) {
             blame(std::ranges::max(target.rules), [&] {
                 return fmt::format("'{}' and '{}' both land on '{}'", plan.sourceKey(target.sources.front()),
@@ -194,7 +232,7 @@ void blameRules(Plan& plan, const std::vector<Item>& items)
             });
         }
     }
-    for (const Item& item : items) {
+    for (const Item& item : canLoseParts ? std::span(items) : std::span<const Item>()) {
         // The source counts as matched for its other parts, so nothing else would show that this one is lost.
         const bool isLost = !wanted.contains(item.key) && !item.rules.empty() && !item.isCopy &&
                             (item.sources.empty() || !plan.sources[item.sources[0]].targets.empty());
@@ -210,7 +248,7 @@ void blameRules(Plan& plan, const std::vector<Item>& items)
 void count(Plan& plan)
 {
     // A tied tensor counts once, and loads if any of its names does.
-    std::unordered_set<const Recipe*> seen;
+    ArenaSet<const Recipe*> seen(plan.targets.size());
     for (const bool matched : {true, false}) {
         for (const Target& target : plan.targets) {
             const bool hasShape = target.expected && target.expected->hasShape();
@@ -266,6 +304,7 @@ Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
     traceSources(plan, results);
     plan.outcomes = std::move(results.outcomes);
     blameRules(plan, results.items);
+    recordFinalKeys(plan, std::move(results.items));
     count(plan);
     return plan;
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 namespace ckptscope {
 namespace {
@@ -187,6 +188,40 @@ std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request)
     }
     proposals.push_back(tryOut(plan, source.isKey ? Reach::Key : Reach::Scope, exact).proposal);
     return proposals;
+}
+
+std::vector<std::string> currentPaths(const Plan& plan, const std::vector<Pointee>& sources)
+{
+    std::unordered_map<std::string_view, const SourceFate*> fates;
+    for (size_t i = 0; sources[0].isKey && i < plan.sources.size(); ++i) {
+        fates.emplace(plan.sourceKey(i), &plan.sources[i]);
+    }
+    std::vector<std::string> paths;
+    for (const Pointee& source : sources) {
+        const auto path = source.isKey ? fates.at(source.path)->finalKey : currentPath(plan, source);
+        if (!path) {
+            return {};
+        }
+        paths.push_back(*path);
+    }
+    return paths;
+}
+
+std::optional<Proposal> proposeForLayers(const Plan& plan, const std::vector<Pointee>& sources,
+                                         const std::vector<Pointee>& targets, const MapRule& like)
+{
+    const std::vector<std::string> from = currentPaths(plan, sources);
+    std::vector<std::string> to;
+    std::ranges::transform(targets, std::back_inserter(to), &Pointee::path);
+    auto rule = from.empty() ? std::nullopt : mapOfLayers(from, to, sources[0].isKey);
+    if (!rule) {
+        return std::nullopt;
+    }
+    rule->copy = like.copy;
+    rule->replace = like.replace;
+    Rules rules = plan.rules;
+    rules.push_back({*rule});
+    return Proposal{Reach::Layers, *rule, effectOf(plan, makePlan(plan.checkpoint, plan.model, std::move(rules)))};
 }
 
 size_t placeForMerge(const Rules& rules)

@@ -17,7 +17,7 @@ struct Pointee {
 /// have removed its keys, or made them share a name with others.
 std::optional<std::string> currentPath(const Plan& plan, const Pointee& source);
 
-enum class Reach { General, Scope, Key };
+enum class Reach { General, Scope, Key, Layers };
 
 struct MappingRequest {
     Pointee source{};
@@ -39,6 +39,12 @@ struct Proposal {
 /// or if a key meets a scope.
 /// The general rule is the shortest of those that break the fewest keys, fix the most and touch the fewest.
 std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request);
+
+/// For the same scope or key in several layers: moves just those, as `like` copies and replaces.
+std::optional<Proposal> proposeForLayers(const Plan& plan, const std::vector<Pointee>& sources,
+                                         const std::vector<Pointee>& targets, const MapRule& like);
+/// What currentPath gives for each; empty if it gives nothing for one.
+std::vector<std::string> currentPaths(const Plan& plan, const std::vector<Pointee>& sources);
 
 /// Where a new merge-lora belongs: before any renaming, but after float8 weights have their scales.
 size_t placeForMerge(const Rules& rules);

@@ -1,5 +1,6 @@
 #include "core/remap/report.h"
 
+#include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/tensor/fold.h"
 
@@ -30,6 +31,18 @@ void addGroups(std::vector<KeyGroup>& groups, Status status, bool inModel, std::
 {
     for (Fold& fold : foldKeys(std::move(keys))) {
         groups.push_back({status, inModel, std::move(fold.name), std::move(fold.tag), std::move(fold.members)});
+    }
+}
+
+/// Of a map rule; unset unless it moves this key.
+std::optional<std::string> mappedBy(const Rule& rule, const std::string& key)
+{
+    const auto* map = rule.enabled ? std::get_if<MapRule>(&rule.action) : nullptr;
+    try {
+        auto next = map ? compilePattern(map->syntax, map->from, map->to)->rewrite(key) : std::nullopt;
+        return next && !next->empty() ? next : std::nullopt;
+    } catch (const Error&) {
+        return std::nullopt;
     }
 }
 
@@ -154,6 +167,14 @@ std::vector<std::string> chainLines(const Plan& plan, const Stage& stage)
     std::ranges::transform(stage.inputs.begin() + 1, stage.inputs.end(), std::back_inserter(others), &Stage::key);
     if (stage.inputs[0]->kind == Stage::Kind::Rule && stage.inputs[0]->rule == stage.rule) {
         lines.resize(lines.size() - 2);
+    }
+    std::string key = stage.inputs[0]->key;
+    for (size_t rule = stage.firstMap.value_or(stage.rule); rule < stage.rule; ++rule) {
+        if (const auto next = mappedBy(plan.rules[rule], key); next && *next != key) {
+            key = *next;
+            lines.push_back(fmt::format("↓ rule {}: map {}", rule + 1, describe(plan.rules[rule])));
+            lines.push_back(nameOf({.key = key, .tensor = stage.tensor}));
+        }
     }
     lines.push_back(fmt::format("↓ rule {}: {} {}{}", stage.rule + 1, kindName(plan.rules[stage.rule]),
                                 describe(plan.rules[stage.rule]),

@@ -15,7 +15,13 @@ RuleResults runRules(const Rules& rules, const std::vector<NamedTensor>& weights
     apply::Bench bench(weights, modelKeys, context);
     for (size_t index = 0; index < rules.size(); ++index) {
         bench.begin(index);
-        if (rules[index].enabled) {
+        if (apply::onlyMoves(rules[index])) {
+            const size_t first = index;
+            while (index + 1 < rules.size() && apply::onlyMoves(rules[index + 1])) {
+                ++index;
+            }
+            apply::runMaps(rules, first, index + 1, bench);
+        } else if (rules[index].enabled) {
             std::visit([&bench](const auto& action) { apply::run(action, bench); }, rules[index].action);
         }
         if (bench.items().size() > maxItems) {

@@ -5,7 +5,6 @@
 #include "core/remap/segment_syntax.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -57,6 +56,7 @@ public:
     }
 
     const std::vector<Capture>& captures() const { return m_captures; }
+    void clear() { m_captures.clear(); }
     void add(const Capture& capture) { m_captures.push_back(capture); }
 
 private:
@@ -113,6 +113,38 @@ std::vector<const Token*> tokensOf(const Parsed& parsed, Kind kind)
     return tokens;
 }
 
+constexpr size_t none = std::string_view::npos;
+
+/// Looks first for the letter at `rare`, since keys are full of the common ones.
+size_t findIn(std::string_view text, std::string_view part, size_t rare, size_t from)
+{
+    for (size_t at = text.find(part[rare], from + rare); at != none; at = text.find(part[rare], at + 1)) {
+        if (text.substr(at - rare, part.size()) == part) {
+            return at - rare;
+        }
+    }
+    return none;
+}
+
+size_t placeOfRarestLetter(std::string_view text)
+{
+    constexpr std::string_view byFrequency = ".etlrsaonpi_wghmdc1";
+    return std::ranges::max_element(text, {}, [&](char letter) { return byFrequency.find(letter); }) - text.begin();
+}
+
+/// Empty unless it is all plain segments.
+std::string literalText(const Parsed& parsed)
+{
+    std::string text;
+    for (const Segment& segment : parsed.segments) {
+        if (segment.size() != 1 || segment[0].kind != Kind::Literal) {
+            return {};
+        }
+        text += (text.empty() ? "" : ".") + segment[0].text;
+    }
+    return text;
+}
+
 class SegmentPattern : public NumberingPattern {
 public:
     SegmentPattern(const std::string& from, const std::string& to, bool numbers)
@@ -124,6 +156,9 @@ public:
         for (const Token* literal : tokensOf(m_from, Kind::Literal)) {
             m_needle = literal->text.size() > m_needle.size() ? literal->text : m_needle;
         }
+        m_fromText = literalText(m_from);
+        m_rare = placeOfRarestLetter(m_fromText);
+        m_toText = literalText(m_to);
         pairWildcards(to);
         checkIndices(from, to, numbers);
     }
@@ -176,16 +211,48 @@ private:
         }
     }
 
+    /// Most rules rename plain segments, and most keys meet every rule.
+    std::optional<std::string> scanLiteral(std::string_view key, bool replace) const
+    {
+        std::optional<std::string> result;
+        size_t copied = 0;
+        for (size_t at = m_from.atStart ? (key.starts_with(m_fromText) ? 0 : none) : findIn(key, m_fromText, m_rare, 0);
+             at != none; at = m_from.atStart ? none : findIn(key, m_fromText, m_rare, at + 1)) {
+            const size_t end = at + m_fromText.size();
+            if (at < copied || (at > 0 && key[at - 1] != '.') ||
+                (end < key.size() && (m_from.atEnd || key[end] != '.'))) {
+                continue;
+            }
+            if (!replace) {
+                return std::string();
+            }
+            if (!result) {
+                result.emplace().reserve(key.size() - m_fromText.size() + m_toText.size());
+            }
+            result->append(key.substr(copied, at - copied)).append(m_toText);
+            copied = end;
+        }
+        if (result) {
+            result->append(key.substr(copied));
+        }
+        return result;
+    }
+
     std::optional<std::string> scan(std::string_view key, bool replace, std::string_view number = "0") const
     {
+        if (!m_fromText.empty() && (!replace || !m_toText.empty())) {
+            return scanLiteral(key, replace);
+        }
         if (!contains(key, m_needle)) {
             return std::nullopt;
         }
         const std::vector<std::string_view> parts = split(key, '.');
-        std::vector<std::string> result;
+        Matcher matcher(m_from.atEnd);
+        // Each segment with a dot after it.
+        std::string result;
+        result.reserve(replace ? 2 * key.size() : 0);
         bool found = false;
-        for (size_t at = 0; at <= parts.size();) {
-            Matcher matcher(m_from.atEnd);
+        for (size_t at = 0; at <= parts.size(); matcher.clear()) {
             const auto left =
                 m_from.atStart && at > 0 ? std::nullopt : matcher.match(m_from.segments, Parts(parts).subspan(at));
             const size_t length = left ? parts.size() - at - *left : 0;
@@ -200,23 +267,23 @@ private:
                 }
                 appendReplacement(matcher.captures(), result);
             }
-            if (length == 0 && at < parts.size()) {
-                result.emplace_back(parts[at]);
+            if (replace && length == 0 && at < parts.size()) {
+                result.append(parts[at]) += '.';
             }
             at += std::max<size_t>(length, 1);
         }
-        return found ? std::optional(fmt::format("{}", fmt::join(result, "."))) : std::nullopt;
+        return found ? std::optional(result.substr(0, result.size() - 1)) : std::nullopt;
     }
 
-    void appendReplacement(const std::vector<Capture>& captures, std::vector<std::string>& result) const
+    void appendReplacement(const std::vector<Capture>& captures, std::string& result) const
     {
         for (const Segment& segment : m_to.segments) {
-            std::string text;
+            const size_t before = result.size();
             for (const Token& token : segment) {
-                text += expand(token, captures);
+                result += expand(token, captures);
             }
-            if (!text.empty() || segment.empty()) {
-                result.push_back(std::move(text));
+            if (result.size() > before || segment.empty()) {
+                result += '.';
             }
         }
     }
@@ -263,6 +330,9 @@ private:
     Parsed m_to;
     /// Text that every match contains, to pass over most keys cheaply.
     std::string m_needle;
+    std::string m_fromText;
+    size_t m_rare = 0;
+    std::string m_toText;
     std::vector<Partners> m_partners;
     /// The index that rewriteNumbered supplies, if it has a name.
     Token m_counter{Kind::Index};

@@ -24,6 +24,9 @@ struct Stage {
     /// Null where the rule only gave a name.
     std::shared_ptr<const Operation> operation{};
     std::vector<StagePtr> inputs{};
+    /// Set where it stands for all the map rules from this one to `rule`. A stage for each would take most of a plan's
+    /// memory, and running them again gives the names in between.
+    std::optional<size_t> firstMap{};
 };
 
 } // namespace ckptscope

@@ -64,6 +64,22 @@ void describeKeys(const Plan& plan, Finding& finding)
     finding.checkpointKeys = foldedName(std::move(sources));
 }
 
+/// What the plan knows about keys that have no counterpart.
+void addParticulars(const Plan& plan, Finding& finding)
+{
+    const Target* first = finding.targets.empty() ? nullptr : &plan.targets[finding.targets[0]];
+    if (first && finding.cause == Cause::OtherShape && !first->reason.empty()) {
+        finding.why += fmt::format(" ({}{})", finding.targets.size() > 1 ? "the first: " : "", first->reason);
+    }
+    const bool isAbsent = finding.cause == Cause::OtherDepth || finding.cause == Cause::NotInCheckpoint;
+    for (size_t source = 0; first && isAbsent && source < plan.sources.size(); ++source) {
+        if (plan.sources[source].dropped && plan.sourceKey(source) == first->key) {
+            finding.why = fmt::format("Rule {} drops what the checkpoint has under these names",
+                                      plan.sources[source].rules[0] + 1);
+        }
+    }
+}
+
 Finding findingOf(const Pairing& pairing, const Lead& lead)
 {
     Finding finding{lead.cause, lead.confidence, lead.why, lead.targets};
@@ -76,6 +92,7 @@ Finding findingOf(const Pairing& pairing, const Lead& lead)
         std::ranges::copy(pairing.items()[item].sources, std::back_inserter(finding.sources));
     }
     describeKeys(pairing.plan(), finding);
+    addParticulars(pairing.plan(), finding);
     return finding;
 }
 

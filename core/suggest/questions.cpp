@@ -1,6 +1,7 @@
 // What may be wrong with keys that match.
 
 #include "core/formats/architecture.h"
+#include "core/io/arena_map.h"
 #include "core/remap/generalise.h"
 #include "core/suggest/lexicon.h"
 #include "core/suggest/rule_writer.h"
@@ -49,6 +50,9 @@ public:
             if (const Target& target = plan.targets[index];
                 target.status == Status::Matched && !target.sources.empty()) {
                 m_matched.push_back(index);
+                if (target.stage && (savedName(target) != moduleName(target.key))) {
+                    m_renamed.push_back(index);
+                }
             }
         }
     }
@@ -58,7 +62,9 @@ public:
         askAboutRoots();
         askAboutTies();
         if (!m_plan.rules.empty()) {
-            askAboutSquares();
+            if (std::ranges::any_of(m_plan.rules, changesTensors)) {
+                askAboutSquares();
+            }
             askAboutFusedLayout();
             askAboutRotary();
         }
@@ -83,6 +89,7 @@ private:
     {
         std::vector<std::string> wanted;
         std::vector<std::string> others;
+        others.reserve(m_plan.targets.size());
         for (size_t index = 0; index < m_plan.targets.size(); ++index) {
             (std::ranges::binary_search(targets, index) ? wanted : others).push_back(m_plan.targets[index].key);
         }
@@ -91,7 +98,7 @@ private:
                 others.push_back(*fate.finalKey);
             }
         }
-        return rulesFor({TransformRule{.transform = transform}}, wanted, others);
+        return rulesFor({TransformRule{.transform = transform}}, wanted, std::move(others));
     }
 
     std::optional<HeadCounts> headsAt(const std::string& key) const
@@ -122,7 +129,7 @@ private:
 
     void askAboutTies()
     {
-        std::unordered_map<const Recipe*, const Target*> firsts;
+        ArenaMap<const Recipe*, const Target*> firsts(m_matched.size());
         Indices apart;
         Fix unify{"Feed each from the first of its keys"};
         for (const size_t index : m_matched) {
@@ -181,10 +188,9 @@ private:
         const Names& interleaved = Lexicon::get().interleaved;
         Indices fused;
         Indices cut;
-        for (const size_t index : m_matched) {
+        for (const size_t index : m_renamed) {
             const Target& target = m_plan.targets[index];
-            if (!target.stage ||
-                interleaved.contains(savedName(target)) == interleaved.contains(moduleName(target.key))) {
+            if (interleaved.contains(savedName(target)) == interleaved.contains(moduleName(target.key))) {
                 continue;
             }
             const auto* split = operationIn<op::Cut>(target.stage.get());
@@ -228,9 +234,9 @@ private:
         const Names& paired = Lexicon::get().pairedRotary;
         Indices renamed;
         int64_t rows = 0;
-        for (const size_t index : m_matched) {
+        for (const size_t index : m_renamed) {
             const Target& target = m_plan.targets[index];
-            if (!target.stage || savedName(target) == moduleName(target.key) || target.tensor->shape().empty()) {
+            if (target.tensor->shape().empty()) {
                 continue;
             }
             const Meaning& meaning = meaningOf(moduleName(target.key));
@@ -248,10 +254,16 @@ private:
         const bool toPairs = paired.contains(moduleName(example.key));
         const auto counts = headsAt(example.key);
         const int64_t headSize = counts ? counts->headSize : std::gcd<int64_t>(rows, 128);
+        const Rules selecting = rulesOn(renamed, RopePermute{});
         const auto permuting = [&](bool toHalves) {
+            Rules rules = selecting;
+            for (Rule& rule : rules) {
+                std::get<TransformRule>(rule.action).transform =
+                    RopePermute{.toHalves = toHalves, .headSize = headSize};
+            }
             return Fix{.label = fmt::format("Permute {}{}", toHalves ? "from pairs to halves" : "from halves to pairs",
                                             counts ? "" : "; check the head size, which is a guess"),
-                       .rules = rulesOn(renamed, RopePermute{.toHalves = toHalves, .headSize = headSize}),
+                       .rules = std::move(rules),
                        .needsEditing = !counts};
         };
         ask(Cause::Rotary,
@@ -264,6 +276,8 @@ private:
 
     const Plan& m_plan;
     Indices m_matched;
+    /// Those of them whose module has another name in the checkpoint.
+    Indices m_renamed;
     std::unordered_map<std::string_view, Meaning> m_meanings;
     std::vector<Finding> m_questions;
 };

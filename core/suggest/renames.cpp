@@ -278,8 +278,8 @@ std::vector<std::string> patternsFor(const std::vector<std::string>& wanted, std
         for (const std::string& text : selectorsFor(left[0], left)) {
             const auto pattern = compilePattern(Syntax::Segments, text);
             const auto matches = [&pattern](std::string_view key) { return pattern->matches(key); };
-            if (const auto count = std::ranges::any_of(others, matches) ? 0 : std::ranges::count_if(left, matches);
-                count > best.first && matches(left[0])) {
+            if (const auto count = matches(left[0]) ? std::ranges::count_if(left, matches) : 0;
+                count > best.first && std::ranges::none_of(others, matches)) {
                 best = {count, text};
             }
         }

@@ -410,10 +410,10 @@ Rules RuleWriter::keep(const std::vector<size_t>& targets) const
     return rulesFor({KeepRule{}}, wanted, others);
 }
 
-Rules rulesFor(const Rule& kind, const std::vector<std::string>& wanted, const std::vector<std::string>& others)
+Rules rulesFor(const Rule& kind, const std::vector<std::string>& wanted, std::vector<std::string> others)
 {
     Rules rules;
-    for (const std::string& pattern : patternsFor(wanted, others)) {
+    for (const std::string& pattern : patternsFor(wanted, std::move(others))) {
         std::visit(
             [&pattern](auto& action) {
                 if constexpr (requires { action.keys; }) {

@@ -25,6 +25,6 @@ private:
 };
 
 /// One rule of a kind, such as a transpose, for the keys in `wanted` and none in `others`.
-Rules rulesFor(const Rule& kind, const std::vector<std::string>& wanted, const std::vector<std::string>& others);
+Rules rulesFor(const Rule& kind, const std::vector<std::string>& wanted, std::vector<std::string> others);
 
 } // namespace ckptscope::suggest

@@ -1,5 +1,6 @@
 #include "core/tensor/checkpoint.h"
 
+#include "core/io/arena_map.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -7,7 +8,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 namespace ckptscope {
 
@@ -21,13 +21,14 @@ Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::opti
     if (place.node->is(Node::Kind::Tensor)) {
         m_weights.push_back({"tensor", place.node->tensor});
     }
+    m_weights.reserve(place.node->children.size());
     collect(*place.node, {});
     if (root && m_weights.empty() && !m_root.empty()) {
         throw Error(ErrorKind::BadArgument, path(), fmt::format("there are no tensors under '{}'", m_root),
                     "`ckptscope ls --all` shows where they are");
     }
 
-    std::unordered_set<const Recipe*> seen;
+    ArenaSet<const Recipe*> seen(m_weights.size());
     for (const NamedTensor& weight : m_weights) {
         m_parameters += seen.insert(weight.tensor.get()).second ? weight.tensor->count() : 0;
     }

@@ -22,15 +22,16 @@ struct Axis {
 /// Copies strided elements out of a source, with few read calls and little scratch memory.
 class Gather {
 public:
-    Gather(const ByteSource& source, const StoredView& view, const Box& box)
+    Gather(const ByteSource& source, const StoredView& view, const Shape& shape, const Box& box)
         : m_source(source), m_elementSize(sizeOf(view.dtype)), m_offset(view.byteOffset), m_runBytes(m_elementSize)
     {
+        const Shape strides = view.strides.empty() ? contiguousStrides(shape) : view.strides;
         int64_t outStep = m_elementSize;
         for (size_t dim = box.size.size(); dim-- > 0; outStep *= box.size[dim]) {
-            if (view.shape[dim] == 1) {
+            if (shape[dim] == 1) {
                 continue; // its stride may be anything
             }
-            const int64_t inStep = view.strides[dim] * m_elementSize;
+            const int64_t inStep = strides[dim] * m_elementSize;
             m_offset += box.start[dim] * inStep;
             if (m_axes.empty() && inStep == m_runBytes) {
                 m_runBytes *= box.size[dim];
@@ -107,12 +108,9 @@ private:
 class StoredTensor : public Recipe {
 public:
     StoredTensor(SourcePtr source, StoredView view)
-        : Recipe(view.dtype, view.shape), m_source(std::move(source)), m_view(std::move(view))
+        : Recipe(view.dtype, std::move(view.shape)), m_source(std::move(source)), m_view(std::move(view))
     {
-        if (m_view.strides.empty()) {
-            m_view.strides = contiguousStrides(shape());
-        }
-        if (m_view.strides.size() != shape().size() || m_view.byteOffset < 0 ||
+        if ((!m_view.strides.empty() && m_view.strides.size() != shape().size()) || m_view.byteOffset < 0 ||
             std::ranges::any_of(m_view.strides, [](int64_t stride) { return stride < 0; })) {
             throw damaged(m_source->name(), "a tensor has an impossible offset or strides");
         }
@@ -126,7 +124,7 @@ public:
 
     void readBox(const Box& box, std::byte* out) const override
     {
-        Gather(*m_source, m_view, box).into(out);
+        Gather(*m_source, m_view, shape(), box).into(out);
         if (m_view.bigEndian || m_view.negated || m_view.conjugated) {
             decode(out, elementCount(box.size));
         }
@@ -144,8 +142,8 @@ public:
 private:
     int64_t endOffset() const
     {
-        int64_t last = 0;
-        for (size_t dim = 0; dim < shape().size(); ++dim) {
+        int64_t last = m_view.strides.empty() ? count() - 1 : 0;
+        for (size_t dim = 0; dim < m_view.strides.size(); ++dim) {
             last = checkedAdd(last, checkedMultiply(shape()[dim] - 1, m_view.strides[dim]));
         }
         return checkedAdd(m_view.byteOffset, checkedMultiply(checkedAdd(last, 1), sizeOf(dtype())));
@@ -168,6 +166,7 @@ private:
     }
 
     SourcePtr m_source;
+    /// Its shape has moved to the Recipe.
     StoredView m_view;
 };
 

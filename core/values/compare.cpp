@@ -232,7 +232,27 @@ std::vector<LayerChange> changesByLayer(const Plan& plan, const std::vector<Tens
     }
     std::vector<LayerChange> sorted;
     std::ranges::transform(layers, std::back_inserter(sorted), [](auto& entry) { return std::move(entry.second); });
+    std::unordered_map<std::string_view, LayerChange*> byName;
+    for (LayerChange& layer : sorted) {
+        byName[layer.name] = &layer;
+    }
+    std::vector<bool> isCompared(plan.targets.size());
+    for (const TensorChange& each : changes) {
+        isCompared[each.target] = each.failure.empty();
+    }
+    for (size_t target = 0; target < plan.targets.size(); ++target) {
+        if (const auto layer = isCompared[target] ? byName.end() : byName.find(layerOf(plan.targets[target].key));
+            layer != byName.end()) {
+            ++layer->second->notCompared;
+        }
+    }
     return sorted;
+}
+
+std::string LayerChange::text() const
+{
+    return (change.isIdentical() ? "identical" : numberText(change.relative())) +
+           (notCompared > 0 ? " (" + counted(notCompared, "key") + " not compared)" : "");
 }
 
 std::string notComparedText(const Plan& plan)

@@ -54,6 +54,11 @@ struct LayerChange {
     Change change;
     /// Into the plan's targets.
     std::vector<size_t> targets;
+    /// Its keys that are missing, of the wrong shape, excluded or unreadable.
+    int64_t notCompared = 0;
+
+    /// "0.012", or "identical (1 key not compared)".
+    std::string text() const;
 };
 
 /// Throws unless both sides of the plan have values.

@@ -31,7 +31,11 @@ void pour(const Histogram& from, Histogram& into)
 
 int64_t Histogram::bins() const
 {
-    return counts.rend() - std::find_if(counts.rbegin(), counts.rend(), [](int64_t count) { return count > 0; });
+    int64_t used = std::ssize(counts);
+    while (used > 0 && counts[used - 1] == 0) {
+        --used;
+    }
+    return used;
 }
 
 void Statistics::add(std::span<double> values)

@@ -71,6 +71,10 @@ class Compare(Case):
         self.assertIn("no values", self.cli("compare", "a.pt", "spec.json", expect=2).stderr)
         self.cli("compare", "a.pt", "a.pt", "--atol", "nan", expect=2)
 
+    def test_a_layer_admits_what_was_not_compared(self):
+        self.compare({"l.0.a": torch.ones(2), "l.0.b": torch.ones(2)}, {"l.0.a": torch.ones(2), "l.0.b": torch.ones(3)})
+        self.assertEqual(self.report("compare", "a.pt", "b.pt", expect=1)["layers"][0]["not_compared"], 1)
+
     def test_rules_come_first_and_layers_are_summed(self):
         base = {f"layers.{i}.{name}": torch.randn(4, 4) for i in (10, 2, 1) for name in "ab"}
         tuned = {"module." + key: value.t() + (key == "layers.2.a") for key, value in base.items()}

@@ -49,6 +49,9 @@ QTabBar::tab:focus { background: @chosen; }
 QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
 QCheckBox::indicator:unchecked, #list::indicator:unchecked {
     width: 12px; height: 12px; border: 1px solid @muted; border-radius: 2px; background: @card; }
+QCheckBox::indicator:checked, #list::indicator:checked {
+    width: 14px; height: 14px; border-radius: 2px; background: @accent; image: url(:/icons/tick.png); }
+QCheckBox::indicator:checked:disabled { background: @faint; }
 QCheckBox::indicator:unchecked:disabled { border-color: @faint; }
 QSplitter::handle { background: transparent; }
 QScrollBar { background: transparent; border: none; }

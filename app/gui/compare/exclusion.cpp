@@ -52,10 +52,7 @@ void addExclusionActions(QMenu& menu, Document& document, const KeyTreeModel& ke
     const Side side = keys.side();
     const Pointee pointee = comparison->pointee(side, row);
     const StatusSet statuses = comparison->rows[side][row].statuses;
-    const RowLayout::Fold* fold = keys.layout().foldAt(row);
-    const bool sharesRow = fold && fold->scope == row;
-    const int64_t count = comparison->row(side, sharesRow ? fold->members[0] : row).keys * keys.layout().copies(row) *
-                          (sharesRow ? std::ssize(fold->members) : 1);
+    const int64_t count = comparison->row(side, row).keys * keys.layout().copies(row);
     const QString what = count > 1 ? Document::tr(" all %1 keys").arg(count) : "";
     const QString verb = (side == Side::Checkpoint ? Document::tr("Exclude%1 (drop)")
                                                    : Document::tr("Exclude%1 (keep the model’s values)"))

@@ -80,7 +80,7 @@ FilterBar::FilterBar() : m_search(new QLineEdit), m_coverage(new CoverageBar)
     m_search->setPlaceholderText(tr("Filter keys"));
     m_search->setAccessibleName(tr("Filter keys"));
     m_search->setClearButtonEnabled(true);
-    m_search->setMinimumWidth(80);
+    m_search->setMinimumWidth(104);
     QAction* escape = m_search->addAction(QString(), QKeySequence::Cancel, m_search, &QLineEdit::clear);
     escape->setShortcutContext(Qt::WidgetShortcut);
     connect(m_search, &QLineEdit::textChanged, this, &FilterBar::filterChanged);

@@ -51,6 +51,19 @@ std::vector<int> rowsMeant(const KeyTreeModel& keys, int row, const KeyTreeModel
 
 } // namespace
 
+PerSide<std::vector<Pointee>> layersBehind(const PerSide<const KeyTreeModel*>& trees, PerSide<int> rows)
+{
+    PerSide<std::vector<Pointee>> layers;
+    for (const Side side : bothSides) {
+        const RowLayout& layout = trees[side]->layout();
+        const RowLayout::Fold* fold = layout.foldAt(rows[side]);
+        for (const int row : fold && fold->scope == rows[side] ? fold->members : layout.rowsBehind(rows[side])) {
+            layers[side].push_back(trees[side]->comparison().pointee(side, row));
+        }
+    }
+    return layers.checkpoint.size() > 1 && layers.model.size() > 1 ? layers : PerSide<std::vector<Pointee>>();
+}
+
 PerSide<std::vector<int>> endsBehind(const PerSide<const KeyTreeModel*>& trees, PerSide<std::vector<int>> rows)
 {
     std::vector<Candidates> ends;

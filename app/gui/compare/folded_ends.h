@@ -9,4 +9,7 @@ namespace ckptscope::gui {
 /// {0-11} to layers {1-11} would map layer 0 onto layer 1.
 PerSide<std::vector<int>> endsBehind(const PerSide<const KeyTreeModel*>& trees, PerSide<std::vector<int>> rows);
 
+/// All the layers of one shown row on each side. Empty unless both are folded.
+PerSide<std::vector<Pointee>> layersBehind(const PerSide<const KeyTreeModel*>& trees, PerSide<int> rows);
+
 } // namespace ckptscope::gui

@@ -267,6 +267,14 @@ void KeyTreeView::scrollBy(int pixels)
     }
 }
 
+void KeyTreeView::resizeEvent(QResizeEvent* event)
+{
+    constexpr int leastLetters = 58;
+    // The names matter most, and the details have the type too.
+    setColumnHidden(KeyTreeModel::TypeColumn, width() < leastLetters * QFontMetrics(keyFont()).averageCharWidth());
+    QTreeView::resizeEvent(event);
+}
+
 void KeyTreeView::updateGeometries()
 {
     const int offset = verticalScrollBar()->value();
@@ -359,7 +367,9 @@ void KeyTreeView::drawRow(QPainter* painter, const QStyleOptionViewItem& option,
         if (column == KeyTreeModel::KeyColumn) {
             cell.rect = nameCell(index);
         }
-        itemDelegate()->paint(painter, cell, index.siblingAtColumn(column));
+        if (!isColumnHidden(column)) {
+            itemDelegate()->paint(painter, cell, index.siblingAtColumn(column));
+        }
     }
 }
 

@@ -24,8 +24,8 @@ MappingBar::MappingBar()
 
     const auto adjust = [this](Reach reach) { emit adjusted(reach, m_copy->isChecked(), m_replace->isChecked()); };
     for (const auto& [reach, label] :
-         {std::pair(Reach::General, tr("All layers")), std::pair(Reach::Scope, tr("This scope")),
-          std::pair(Reach::Key, tr("This key"))}) {
+         {std::pair(Reach::General, tr("All layers")), std::pair(Reach::Layers, tr("These layers")),
+          std::pair(Reach::Scope, tr("This scope")), std::pair(Reach::Key, tr("This key"))}) {
         auto* button = m_reaches[reach] = new QPushButton(label);
         button->setCheckable(true);
         button->setAutoExclusive(true);
@@ -74,6 +74,9 @@ void MappingBar::showApplied(const std::vector<Proposal>& proposals, const Propo
         button->setToolTip(plainToolTip(ruleLine({proposal.rule}) + "\n" + shown(describe(proposal.effect))));
         controls << button;
     }
+    const bool isFolded = controls.contains(m_reaches[Reach::Layers]);
+    m_reaches[Reach::Scope]->setText(isFolded ? tr("This scope, in one") : tr("This scope"));
+    m_reaches[Reach::Key]->setText(isFolded ? tr("This key, in one") : tr("This key"));
     m_reach = chosen.reach;
     m_reaches[m_reach]->setChecked(true);
     m_copy->setChecked(chosen.rule.copy);

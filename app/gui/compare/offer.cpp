@@ -14,7 +14,7 @@ QString Offer::whyNothing() const
     if (isOfGroup) {
         return QObject::tr("Pick one row on one side and several on the other, none of them dropped.");
     }
-    return request.source.isKey == request.target.isKey
+    return request.mapping.source.isKey == request.mapping.target.isKey
                ? QObject::tr("That is already mapped there.")
                : QObject::tr("A key maps onto a key, and a scope onto a scope.");
 }
@@ -23,14 +23,24 @@ Offer makeOffer(const PlanPtr& base, const OfferRequest& request)
 {
     const MappingRequest& mapping = request.mapping;
     if (!request.sources.empty()) {
-        return {base, mapping, {}, proposeRegrouping(*base, request.sources, request.targets), true};
+        return {base, request, {}, proposeRegrouping(*base, request.sources, request.targets), true};
     }
-    Offer offer{base, mapping, proposeMappings(*base, mapping)};
+    Offer offer{base, request, proposeMappings(*base, mapping)};
+    if (!offer.proposals.empty() && request.sourceLayers.size() > 1 && request.targetLayers.size() > 1) {
+        if (const auto layers =
+                proposeForLayers(*base, request.sourceLayers, request.targetLayers, offer.proposals[0].rule)) {
+            // Ahead of those for one layer, which is not what was dragged.
+            offer.proposals.insert(
+                std::ranges::find_if(offer.proposals,
+                                     [](const Proposal& each) { return each.reach != Reach::General; }),
+                *layers);
+        }
+    }
     // One expert onto the stack of them all, or the other way round.
     if (!mapping.copy && (offer.proposals.empty() || offer.recommended().effect.fixed == 0)) {
         if (auto stack = proposeRegrouping(*base, {mapping.source}, {mapping.target});
             stack && stack->effect.fixed > 0) {
-            return {base, mapping, {}, std::move(stack)};
+            return {base, request, {}, std::move(stack)};
         }
     }
     return offer;

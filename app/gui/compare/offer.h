@@ -11,13 +11,16 @@ struct OfferRequest {
     /// All the rows of each side, where either has several.
     std::vector<Pointee> sources{};
     std::vector<Pointee> targets{};
+    /// What the two ends stand for, where they are folds.
+    std::vector<Pointee> sourceLayers{};
+    std::vector<Pointee> targetLayers{};
 };
 
 /// The ways to make a rule of what is pointed at.
 struct Offer {
     /// What the rule would be added to.
     PlanPtr base{};
-    MappingRequest request{};
+    OfferRequest request{};
     std::vector<Proposal> proposals{};
     /// Set instead of the proposals, where a rename is not what was meant.
     std::optional<Regrouping> regrouping{};

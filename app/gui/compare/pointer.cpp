@@ -46,9 +46,10 @@ Pointer::Pointer(Document& document, const PerSide<KeyTreeView*>& views, Connect
         cancel();
     });
     connect(bar, &MappingBar::adjusted, this, [this](Reach reach, bool copy, bool replace) {
-        requestOffer(m_applyJob, m_applied->base,
-                     {{m_applied->request.source, m_applied->request.target, copy, replace}},
-                     [this, reach](const Offer& offer) { apply(offer, reach); });
+        OfferRequest adjusted = m_applied->request;
+        adjusted.mapping.copy = copy;
+        adjusted.mapping.replace = replace;
+        requestOffer(m_applyJob, m_applied->base, adjusted, [this, reach](const Offer& offer) { apply(offer, reach); });
     });
 
     connect(&document, &Document::adviceChanged, this, [this] {
@@ -177,8 +178,12 @@ OfferRequest Pointer::request() const
         }
     }
     const MappingRequest mapping{rows.checkpoint.front(), rows.model.front()};
-    return rows.checkpoint.size() + rows.model.size() > 2 ? OfferRequest{mapping, rows.checkpoint, rows.model}
-                                                          : OfferRequest{mapping};
+    if (rows.checkpoint.size() + rows.model.size() > 2) {
+        return {mapping, rows.checkpoint, rows.model};
+    }
+    const auto layers = layersBehind({&m_views.checkpoint->keys(), &m_views.model->keys()},
+                                     {shownRows.checkpoint[0], shownRows.model[0]});
+    return {mapping, {}, {}, layers.checkpoint, layers.model};
 }
 
 void Pointer::requestOffer(LatestJob& job, const PlanPtr& base, const OfferRequest& request,
@@ -304,9 +309,11 @@ void Pointer::showIdle()
 {
     const Comparison& comparison = *m_document.comparison();
     if (!comparison.hasBothSides()) {
-        m_bar->showHint(tr("F2 renames a row. With a model open too, drag between the two to map keys."));
+        m_bar->showHint(comparison.plan
+                            ? tr("F2 renames a row. With a model open too, drag between the two to map keys.")
+                            : tr("Open a checkpoint to begin."));
     } else if (const QString verb = groupVerb(); !verb.isEmpty()) {
-        const auto [mapping, sources, targets] = request();
+        const auto [mapping, sources, targets, sourceLayers, targetLayers] = request();
         m_bar->showMarked(targets.size() > 1 ? tr("Split %1 into the %2 selected rows, in the order picked.")
                                                    .arg(shown(mapping.source.path))
                                                    .arg(targets.size())

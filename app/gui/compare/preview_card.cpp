@@ -8,8 +8,10 @@ namespace ckptscope::gui {
 
 PreviewCard::PreviewCard(QWidget* parent) : QFrame(parent), m_title(plainLabel({}, "title")), m_detail(plainLabel())
 {
+    setObjectName("preview");
     setAttribute(Qt::WA_TransparentForMouseEvents);
-    setStyleSheet("QFrame { background: #23282e; color: white; border-radius: 6px; }");
+    setStyleSheet("QFrame { background: #23282e; color: white; border-radius: 6px; }"
+                  "#preview { border: 1px solid #7d8894; }");
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(12, 7, 12, 7);
     layout->setSpacing(2);

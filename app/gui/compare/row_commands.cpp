@@ -35,7 +35,7 @@ RowCommands::RowCommands(Document& document, const PerSide<KeyTreeView*>& views,
             excludeRow(m_document, view().keys(), row);
         }
     });
-    m_rename = add(tr("&Rename…"), Qt::Key_F2, [this](int row) { renameRow(m_document, row, &view()); });
+    m_rename = add(tr("&Rename…"), Qt::Key_F2, [this](int row) { renameRow(m_document, view().keys(), row, &view()); });
     m_copyKey = add(tr("&Copy Key"), QKeySequence::Copy, [this](int /*row*/) { copyKeys(false); });
     m_copyKeys = add(tr("Copy E&very Key in the Row"), tr("Ctrl+Shift+C"), [this](int /*row*/) { copyKeys(true); });
     m_inspect = add(tr("&Inspect the Tensor…"), tr("Ctrl+I"), [this](int /*row*/) { emit inspectionWanted(); });
@@ -95,7 +95,7 @@ void RowCommands::showMenu(QPoint position)
         addExclusionActions(*menu, m_document, view().keys(), row);
         menu->addSeparator();
     }
-    addTransformActions(*menu, m_document, m_side, row);
+    addTransformActions(*menu, m_document, view().keys(), row);
     if (const QString verb = m_pointer->groupVerb(); !verb.isEmpty()) {
         menu->addAction(tr("%1 the Selected Rows…").arg(verb), m_pointer, &Pointer::confirm);
     }

@@ -76,8 +76,8 @@ void RowLayout::arrange(int scope, const Likeness& likeness, const Folding& fold
         arrange(child, likeness, folding);
     }
     // A row heads one fold at most, or one of them could not be opened.
-    if (folds.size() == 1 && shown.size() == 1 && scope != KeyTree::top && !m_folds.contains(scope) &&
-        !children(shown[0]).empty()) {
+    if (folds.size() == 1 && folds[0].members.size() == (*m_tree)[scope].children.size() && scope != KeyTree::top &&
+        !m_folds.contains(scope) && !children(shown[0]).empty()) {
         const int first = shown[0];
         m_shared[scope] = first;
         m_rows[first].standIn = scope;
@@ -162,6 +162,19 @@ int RowLayout::scopeToToggle(int row) const
                                                                                              : KeyTree::none;
 }
 
+bool RowLayout::isOfSomeLayers(int row) const
+{
+    const auto isLayer = [this](int child) { return !numberOf((*m_tree)[child].label).empty(); };
+    for (; row > KeyTree::top; row = (*m_tree)[row].parent) {
+        if (const auto fold = m_folds.find(row);
+            fold != m_folds.end() &&
+            std::ranges::count_if((*m_tree)[fold->second.scope].children, isLayer) > std::ssize(fold->second.members)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 std::string RowLayout::labelOf(int row) const
 {
     const std::string& label = (*m_tree)[row].label;
@@ -183,9 +196,7 @@ std::string RowLayout::pathOf(int row, bool escaped) const
 
 std::string RowLayout::patternOf(int row) const
 {
-    // By the fold's numbers, since the scope may also hold layers that a filter hides.
-    const auto shared = m_shared.find(row);
-    return "^" + pathOf(shared == m_shared.end() ? row : shared->second, true) + ((*m_tree)[row].isKey() ? "$" : "");
+    return "^" + pathOf(row, true) + ((*m_tree)[row].isKey() ? "$" : "");
 }
 
 } // namespace ckptscope::gui

@@ -49,6 +49,8 @@ public:
     const Fold* foldAt(int row) const;
     /// The scope whose layers this row can show singly or fold again, or none.
     int scopeToToggle(int row) const;
+    /// Whether it lies in a fold that leaves out some of its scope's layers.
+    bool isOfSomeLayers(int row) const;
     std::string labelOf(int row) const;
     /// "layers.{0-30}.mlp", and the pattern that matches just these.
     std::string nameOf(int row) const { return pathOf(row, false); }

@@ -14,8 +14,10 @@ namespace {
 std::optional<std::string> currentKeyOf(const Comparison& comparison, Side side, int row)
 {
     const KeyTree& tree = *comparison.sides[side].tree;
-    const int keyRow = tree[row].isKey() ? row : tree.find(joinPath(tree[row].path, "weight"));
-    if (keyRow == KeyTree::none || !tree[keyRow].isKey()) {
+    const std::vector<int>& children = tree[row].children;
+    const auto child = std::ranges::find_if(children, [&tree](int each) { return tree[each].label == "weight"; });
+    const int keyRow = child == children.end() ? row : *child;
+    if (!tree[keyRow].isKey()) {
         return std::nullopt;
     }
     const Plan& plan = *comparison.plan;
@@ -26,19 +28,43 @@ std::optional<std::string> currentKeyOf(const Comparison& comparison, Side side,
     return plan.targets[weight].tensor ? std::optional(plan.targets[weight].key) : std::nullopt;
 }
 
+/// Narrowed to these keys, or to their modules if it takes weight and bias together.
+TransformRule inLayers(TransformRule rule, std::vector<std::string> keys)
+{
+    if (keys.empty()) {
+        return rule;
+    }
+    const bool takesScope = compilePattern(rule.syntax, rule.keys)->matches(parentPath(keys[0]));
+    for (std::string& key : keys) {
+        key.resize(takesScope ? parentPath(key).size() : key.size());
+    }
+    const auto narrow = mapOfLayers(keys, keys, !takesScope);
+    rule.keys = narrow ? narrow->from : rule.keys;
+    return rule;
+}
+
 } // namespace
 
-void renameRow(Document& document, int row, QWidget* parent)
+void renameRow(Document& document, const KeyTreeModel& keys, int row, QWidget* parent)
 {
     const Comparison& comparison = *document.comparison();
     const Pointee pointee = comparison.pointee(Side::Checkpoint, row);
     const std::string path = currentPath(*comparison.plan, pointee).value_or(pointee.path);
-    const MapRule rule{allLayersPattern(path, pointee.isKey), allLayersPattern(path, false).substr(1)};
+    MapRule rule{allLayersPattern(path, pointee.isKey), allLayersPattern(path, false).substr(1)};
+    if (keys.layout().isOfSomeLayers(row)) {
+        std::vector<Pointee> layers;
+        for (const int alike : keys.layout().rowsBehind(row)) {
+            layers.push_back(comparison.pointee(Side::Checkpoint, alike));
+        }
+        const std::vector<std::string> paths = currentPaths(*comparison.plan, layers);
+        rule = paths.empty() ? rule : mapOfLayers(paths, paths, pointee.isKey).value_or(rule);
+    }
     RuleDialog::add(document, document.rules().size(), {{rule}}, parent);
 }
 
-void addTransformActions(QMenu& menu, Document& document, Side side, int row)
+void addTransformActions(QMenu& menu, Document& document, const KeyTreeModel& keys, int row)
 {
+    const Side side = keys.side();
     const ComparisonPtr comparison = document.comparison();
     const auto key = comparison->plan && !document.isBusy() ? currentKeyOf(*comparison, side, row) : std::nullopt;
     if (!key) {
@@ -50,8 +76,14 @@ void addTransformActions(QMenu& menu, Document& document, Side side, int row)
             RuleDialog::add(document, place.value_or(document.rules().size()), {makeRule()}, parent);
         });
     };
+    std::vector<std::string> layers;
+    for (const int alike : keys.layout().isOfSomeLayers(row) ? keys.layout().rowsBehind(row) : std::vector<int>()) {
+        layers.push_back(currentKeyOf(*comparison, side, alike).value_or(*key));
+    }
     const auto addTransform = [&](const QString& text, const Transform& transform) {
-        add(text, [plan = comparison->plan, key, transform] { return Rule{proposeTransform(*plan, *key, transform)}; });
+        add(text, [plan = comparison->plan, key, layers, transform] {
+            return Rule{inLayers(proposeTransform(*plan, *key, transform), layers)};
+        });
     };
     if (loraFactorOf(*key)) {
         add(Document::tr("Merge LoRA Pairs…"), [] { return Rule{MergeLoraRule{}}; }, placeForMerge(document.rules()));

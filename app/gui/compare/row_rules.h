@@ -1,15 +1,17 @@
 #pragma once
 
+#include "app/gui/compare/key_tree_model.h"
 #include "app/gui/document/document.h"
 
 class QMenu;
 
-/// The rules that start from one row, each of which opens the editor filled in.
+/// The rules that start from one row, each of which opens the editor filled in. They are for all layers, unless the row
+/// is a fold of only some.
 namespace ckptscope::gui {
 
 /// Of a checkpoint row.
-void renameRow(Document& document, int row, QWidget* parent);
+void renameRow(Document& document, const KeyTreeModel& keys, int row, QWidget* parent);
 /// Adds nothing for a row that has no tensor from the checkpoint.
-void addTransformActions(QMenu& menu, Document& document, Side side, int row);
+void addTransformActions(QMenu& menu, Document& document, const KeyTreeModel& keys, int row);
 
 } // namespace ckptscope::gui

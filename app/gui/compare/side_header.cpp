@@ -54,7 +54,6 @@ SideHeader::SideHeader(Document& document, Side side, QMenu* openMenu)
     layout->addLayout(top);
     layout->addLayout(bottom);
     layout->addWidget(m_failure);
-    m_runs->setText(tr("Choose a run ▾"));
     m_runs->setProperty("primary", true);
     layout->addWidget(m_runs, 0, Qt::AlignLeft);
     layout->addWidget(m_changed);
@@ -146,8 +145,14 @@ void SideHeader::fillStepMenu(const StepSelection& steps)
 
 void SideHeader::fillRunMenu(const QStringList& runs)
 {
-    m_runs->setVisible(!runs.isEmpty());
+    const auto [path, steps] = m_document.stepsOnOffer(m_side);
+    m_runs->setVisible(!runs.isEmpty() || !steps.empty());
+    m_runs->setText(runs.isEmpty() ? tr("Choose a step ▾") : tr("Choose a run ▾"));
     m_runs->menu()->clear();
+    for (const std::string& step : steps) {
+        m_runs->menu()->addAction(plainMenuText(shown(step)), this,
+                                  [this, run = path, step] { m_document.open(m_side, toPath(run), {.step = step}); });
+    }
     for (const QString& run : runs) {
         m_runs->menu()->addAction(plainMenuText(run), this, [this, run] { m_document.open(m_side, toPath(run)); });
     }

@@ -6,6 +6,7 @@
 #include "core/export/destination.h"
 #include "core/formats/model.h"
 #include "core/formats/resolve.h"
+#include "core/formats/steps.h"
 #include "core/io/atomic_output.h"
 #include "core/io/local_file.h"
 #include "core/remap/rules_file.h"
@@ -135,6 +136,8 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
 {
     m_opening[side] = path;
     m_failures[side].clear();
+    m_stepJobs[side].cancel();
+    m_steps[side] = {};
     m_openJobs[side].start(
         [read = std::move(read)] {
             Opened opened = read();
@@ -160,7 +163,8 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
             }
             emit fileOpened(path);
         },
-        [this, side](const std::exception& error) {
+        [this, side, path](const std::exception& error) {
+            offerSteps(side, path);
             m_opening[side].clear();
             m_failures[side] = shown(error.what());
             m_runs[side].clear();
@@ -171,6 +175,24 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
             emit sidesChanged();
         });
     emit sidesChanged();
+}
+
+void Document::offerSteps(Side side, const QString& path)
+{
+    m_stepJobs[side].start(
+        [path] {
+            StepsOnOffer offer{path};
+            const Location location = locate(toPath(path));
+            for (const Step& step : location.file.empty() ? listSteps(location.folder) : std::vector<Step>()) {
+                offer.names.insert(offer.names.begin(), step.name);
+            }
+            return offer;
+        },
+        [this, side](const StepsOnOffer& offer) {
+            m_steps[side] = offer;
+            emit sidesChanged();
+        },
+        [](const std::exception& /*error*/) {}); // the failure to open it says enough
 }
 
 void Document::change(const QString& label, State state)

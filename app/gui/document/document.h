@@ -57,6 +57,12 @@ public:
     QString failure(Side side) const { return m_failures[side]; }
     /// If that was a folder of several runs, their paths.
     QStringList runsOnOffer(Side side) const { return m_failures[side].isEmpty() ? QStringList() : m_runs[side]; }
+    struct StepsOnOffer {
+        QString run{};
+        std::vector<std::string> names{};
+    };
+    /// If that was a run, its steps, newest first.
+    StepsOnOffer stepsOnOffer(Side side) const { return m_failures[side].isEmpty() ? StepsOnOffer() : m_steps[side]; }
     bool isBusy() const;
 
     void open(Side side, const std::filesystem::path& path, const OpenOptions& options = {});
@@ -104,6 +110,7 @@ private:
     void load(Side side, const QString& path, const QString& label, std::function<Opened()> read);
     void reopen(Side side, const QString& label, const OpenOptions& options);
     void change(const QString& label, State state);
+    void offerSteps(Side side, const QString& path);
     void redraw();
     void exchange(State& other);
     void setComparison(ComparisonPtr comparison);
@@ -117,7 +124,9 @@ private:
     PerSide<QString> m_opening;
     PerSide<QString> m_failures;
     PerSide<QStringList> m_runs;
+    PerSide<StepsOnOffer> m_steps;
     QUndoStack m_undoStack;
+    PerSide<LatestJob> m_stepJobs;
     PerSide<LatestJob> m_openJobs;
     LatestJob m_compareJob;
     LatestJob m_previewJob;

@@ -38,7 +38,8 @@ FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(
             goTo(finding.toULongLong());
         }
     };
-    connect(m_list, &QTreeWidget::currentItemChanged, this, choose);
+    connect(m_list, &QTreeWidget::itemSelectionChanged, this,
+            [this, choose] { choose(m_list->selectedItems().value(0)); });
     connect(m_list, &QTreeWidget::itemClicked, this, choose);
     QAction* fix = m_list->addAction(tr("Fix"), Qt::Key_Return, this, [this] {
         if (const QWidget* cell = m_list->itemWidget(m_list->currentItem(), FixColumn)) {

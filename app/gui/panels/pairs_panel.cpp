@@ -116,7 +116,7 @@ PairsPanel::PairsPanel() : m_model(new PairsModel(this)), m_list(new QTableView)
     styleAsList(m_list, tr("All pairs"));
     for (const int column : {PairsModel::SourceColumn, PairsModel::TargetColumn}) {
         m_list->horizontalHeader()->setSectionResizeMode(column, QHeaderView::Stretch);
-        m_list->setColumnWidth(column + 1, fontMetrics().horizontalAdvance("00000×00000") + 16);
+        m_list->setColumnWidth(column + 1, fontMetrics().horizontalAdvance("00×00000×0000") + 16);
     }
     m_list->setColumnWidth(PairsModel::StatusColumn, fontMetrics().horizontalAdvance("≠ wrong shape") + 16);
     m_list->setColumnWidth(PairsModel::RulesColumn, fontMetrics().horizontalAdvance("1, 2, 10") + 12);
@@ -124,13 +124,14 @@ PairsPanel::PairsPanel() : m_model(new PairsModel(this)), m_list(new QTableView)
     layout->setContentsMargins(6, 4, 4, 4);
     layout->addWidget(m_list);
 
-    connect(m_list->selectionModel(), &QItemSelectionModel::currentRowChanged, this, [this](const QModelIndex& index) {
-        if (index.isValid()) {
-            const PerSide<int> rows = m_model->rowsAt(index.row());
-            const Side side = rows.model == KeyTree::none ? Side::Checkpoint : Side::Model;
-            emit rowChosen(side, rows[side]);
-        }
-    });
+    connect(m_list->selectionModel(), &QItemSelectionModel::selectionChanged, this,
+            [this](const QItemSelection& chosen) {
+                if (!chosen.isEmpty()) {
+                    const PerSide<int> rows = m_model->rowsAt(chosen[0].top());
+                    const Side side = rows.model == KeyTree::none ? Side::Checkpoint : Side::Model;
+                    emit rowChosen(side, rows[side]);
+                }
+            });
 }
 
 void PairsPanel::setContents(ComparisonPtr comparison, const KeyFilter& filter)

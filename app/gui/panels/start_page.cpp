@@ -63,7 +63,7 @@ StartPage::StartPage(QAction* open, QAction* openExample)
     auto* recent = new QVBoxLayout;
     recent->setSpacing(0);
     for (const QString& path : recentFiles().mid(0, mostRecent)) {
-        if (recent->isEmpty()) {
+        if (recent->count() == 0) {
             recent->addWidget(plainLabel(tr("Recent"), "title"), 0, Qt::AlignHCenter);
         }
         auto* button = new QPushButton(plainMenuText(path));

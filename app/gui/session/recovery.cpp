@@ -46,7 +46,10 @@ void Recovery::keepCopy()
         discard();
         return;
     }
-    if (!m_lock && (!m_folder.mkpath(".") || !(m_lock = lock(m_name)))) {
+    if (!m_lock && m_folder.mkpath(".")) {
+        m_lock = lock(m_name);
+    }
+    if (!m_lock) {
         return;
     }
     QSettings files(m_folder.filePath(m_name + ".ini"), QSettings::IniFormat);

@@ -58,6 +58,7 @@ void BarPlot::paintEvent(QPaintEvent* /*event*/)
     for (const Bar& bar : m_bars) {
         most = std::isfinite(bar.height) ? std::max(most, scaled(bar.height)) : most;
     }
+    const bool hasInfinite = std::ranges::any_of(m_bars, [](const Bar& bar) { return !std::isfinite(bar.height); });
     const double step = static_cast<double>(width()) / static_cast<double>(std::max<size_t>(m_bars.size(), 1));
     for (int i = 0; i < std::ssize(m_bars); ++i) {
         const QRectF column(i * step, 0, std::max(step > 4 ? step - 1 : step, 1.0), floor);
@@ -66,7 +67,10 @@ void BarPlot::paintEvent(QPaintEvent* /*event*/)
             painter.fillRect(column, theme().tint(theme().accent, 0.18));
         }
         if (m_bars[i].height != 0) {
-            const double length = isFinite ? std::max(floor * scaled(m_bars[i].height) / most, 2.0) : floor;
+            const double length =
+                isFinite
+                    ? std::max((floor - (hasInfinite ? captions.height() : 0)) * scaled(m_bars[i].height) / most, 2.0)
+                    : floor;
             painter.fillRect(column.adjusted(0, floor - length, 0, 0),
                              isFinite ? theme().tint(theme().accent, 0.8) : theme().bad);
         }

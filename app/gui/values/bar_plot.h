@@ -10,7 +10,7 @@ class BarPlot : public QWidget {
 
 public:
     struct Bar {
-        /// Any bar above zero can be seen. An infinite one fills the height, in red.
+        /// Any bar above zero can be seen. An infinite one is red, and taller than all others.
         double height = 0;
         QString caption{};
     };

@@ -29,9 +29,9 @@ ElementTable::ElementTable()
     m_table->setSelectionBehavior(QAbstractItemView::SelectItems);
     m_table->setHorizontalScrollBarPolicy(Qt::ScrollBarAsNeeded);
     m_table->setFont(keyFont());
+    m_table->setTextElideMode(Qt::ElideMiddle);
     m_table->verticalHeader()->show();
     m_table->horizontalHeader()->setDefaultAlignment(Qt::AlignRight);
-    m_table->horizontalHeader()->setDefaultSectionSize(m_table->fontMetrics().horizontalAdvance("-0.00012345678") + 12);
     m_table
         ->addAction(tr("Copy the Element"), QKeySequence::Copy, this,
                     [this] { QApplication::clipboard()->setText(m_table->currentIndex().data().toString()); })
@@ -42,15 +42,14 @@ ElementTable::ElementTable()
     for (const auto& [box, name] : {std::pair(m_rows, tr("Rows")), std::pair(m_columns, tr("Columns"))}) {
         box->setAccessibleName(name);
         box->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-        dimensions->addWidget(plainLabel(name, "muted"));
+        box->setToolTip(name);
         dimensions->addWidget(box);
     }
-    dimensions->addStretch();
     m_indexLayout->addWidget(plainLabel(tr("Index"), "muted"));
     m_indexLayout->addStretch();
+    m_indexLayout->addWidget(m_dimensions);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(6, 6, 6, 4);
-    layout->addWidget(m_dimensions);
     layout->addLayout(m_indexLayout);
     layout->addWidget(m_table, 1);
     layout->addWidget(m_pageNote);
@@ -64,6 +63,10 @@ void ElementTable::setTensor(const Tensor& tensor)
 {
     const Tensor previous = std::exchange(m_tensor, tensor ? asReal(tensor) : nullptr);
     const Shape shape = tensor ? m_tensor->shape() : Shape();
+    // As wide as the longest text of the type, so that no exponent is cut off.
+    const int letters = !tensor || sizeOf(m_tensor->dtype()) == 8 ? 24 : isFloat(m_tensor->dtype()) ? 15 : 11;
+    m_table->horizontalHeader()->setDefaultSectionSize(
+        QFontMetrics(keyFont()).horizontalAdvance(QString(letters, '0')) + 12);
     // The same place in the next layer, or on the other side, is usually what the user is after.
     if (!previous || previous->shape() != shape) {
         qDeleteAll(std::exchange(m_indices, {}));
@@ -71,7 +74,7 @@ void ElementTable::setTensor(const Tensor& tensor)
         m_columns->clear();
         for (int dim = 0; dim < std::ssize(shape); ++dim) {
             for (QComboBox* box : {m_rows, m_columns}) {
-                box->addItem(tr("dim %1 (%2)").arg(dim).arg(shape[dim]));
+                box->addItem((box == m_rows ? tr("↓ dim %1") : tr("→ dim %1")).arg(dim));
             }
             QDoubleSpinBox* index = m_indices.emplace_back(new QDoubleSpinBox);
             index->setAccessibleName(tr("Index in dimension %1").arg(dim));
@@ -79,7 +82,7 @@ void ElementTable::setTensor(const Tensor& tensor)
             index->setMaximum(static_cast<double>(std::max<int64_t>(shape[dim] - 1, 0)));
             index->setMinimumWidth(1);
             m_indexLayout->insertWidget(dim + 1, index);
-            setTabOrder(dim == 0 ? static_cast<QWidget*>(m_columns) : m_indices[dim - 1], index);
+            setTabOrder(dim == 0 ? static_cast<QWidget*>(m_table) : m_indices[dim - 1], index);
             connect(index, &QDoubleSpinBox::valueChanged, this, &ElementTable::showSlice);
         }
         m_rows->setCurrentIndex(shape.size() == 1 ? 0 : static_cast<int>(shape.size()) - 2);

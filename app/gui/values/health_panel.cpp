@@ -46,8 +46,8 @@ HealthPanel::HealthPanel(Document& document)
     layout->addWidget(m_list);
 
     connect(m_stop, &QPushButton::clicked, this, [this] { clear(tr("Stopped.")); });
-    connect(m_list, &QTreeWidget::currentItemChanged, this,
-            [this](QTreeWidgetItem* item) { goTo(m_list->indexOfTopLevelItem(item)); });
+    connect(m_list, &QTreeWidget::itemSelectionChanged, this,
+            [this] { goTo(m_list->indexOfTopLevelItem(m_list->selectedItems().value(0))); });
     connect(&document, &Document::sidesChanged, this, &HealthPanel::refresh);
     connect(themeEvents(), &ThemeEvents::changed, this, &HealthPanel::showHealth);
     clear(introduction());

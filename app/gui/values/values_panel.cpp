@@ -52,7 +52,10 @@ ValuesPanel::ValuesPanel(Document& document)
     m_table->horizontalHeader()->setSortIndicatorShown(false); // it would cover the titles of numbers
     for (int column = 0; column < ChangeModel::ColumnCount; ++column) {
         m_table->setColumnWidth(column,
-                                fontMetrics().horizontalAdvance(column == 0 ? tr("? unreadable") : "-0.0000000") + 14);
+                                fontMetrics().horizontalAdvance(column == 0 ? tr("? unreadable")
+                                                                : column == ChangeModel::CosineColumn ? "-0.0000000"
+                                                                                                      : "0.000e-00") +
+                                    14);
     }
     m_table
         ->addAction(tr("Sort by the Next Column"), Qt::Key_S, this,
@@ -68,19 +71,20 @@ ValuesPanel::ValuesPanel(Document& document)
     layout->setContentsMargins(6, 6, 8, 4);
     layout->setVerticalSpacing(2);
     layout->setHorizontalSpacing(12);
-    layout->addLayout(createControls(), 0, 0);
-    layout->addWidget(m_table, 1, 0);
+    layout->addLayout(createControls(), 0, 0, 1, 3);
+    layout->addWidget(m_table, 1, 0, 2, 1);
+    layout->setRowStretch(2, 1);
     for (const auto& [column, title, plot] : {std::tuple<int, QString, QWidget*>(1, tr("Change by layer"), m_plot),
                                               std::tuple<int, QString, QWidget*>(2, tr("Difference"), m_heatmap)}) {
-        layout->addWidget(plainLabel(title, "muted"), 0, column);
-        layout->addWidget(plot, 1, column);
+        layout->addWidget(plainLabel(title, "muted"), 1, column);
+        layout->addWidget(plot, 2, column);
         layout->setColumnStretch(column, 2);
     }
-    layout->setColumnStretch(0, 7);
+    layout->setColumnStretch(0, 9);
 
     connect(&document, &Document::comparisonChanged, this, &ValuesPanel::reset);
-    connect(m_table->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
-            [this](const QModelIndex& index) { showLine(index.row()); });
+    connect(m_table->selectionModel(), &QItemSelectionModel::selectionChanged, this,
+            [this](const QItemSelection& chosen) { showLine(chosen.isEmpty() ? -1 : chosen[0].top()); });
     connect(m_model, &QAbstractItemModel::modelReset, this, [this] { showLine(-1); });
     connect(m_plot, &BarPlot::chosen, this, &ValuesPanel::showLayer);
     connect(m_table, &QTableView::doubleClicked, this, &ValuesPanel::differenceWanted);
@@ -131,6 +135,11 @@ void ValuesPanel::reset()
     if (m_isDue && isVisible()) {
         start();
     }
+}
+
+std::vector<TensorChange> ValuesPanel::changes() const
+{
+    return m_verdict.isEmpty() ? std::vector<TensorChange>() : m_model->changes();
 }
 
 void ValuesPanel::showEvent(QShowEvent* /*event*/)
@@ -197,8 +206,8 @@ void ValuesPanel::finish()
     m_verdict = shown(ChangeTally(m_model->changes()).text());
     stop((sentence(m_verdict.toStdString()) + " " + sentence(notComparedText(*m_comparison->plan))).trimmed());
     std::vector<BarPlot::Bar> bars;
-    for (const auto& [name, change, targets] : m_layers) {
-        bars.push_back({change.relative(), shown(name + ": " + numberText(change.relative()))});
+    for (const LayerChange& layer : m_layers) {
+        bars.push_back({layer.change.relative(), shown(layer.name + ": " + layer.text())});
     }
     m_plot->setBars(bars, m_layers.empty() ? "" : shown(m_layers.front().name),
                     m_layers.empty() ? "" : shown(m_layers.back().name));

@@ -27,6 +27,8 @@ public:
     void start();
     /// "140 identical, 8 different"; empty unless the comparison of the present plan is complete.
     const QString& verdict() const { return m_verdict; }
+    /// Empty on the same terms.
+    std::vector<TensorChange> changes() const;
 
 signals:
     void rowChosen(Side side, int row);

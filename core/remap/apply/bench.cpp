@@ -8,16 +8,11 @@
 #include <utility>
 
 namespace ckptscope::apply {
-namespace {
-
-constexpr size_t mostExamples = 40;
 
 StagePtr stageOf(const Item& item)
 {
     return item.stage ? item.stage : std::make_shared<Stage>(Stage{Stage::Kind::Checkpoint, item.key, item.tensor});
 }
-
-} // namespace
 
 Bench::Bench(const std::vector<NamedTensor>& weights, const std::vector<NamedTensor>* modelKeys, RuleContext context)
     : m_weights(weights), m_modelKeys(modelKeys), m_context(context)
@@ -85,7 +80,12 @@ Shape Bench::float8Block() const
 
 std::optional<std::string> Bench::newKey(const Pattern& pattern, const std::string& key)
 {
-    std::string why = "nothing would be left of it";
+    return rewritten(pattern, key, outcome());
+}
+
+std::optional<std::string> rewritten(const Pattern& pattern, const std::string& key, RuleOutcome& outcome)
+{
+    std::string why;
     try {
         if (auto result = pattern.rewrite(key); !result || !result->empty()) {
             return result;
@@ -93,7 +93,10 @@ std::optional<std::string> Bench::newKey(const Pattern& pattern, const std::stri
     } catch (const Error& error) {
         why = error.cause();
     }
-    report(fmt::format("it cannot rename '{}': {}", key, why));
+    if (outcome.problem.empty()) {
+        outcome.problem =
+            fmt::format("it cannot rename '{}': {}", key, why.empty() ? "nothing would be left of it" : why);
+    }
     return std::nullopt;
 }
 

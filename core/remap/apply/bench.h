@@ -8,6 +8,8 @@
 
 namespace ckptscope::apply {
 
+constexpr size_t mostExamples = 40;
+
 /// The tensors in play while rules run, and the bookkeeping that every kind of rule shares.
 class Bench {
 public:
@@ -64,11 +66,19 @@ private:
     std::map<std::tuple<std::vector<const Recipe*>, Operation>, Tensor> m_made;
 };
 
+/// As Bench::newKey, for threads that keep outcomes of their own.
+std::optional<std::string> rewritten(const Pattern& pattern, const std::string& key, RuleOutcome& outcome);
+/// Never null.
+StagePtr stageOf(const Item& item);
 /// The last stage that changed an item's values, other than by dequantizing or merging; or null.
 const Stage* lastRearrangement(const Item& item);
 
 /// An item for a tensor that is not the checkpoint's.
 Item outsider(Stage::Kind kind, const std::string& key, const Tensor& tensor);
+
+/// Whether it is a map that neither copies nor replaces. Those go through runMaps.
+bool onlyMoves(const Rule& rule);
+void runMaps(const Rules& rules, size_t first, size_t end, Bench& bench);
 
 void run(const MapRule& rule, Bench& bench);
 void run(const DropRule& rule, Bench& bench);

@@ -80,19 +80,20 @@ void run(const MapRule& rule, Bench& bench)
                 bench.items().push_back(bench.renamed(item, std::move(*key), true));
             }
         }
+    } else if (!rule.copy) {
+        for (Item& item : bench.items()) {
+            if (auto key = bench.newKey(*pattern, item.key); key && *key != item.key) {
+                item = bench.renamed(std::move(item), std::move(*key));
+            }
+        }
     } else {
         std::vector<Item> next;
         next.reserve(bench.items().size());
         for (Item& item : bench.items()) {
             auto key = bench.newKey(*pattern, item.key);
-            if (!key || *key == item.key) {
-                next.push_back(std::move(item));
-                continue;
+            if (const Item& source = next.emplace_back(std::move(item)); key && *key != source.key) {
+                next.push_back(bench.renamed(source, std::move(*key), true));
             }
-            if (rule.copy) {
-                next.push_back(item);
-            }
-            next.push_back(bench.renamed(std::move(item), std::move(*key), rule.copy));
         }
         bench.items() = std::move(next);
     }

@@ -22,6 +22,7 @@ private slots:
     void aFoldOpensIntoLayersThatCanBeDragged();
     void aDragBetweenUnequalFoldsKeepsTheLayers();
     void excludingInAFoldTakesJustItsLayers();
+    void rulesFromAFoldOfSomeLayersLeaveTheOthers();
     void keysAreCopiedFoldedOrOneByOne();
     void problemsAreVisitedInTurnAndFixedInPlace();
     void theOverviewMarksAProblemAndGoesThere();
@@ -146,6 +147,21 @@ void FoldingTest::excludingInAFoldTakesJustItsLayers()
     QCOMPARE(user.rules(), "drop ^l.{2-4}");
     QCOMPARE(user.count(Status::Matched), 4);
     QCOMPARE(user.count(Status::Unexpected), 0);
+}
+
+void FoldingTest::rulesFromAFoldOfSomeLayersLeaveTheOthers()
+{
+    Job user(layers("l.#.a:2x2 l.#.b", {0, 1, 2, 3}) + " l.2.odd", layers("m.#.a:2x2 m.#.b", {4, 5, 7}));
+    user.chooseFromContextMenu(Side::Checkpoint, "l.0.a", "Transpose");
+    user.press(Qt::Key_Return);
+    QCOMPARE(user.rules(), "transpose ^l.{i:0-1,3}.a$");
+    user.press(Qt::Key_Z, Qt::ControlModifier);
+
+    user.hover("l.0", "m");
+    user.release();
+    user.click("These layers");
+    QTRY_COMPARE(user.rules(), "map ^l.{i:0-1,3} → m.{i+4}");
+    QTRY_COMPARE(user.count(Status::Matched), 6);
 }
 
 void FoldingTest::keysAreCopiedFoldedOrOneByOne()

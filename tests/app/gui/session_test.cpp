@@ -22,6 +22,7 @@ private slots:
     void aChangedFileIsOfferedForReloading();
     void layoutThemeAndFilesAreRemembered();
     void unsavedRulesAreAskedAboutAndSurviveACrash();
+    void aRunThatFailsOffersItsSteps();
     void badRulesAreExplainedInTheWindow();
     void theExportDialogKeepsItsFields();
     void keysStayTextInMarkdownAndLabels();
@@ -149,6 +150,15 @@ void SessionTest::unsavedRulesAreAskedAboutAndSurviveACrash()
     }
     Driver user;
     QVERIFY(!user.find<QLabel>("Message")->isVisible());
+}
+
+void SessionTest::aRunThatFailsOffersItsSteps()
+{
+    Driver user;
+    user.open(Side::Checkpoint, corpus("deepspeed-refuse-stale-latest/output"));
+    QTRY_VERIFY(user.find<QAbstractButton>("Choose a run")->isVisible());
+    user.chooseFromButton("Choose a step", "global_step1");
+    QVERIFY(user.count(Status::Matched) > 0);
 }
 
 void SessionTest::badRulesAreExplainedInTheWindow()

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "core/suggest/findings.h"
+#include "core/values/compare.h"
 
 namespace ckptscope {
 
 /// The plan and its findings for a bug report. Whatever comes from a file is in a code span, so that it cannot become
 /// a link, a mention or markup.
-std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis);
+std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis, std::vector<TensorChange> changes = {});
 
 } // namespace ckptscope

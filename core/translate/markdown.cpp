@@ -1,7 +1,8 @@
-#include "core/suggest/markdown.h"
+#include "core/translate/markdown.h"
 
 #include "core/io/text.h"
 #include "core/remap/report.h"
+#include "core/values/numbers.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -46,9 +47,23 @@ std::string sideLine(std::string_view role, const Checkpoint& checkpoint)
                        checkpoint.root().empty() ? "" : ", root " + code(checkpoint.root()));
 }
 
+std::string changesText(const Plan& plan, std::vector<TensorChange> changes)
+{
+    constexpr size_t mostLines = 20;
+    std::erase_if(changes, [](const TensorChange& each) { return each.change.beyondTolerance == 0; });
+    std::ranges::stable_sort(changes, std::greater(), [](const TensorChange& each) { return each.change.largest(); });
+    std::string text = changes.empty() ? "" : "\n**The values that differ most**\n\n";
+    for (const auto& [target, change, failure] : std::span(changes).first(std::min(changes.size(), mostLines))) {
+        text += fmt::format("- {}: largest {}, relative {}{}\n", code(plan.targets[target].key),
+                            numberText(change.largest()), numberText(change.relative()),
+                            change.nonFinite > 0 ? ", with NaN or Inf on one side" : "");
+    }
+    return text;
+}
+
 } // namespace
 
-std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis)
+std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis, std::vector<TensorChange> changes)
 {
     std::string text = "### ckptscope " CKPTSCOPE_VERSION "\n\n" + sideLine("Checkpoint", *plan.checkpoint);
     if (plan.model) {
@@ -58,9 +73,10 @@ std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis)
                 counts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
             }
         }
-        text +=
-            sideLine("Model", *plan.model) + fmt::format("\n{}: {}. Names and shapes were compared; values were not.\n",
-                                                         fmt::join(counts, ", "), loadedText(plan));
+        text += sideLine("Model", *plan.model) +
+                fmt::format("\n{}: {}. {}.\n", fmt::join(counts, ", "), loadedText(plan),
+                            changes.empty() ? "Names and shapes were compared; values were not"
+                                            : "Values of the matched keys: " + ChangeTally(changes).text());
     }
     text += plan.rules.empty() ? "" : "\n**Rules**\n\n";
     for (size_t i = 0; i < plan.rules.size(); ++i) {
@@ -79,6 +95,7 @@ std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis)
                                 kindName(rule), code(describe(rule)));
         }
     }
+    text += changesText(plan, std::move(changes));
     const std::vector<std::string> notes = notesOn(plan);
     text += notes.empty() ? "" : "\n**Notes**\n\n";
     for (const std::string& note : notes) {

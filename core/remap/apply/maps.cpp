@@ -1,0 +1,95 @@
+// Map rules that follow one another. They are most rules and touch most keys, so each key goes through them all at
+// once, and keys go in parallel.
+
+#include "core/io/parallel.h"
+#include "core/remap/apply/bench.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ckptscope::apply {
+namespace {
+
+constexpr size_t itemsAtOnce = 8192;
+
+struct Step {
+    size_t rule;
+    std::unique_ptr<const Pattern> pattern;
+};
+
+void runOn(Item& item, const std::vector<Step>& steps, std::vector<RuleOutcome>& outcomes, std::vector<size_t>& acted)
+{
+    // The name so far, unless the item already has it.
+    std::optional<std::string> key;
+    size_t firstMap = 0;
+    const auto settle = [&] {
+        if (key) {
+            item.stage = std::make_shared<Stage>(
+                Stage{Stage::Kind::Rule, *key, item.tensor, acted.back(), nullptr, {stageOf(item)}, firstMap});
+            item.key = *std::exchange(key, std::nullopt);
+        }
+    };
+    acted.clear();
+    for (size_t i = 0; i < steps.size(); ++i) {
+        const std::string& current = key ? *key : item.key;
+        auto next = rewritten(*steps[i].pattern, current, outcomes[i]);
+        if (!next || *next == current) {
+            continue;
+        }
+        // An example shows the work of one rule alone.
+        const bool isExample = outcomes[i].examples.size() < mostExamples;
+        if (isExample) {
+            settle();
+        }
+        firstMap = key ? firstMap : steps[i].rule;
+        key = std::move(next);
+        acted.push_back(steps[i].rule);
+        ++outcomes[i].hits;
+        if (isExample) {
+            settle();
+            outcomes[i].examples.push_back(item.stage);
+        }
+    }
+    settle();
+    item.rules.insert(item.rules.end(), acted.begin(), acted.end());
+}
+
+} // namespace
+
+bool onlyMoves(const Rule& rule)
+{
+    const auto* map = std::get_if<MapRule>(&rule.action);
+    return map && !map->copy && !map->original && !map->replace;
+}
+
+void runMaps(const Rules& rules, size_t first, size_t end, Bench& bench)
+{
+    std::vector<Step> steps;
+    for (size_t rule = first; rule < end; ++rule) {
+        if (const auto& map = std::get<MapRule>(rules[rule].action); rules[rule].enabled) {
+            steps.push_back({rule, compilePattern(map.syntax, map.from, map.to)});
+        }
+    }
+    const std::span items(bench.items());
+    std::vector outcomes(items.size() / itemsAtOnce + 1, std::vector<RuleOutcome>(steps.size()));
+    parallelFor(outcomes.size(), defaultThreadCount(), [&](size_t part, unsigned /*thread*/) {
+        std::vector<size_t> acted;
+        for (Item& item :
+             items.subspan(part * itemsAtOnce).first(std::min(itemsAtOnce, items.size() - part * itemsAtOnce))) {
+            runOn(item, steps, outcomes[part], acted);
+        }
+    });
+    for (size_t i = 0; i < steps.size(); ++i) {
+        bench.begin(steps[i].rule);
+        RuleOutcome& total = bench.outcome();
+        for (const std::vector<RuleOutcome>& part : outcomes) {
+            total.hits += part[i].hits;
+            bench.report(part[i].problem);
+            total.examples.insert(total.examples.end(), part[i].examples.begin(), part[i].examples.end());
+        }
+        total.examples.resize(std::min(total.examples.size(), mostExamples));
+    }
+    bench.begin(end - 1);
+}
+
+} // namespace ckptscope::apply

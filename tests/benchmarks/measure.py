@@ -1,0 +1,76 @@
+"""Timing whole commands against each other, and printing the ratios."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROUNDS = int(os.environ.get("ROUNDS", "7"))
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+    output: str
+
+    @property
+    def report(self):
+        """What peers.py printed."""
+        return json.loads(self.output.splitlines()[-1])
+
+
+def run(command, **settings):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=environment | settings)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        problem = errors.read()
+        # 1 is a finding, unless something else has failed.
+        assert process.returncode == 0 or (process.returncode == 1 and not problem), f"{command}: {problem}"
+        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output.read())
+
+
+def clear(folder="out"):
+    shutil.rmtree(folder, ignore_errors=True)
+    Path(folder).mkdir()
+    os.sync()
+
+
+def interleaved(commands, **settings):
+    """Each command's runs, by its name. A first round warms the caches, and does not count."""
+    runs = {name: [] for name in commands}
+    for _ in range(ROUNDS + 1):
+        for name, command in commands.items():
+            clear()
+            runs[name].append(run(command, **settings))
+    return {name: each[1:] for name, each in runs.items()}
+
+
+def times(runs, imports=True):
+    """The best and the median."""
+    seconds = [each.seconds if imports else each.report["seconds"] for each in runs]
+    return min(seconds), statistics.median(seconds)
+
+
+def pair(values, unit=" s", digits=2):
+    return "{:.{digits}f} / {:.{digits}f}{}".format(*values, unit, digits=digits)
+
+
+def ratio(first, second):
+    return [a / b for a, b in zip(first, second, strict=True)]
+
+
+def row(work, ours, against="", result="", is_met=None):
+    verdict = {None: "", True: "met", False: "**missed**"}[is_met]
+    print(f"| {work} | {ours} | {against} | {result} | {verdict} |", flush=True)

@@ -1,0 +1,60 @@
+"""The same work in PyTorch: `peers.py WORK ARGUMENTS`. The last line printed has the seconds after the imports."""
+
+import json
+import sys
+import time
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+
+
+def load(path):
+    return load_file(path) if path.endswith(".safetensors") else torch.load(path, mmap=True, weights_only=True)
+
+
+def ls(path):
+    return {key: list(value.shape) for key, value in load(path).items()}
+
+
+def check(path):
+    with safe_open(path, "pt") as file:
+        tensors = ((key, file.get_tensor(key)) for key in file.keys())
+        return {key: [int(each.isnan().sum()), int(each.isinf().sum()), bool(each.any())] for key, each in tensors}
+
+
+def compare(first, second, dtype):
+    found = {}
+    with safe_open(first, "pt") as left, safe_open(second, "pt") as right:
+        for key in left.keys():
+            a, b = (side.get_tensor(key).flatten().to(getattr(torch, dtype)) for side in (left, right))
+            difference, norm = a - b, b.norm()
+            found[key] = [
+                float(each) for each in (difference.abs().max(), difference.norm() / norm, a @ b / a.norm() / norm)
+            ]
+    return found
+
+
+def widen(source, target):
+    torch.save({key: value.float() for key, value in load(source).items()}, target)
+
+
+def same(first, second):
+    left, right = load(first), load(second)
+    return left.keys() == right.keys() and all(
+        left[key].dtype == right[key].dtype and torch.equal(left[key], right[key]) for key in left
+    )
+
+
+def zero_to_fp32(source, target):
+    convert_zero_checkpoint_to_fp32_state_dict(source, target, max_shard_size=None)
+
+
+if sys.argv[1] == "zero_to_fp32":
+    from deepspeed.utils.zero_to_fp32 import convert_zero_checkpoint_to_fp32_state_dict
+elif sys.argv[1] == "dcp_to_torch_save":
+    from torch.distributed.checkpoint.format_utils import dcp_to_torch_save  # noqa: F401
+
+start = time.perf_counter()
+result = globals()[sys.argv[1]](*sys.argv[2:])
+print("\n" + json.dumps({"seconds": time.perf_counter() - start, "result": result}))

@@ -1,0 +1,192 @@
+"""`run.py BUILD_FOLDER [PART ...]` prints the table of docs/performance.md. Times are best / median."""
+
+import json
+import math
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from inputs import given
+from measure import ROUNDS, clear, interleaved, pair, ratio, row, run, times
+
+BUILD = Path(sys.argv[1]).resolve()
+OURS = BUILD / "bin/ckptscope"
+SHIM = str(BUILD / "tests/libio_shim.so")
+PEER = [sys.executable, Path(__file__).resolve().with_name("peers.py")]
+SOURCES = ["zero2", "zero3", "dcp", "bf16.safetensors", "bf16.pt"]
+
+
+def require_same(first, second):
+    assert run([*PEER, "same", first, second]).report["result"], f"{first} differs from {second}"
+
+
+def agreement():
+    """Every export that is timed gives what the peer gives."""
+    for source in map(given, [*SOURCES, "dcp-columns"]):
+        clear()
+        work = {"zer": "zero_to_fp32", "dcp": "dcp_to_torch_save"}.get(source[:3], "widen")
+        run([*PEER, work, source, "out/peer"])
+        for ending in ("safetensors", "pt"):
+            run([OURS, "export", source, "-o", f"out/ours.{ending}", "--no-sync"])
+            require_same(f"out/ours.{ending}", "out/peer/pytorch_model.bin" if "zero" in source else "out/peer")
+
+
+def export():
+    run([OURS, "export", given("bf16.pt"), "-o", "fp32.safetensors", "--skip-existing"])
+    for flushes in (False, True):
+        for source in SOURCES:
+            commands = {"copy": [BUILD / "tests/plain_copy", "fp32.safetensors", "out/copy", *["flush"] * flushes]}
+            for ending in ("safetensors", "pt"):
+                commands[ending] = [
+                    OURS,
+                    "export",
+                    given(source),
+                    "-o",
+                    f"out/x.{ending}",
+                    *["--no-sync"] * (not flushes),
+                ]
+            runs = interleaved(commands)
+            copy = times(runs.pop("copy"))
+            for ending, each in runs.items():
+                ratios = ratio(times(each), copy)
+                work = f"export {source} to .{ending}" + ", flushed" * flushes
+                row(work, pair(times(each)), f"copy {pair(copy)}", pair(ratios, "×"), ratios[1] <= 1.25)
+
+
+def converters():
+    for source, work in [("zero3", "zero_to_fp32"), ("dcp", "dcp_to_torch_save")]:
+        ours = [OURS, "export", given(source), "-o", "out/x.pt", "--no-sync"]
+        runs = interleaved({"ours": ours, "peer": [*PEER, work, source, "out/peer"]})
+        ratios = ratio(times(runs["peer"]), times(runs["ours"]))
+        row(
+            f"export {source} against `{work}`",
+            f"{pair(times(runs['ours']))}, {runs['ours'][0].megabytes:.0f} MB",
+            f"{pair(times(runs['peer']))} ({pair(times(runs['peer'], False))} without imports), "
+            f"{runs['peer'][0].megabytes:.0f} MB",
+            pair(ratios, "× faster", 1),
+            ratios[1] >= 10 if source == "zero3" else None,
+        )
+
+
+def memory():
+    for source in map(given, ["zero3", "30gb.safetensors", "8gb.safetensors", "transposed.pt", "dcp-columns"]):
+        clear()
+        runs = [
+            run([OURS, "export", source, "-o", "out/x.pt"], LD_PRELOAD=SHIM, IO_SHIM_DISCARD="1"),
+            run([OURS, "check", source]),
+            run([OURS, "compare", source, "8gb.safetensors" if source == "transposed.pt" else source]),
+        ]
+        peaks = [each.megabytes for each in runs]
+        seconds = ", ".join(f"{each.seconds:.1f}" for each in runs) + " s"
+        text = ", ".join(f"{peak:.0f}" for peak in peaks) + " MB"
+        row(f"export, `check` and `compare` of {source}", seconds, "", text, max(peaks) < 300)
+
+
+def listing():
+    runs = interleaved({"ours": [OURS, "ls", given("7b.pt")], "peer": [*PEER, "ls", "7b.pt"]})
+    listed = json.loads(run([OURS, "ls", "7b.pt", "--json"]).output)["tensors"]
+    assert {each["key"]: each["shape"] for each in listed} == runs["peer"][0].report["result"]
+    ours, peer = times(runs["ours"]), times(runs["peer"])
+    against = f"`torch.load` {pair(peer)} ({pair(times(runs['peer'], False))} without imports)"
+    ratios = ratio(peer, ours)
+    row("`ls` of 7 B", pair(ours, digits=3), against, pair(ratios, "× faster", 0), ours[1] < 0.03 and ratios[1] >= 50)
+
+
+def diff():
+    rules = ["--rules", given("rules.json")]
+    runs = interleaved(
+        {name: [OURS, "diff", given(name), given(f"{name}-model"), *rules] for name in ("experts", "experts10")}
+    )
+    assert all("100% of the model" in each[0].output for each in runs.values())
+    small, large = map(times, runs.values())
+    peak, large_peak = (max(each.megabytes for each in group) for group in runs.values())
+    row("`diff`, 120,000 keys a side, 20 rules", pair(small), "", f"{peak:.0f} MB", small[1] < 1 and peak < 300)
+    growth = ratio(large, small)
+    row("ten times the keys", pair(large), "", f"{pair(growth, '×', 1)}, {large_peak:.0f} MB", growth[1] <= 12)
+    unruled = interleaved({"": [OURS, "diff", "experts", "experts-model"]})[""]
+    row("`diff` with no rules, explaining all keys", pair(times(unruled)), "", f"{unruled[0].megabytes:.0f} MB")
+
+
+def ranks():
+    limited = ["bash", "-c", 'ulimit -n 256 && exec "$@"', "-", OURS]
+    opening = interleaved({"": [*limited, "ls", given("zero3-1024")]})[""]
+    run([*limited, "export", "zero3-1024", "-o", "out/x.safetensors"])
+    require_same("out/x.safetensors", "ranks-expected.safetensors")
+    seconds = times(opening)
+    row("opening ZeRO-3 of 1,024 ranks", pair(seconds), "", f"{opening[0].megabytes:.0f} MB", seconds[1] < 2)
+
+
+def window():
+    program = BUILD / "tests/window_bench"
+    settings = {name: str(Path("out").resolve()) for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME")}
+    settings |= {} if "DISPLAY" in os.environ else {"QT_QPA_PLATFORM": "offscreen"}
+    seconds = times(interleaved({"": [program, given("7b.pt")]}, **settings)[""])
+    row("window shown with 7 B", pair(seconds), "", "", seconds[1] < 0.5)
+    runs = interleaved({"": [program, *map(given, ["experts", "experts-model", "rules.json"])]}, **settings)[""]
+    steps = [[line.split() for line in each.output.splitlines()] for each in runs]
+    for work, names, column, target in [
+        ("slowest rule edit", {"edit"}, 1, 300),
+        ("slowest filter", {"filter"}, 1, 300),
+        ("longest event", {"open", "edit", "filter", "select"}, 2, 50),
+    ]:
+        worst = sorted(max(int(step[column]) for step in each if step[0] in names) for each in steps)
+        median = worst[len(worst) // 2]
+        row(f"window at 120,000 keys: {work}", pair((worst[0], median), " ms", 0), "", "", median < target)
+
+
+def values():
+    files = [given("tuned.safetensors"), given("bf16.safetensors")]
+    runs = interleaved(
+        {
+            "check": [OURS, "check", files[0], "--json"],
+            "loop": [*PEER, "check", files[0]],
+            "compare": [OURS, "compare", *files, "--json"],
+            **{dtype: [*PEER, "compare", *files, dtype] for dtype in ("float64", "float32")},
+        }
+    )
+    assert json.loads(runs["check"][0].output)["ok"]
+    assert all(found == [0, 0, True] for found in runs["loop"][0].report["result"].values())
+    truth = runs["float64"][0].report["result"]
+    for each in json.loads(runs["compare"][0].output)["keys"]:
+        assert all(map(math.isclose, (each["max_abs"], each["relative"], each["cosine"]), truth.pop(each["key"])))
+    assert not truth
+    for work, peer in [("check", "loop"), ("compare", "float64"), ("compare", "float32")]:
+        ours, theirs = times(runs[work]), times(runs[peer], False)
+        ratios = ratio(theirs, ours)
+        against = f"PyTorch {peer} {pair(theirs)} without imports"
+        row(
+            f"`{work}`", pair(ours), against, pair(ratios, "× faster", 1), None if peer == "float32" else ratios[1] >= 2
+        )
+
+
+def reads():
+    def counted(*arguments):
+        clear()
+        run([OURS, *arguments], LD_PRELOAD=SHIM, IO_SHIM_DISCARD="1", IO_SHIM_REPORT="out/counts")
+        counts = dict(line.split() for line in Path("out/counts").read_text().splitlines())
+        return f"{int(counts['read']):,} calls, {int(counts['bytes']) / 1e6:,.2f} MB"
+
+    for source in map(given, [*SOURCES, "dcp-columns", "transposed.pt", "zero3-1024"]):
+        row(
+            f"reads of {source}",
+            "open: " + counted("ls", source),
+            "",
+            "export: " + counted("export", source, "-o", "out/x.pt"),
+        )
+
+
+PARTS = [agreement, export, converters, memory, listing, diff, ranks, window, values, reads]
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in PARTS}
+    if unknown := set(sys.argv[2:]) - set(parts):
+        sys.exit(f"There is no part {unknown.pop()}. The parts are: {' '.join(parts)}")
+    (BUILD / "bench").mkdir(exist_ok=True)
+    os.chdir(BUILD / "bench")
+    os.environ.update(DS_ACCELERATOR="cpu", TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1")
+    print(f"{os.cpu_count()} cores, {ROUNDS} rounds, torch {version('torch')}, DeepSpeed {version('deepspeed')}\n")
+    print("| Work | ckptscope | Against | Result | Target |\n|---|---|---|---|---|")
+    for name in sys.argv[2:] or parts:
+        parts[name]()
+    clear()
