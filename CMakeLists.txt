@@ -3,6 +3,7 @@ project(ckptscope VERSION 0.1.0 LANGUAGES CXX)
 
 option(CKPTSCOPE_GUI "Build the window, which needs Qt" ON)
 option(CKPTSCOPE_TESTS "Build the tests, which need Qt" ${CKPTSCOPE_GUI})
+set(CKPTSCOPE_SANITIZE "" CACHE STRING "What to pass to -fsanitize; with fuzzer-no-link, the fuzzer is built too")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,6 +14,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # A library that is linked but unused would still be loaded at every start.
 add_link_options(LINKER:--as-needed)
+if(CKPTSCOPE_SANITIZE)
+    add_compile_options(-fsanitize=${CKPTSCOPE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_compile_definitions(_GLIBCXX_ASSERTIONS)
+    add_link_options(-fsanitize=${CKPTSCOPE_SANITIZE})
+endif()
 
 add_custom_target(programs COMMENT "The programs, without the tests")
 

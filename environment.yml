@@ -31,6 +31,6 @@ dependencies:
   - numpy
   # Linters. Major versions of clang-format disagree, so packaging/debian-packages.txt names the same one.
   - clang-tools 22.*
-  - clang-22  # the built-in headers that clang-tidy needs
+  - clang-22  # for the sanitizers and the fuzzer, and the built-in headers that clang-tidy needs
   - ruff
   - mypy

@@ -37,7 +37,7 @@ foreach(resource lexicon.json python/describe_model.py python/live_model.txt)
     file(CONFIGURE OUTPUT embedded/${name} CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
 endforeach()
 target_include_directories(ckptscope_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(io/plain_json.cpp kernels/casts.cpp kernels/scans.cpp values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(io/plain_json.cpp kernels/casts.cpp kernels/scans.cpp tensor/strided_copy.cpp values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Loaded on first use, because linking LibTorch would slow every start.
 add_library(ckptscope_aten MODULE kernels/aten_module.cpp)

@@ -3,6 +3,8 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 set(CKPTSCOPE_TEST_PYTHON python3 CACHE STRING "A Python with torch, safetensors and transformers")
 
+# One level below the prefix, like the programs, so that they find the LibTorch module the same way.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 # Test code runs once, so it is not worth optimising.
 add_compile_options(-O0)
 
@@ -12,36 +14,40 @@ target_compile_definitions(test_support PUBLIC
     FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" CLI_PATH="$<TARGET_FILE:ckptscope>")
 add_dependencies(test_support ckptscope ckptscope_aten)
 
-add_library(test_driver OBJECT app/gui/driver.cpp)
-target_link_libraries(test_driver PUBLIC ckptscope_gui test_support)
+add_library(io_shim MODULE support/io_shim.cpp)
+target_link_libraries(io_shim PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+if(CKPTSCOPE_GUI)
+    add_library(test_driver OBJECT app/gui/driver.cpp)
+    target_link_libraries(test_driver PUBLIC ckptscope_gui test_support)
+
+    add_executable(pictures pictures/pictures.cpp)
+    target_link_libraries(pictures PRIVATE test_driver ckptscope_gui)
+    add_test(NAME pictures COMMAND pictures -platform offscreen ${CMAKE_CURRENT_BINARY_DIR})
+
+    add_executable(plain_copy benchmarks/plain_copy.cpp)
+    add_executable(window_bench benchmarks/window_bench.cpp)
+    target_link_libraries(plain_copy PRIVATE Threads::Threads)
+    target_link_libraries(window_bench PRIVATE ckptscope_gui Qt6::Test)
+    add_custom_target(benchmarks DEPENDS io_shim plain_copy window_bench)
+else()
+    list(FILTER test_sources EXCLUDE REGEX "/app/gui/[^/]*$")
+endif()
+
+# Sanitizers slow everything down.
+set(timeout $<IF:$<BOOL:${CKPTSCOPE_SANITIZE}>,1800,600>)
 foreach(source IN LISTS test_sources)
     cmake_path(GET source STEM name)
     add_executable(${name} ${source})
-    set_target_properties(${name} PROPERTIES AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    set_target_properties(${name} PROPERTIES AUTOMOC ON)
     target_link_libraries(${name} PRIVATE test_support)
     if(source MATCHES "/app/gui/[^/]*$")
         target_link_libraries(${name} PRIVATE test_driver ckptscope_gui)
     endif()
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 120)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT ${timeout})
 endforeach()
-
-add_executable(pictures pictures/pictures.cpp)
-set_target_properties(pictures PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(pictures PRIVATE test_driver ckptscope_gui)
-add_test(NAME pictures COMMAND pictures -platform offscreen ${CMAKE_CURRENT_BINARY_DIR})
-
-add_library(io_shim MODULE support/io_shim.cpp)
-target_link_libraries(io_shim PRIVATE ${CMAKE_DL_LIBS})
-
-add_executable(plain_copy benchmarks/plain_copy.cpp)
-add_executable(window_bench benchmarks/window_bench.cpp)
-set_target_properties(plain_copy window_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(plain_copy PRIVATE Threads::Threads)
-target_link_libraries(window_bench PRIVATE ckptscope_gui Qt6::Test)
-add_custom_target(benchmarks DEPENDS io_shim plain_copy window_bench)
 
 target_compile_definitions(survey_test PRIVATE TEST_PYTHON="${CKPTSCOPE_TEST_PYTHON}")
 target_link_libraries(io_test PRIVATE ZLIB::ZLIB deps::zstd)
@@ -49,10 +55,29 @@ foreach(name casts_test operation_test)
     target_link_libraries(${name} PRIVATE deps::torch_cpu deps::c10)
 endforeach()
 
-# These take their truth from the real frameworks.
-file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py)
+add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/exercise.cpp)
+target_link_libraries(fuzz_targets PUBLIC ckptscope_core PRIVATE deps::re2)
+target_compile_definitions(fuzz_targets PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(sweep_test PRIVATE fuzz_targets)
+# Compiled everywhere, so that it is linted and cannot rot.
+add_library(fuzz_entry OBJECT fuzz/fuzzer.cpp)
+target_link_libraries(fuzz_entry PUBLIC fuzz_targets)
+if(CKPTSCOPE_SANITIZE MATCHES fuzzer-no-link)
+    add_executable(fuzzer)
+    target_link_libraries(fuzzer PRIVATE fuzz_entry)
+    target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzer ckptscope_aten)
+endif()
+
+# Those in frameworks/ take their truth from the real frameworks. Those in safety/ preload the shim or limit the address
+# space, which sanitizers cannot bear.
+file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py safety/test_*.py)
 foreach(script IN LISTS python_tests)
     cmake_path(GET script STEM name)
     add_test(NAME ${name} COMMAND ${CKPTSCOPE_TEST_PYTHON} -B ${script} -v)
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT CKPTSCOPE=$<TARGET_FILE:ckptscope> TIMEOUT 600)
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout}
+        ENVIRONMENT "CKPTSCOPE=$<TARGET_FILE:ckptscope>;IO_SHIM=$<TARGET_FILE:io_shim>")
+    if(script MATCHES "/safety/[^/]*$")
+        set_tests_properties(${name} PROPERTIES LABELS plain)
+    endif()
 endforeach()

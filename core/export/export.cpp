@@ -18,8 +18,6 @@
 namespace ckptscope {
 namespace {
 
-constexpr int64_t slabElements = int64_t{1} << 19;
-
 bool isSkipped(const ExportOptions& options)
 {
     return options.ifExists == IfExists::Skip && outputExists(options);
@@ -51,9 +49,10 @@ public:
     {
         std::vector<Slab> slabs;
         for (size_t index = 0; index < layout.placements.size(); ++index) {
-            const int64_t count = layout.placements[index].output.tensor->count();
-            for (int64_t first = 0; first < count; first += slabElements) {
-                slabs.push_back({index, first, std::min(slabElements, count - first)});
+            const Recipe& tensor = *layout.placements[index].output.tensor;
+            const int64_t length = slabLengthOf(tensor, m_converters.size());
+            for (int64_t first = 0; first < tensor.count(); first += length) {
+                slabs.push_back({index, first, std::min(length, tensor.count() - first)});
             }
         }
         parallelFor(slabs.size(), m_converters.size(), [&](size_t index, unsigned thread) {

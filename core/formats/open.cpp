@@ -109,6 +109,8 @@ CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& option
         return std::make_shared<Checkpoint>(std::move(contents), options.root);
     } catch (const SeveralRuns&) {
         throw;
+    } catch (const std::bad_alloc&) {
+        throw overLimit(location.path(), "its metadata needs more memory than this process may have");
     } catch (const Error& error) {
         throw error.kind() == ErrorKind::BadArgument ? error.in(location.path())
                                                      : offeringOtherSteps(error.in(location.path()), resolution.steps);

@@ -53,21 +53,24 @@ bool looksLikeSpec(const Json& json)
 Contents readSpec(const SourcePtr& source, const Json& json)
 {
     Contents contents{.format = std::string(specFormat), .tree = dictNode(), .files = {source}};
+    const auto badEntry = [&](const std::string& key, const std::string& cause) {
+        const auto place = static_cast<size_t>(std::distance(json.begin(), json.find(key)));
+        return badSpec(source->name(), fmt::format("line {}: '{}' {}", lineInJson(*source, {place}), key, cause));
+    };
     for (const auto& [key, entry] : json.items()) {
         if (key == metadataKey) {
             continue;
         }
         auto description = parseTensorDescription(entry);
         if (!description) {
-            throw badSpec(source->name(), fmt::format("'{}' lacks a dtype, or a shape of whole numbers", key));
+            throw badEntry(key, "lacks a dtype, or a shape of whole numbers");
         }
         // PyTorch's names too, so that a few lines of Python can write a spec.
         if (const auto& name = entry["dtype"].get_ref<const std::string&>(); name.starts_with(torchPrefix)) {
             description->dtype = dtypeOfTorchName(name.substr(torchPrefix.size())).value_or(DType::Unknown);
         }
         if (description->dtype == DType::Unknown && entry["dtype"] != infoOf(DType::Unknown).name.data()) {
-            throw badSpec(source->name(),
-                          fmt::format("'{}' has the unknown dtype {}", key, inlineJson(entry["dtype"])));
+            throw badEntry(key, "has the unknown dtype " + inlineJson(entry["dtype"]));
         }
         contents.tree.children.push_back(
             tensorNode(key, absentTensor(description->dtype, std::move(description->shape), Presence::NamesOnly,

@@ -69,8 +69,8 @@ std::optional<std::string> readTracker(const Folder& folder, const std::string& 
 /// For a step whose name has no number, what its Lightning or DeepSpeed state says.
 std::optional<int64_t> numberInside(const Location& location)
 {
+    SourcePtr source;
     try {
-        SourcePtr source;
         if (location.file.empty()) {
             const FolderPtr tag =
                 location.folder->hasFolder("checkpoint") ? location.folder->child("checkpoint") : location.folder;
@@ -82,7 +82,10 @@ std::optional<int64_t> numberInside(const Location& location)
         const pickle::Object& step =
             file.root()[file.root()["global_step"].is(pickle::Kind::Int) ? "global_step" : "global_steps"];
         return step.is(pickle::Kind::Int) ? std::optional(step.integer) : std::nullopt;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        if (source && error.kind() == ErrorKind::Io) {
+            throw; // or a passing fault of the disk would choose another step
+        }
         return std::nullopt;
     }
 }

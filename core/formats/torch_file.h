@@ -14,6 +14,8 @@ struct TorchFile {
     TorchTensors tensors;
     /// Only for TorchScript.
     std::unique_ptr<ScriptClasses> scriptClasses{};
+    /// What treeOf has made of it so far.
+    int64_t unfoldedBytes = 0;
 
     const pickle::Object& root() const { return *graph.root; }
 };

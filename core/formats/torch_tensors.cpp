@@ -2,7 +2,9 @@
 
 #include "core/formats/rank_shard.h"
 #include "core/io/checked.h"
+#include "core/io/limits.h"
 #include "core/io/little_endian.h"
+#include "core/io/text.h"
 #include "core/tensor/quantized.h"
 #include "core/tensor/sparse.h"
 
@@ -142,7 +144,7 @@ Tensor TorchTensors::rebuild(const Rebuild& call)
         return quantized(args);
     }
     if (isTorch && name.starts_with("_rebuild_sparse")) {
-        return sparse(args);
+        return withinLimits(sparse(args));
     }
     if (isTorch && name == "_rebuild_meta_tensor_no_storage") {
         return absentTensor(dtypeOfGlobal(args.item(0)), shapeOf(args.item(1)), Presence::NotSaved,
@@ -184,11 +186,27 @@ Tensor TorchTensors::view(const StorageRef& storage, StoredView layout)
     Tensor& tensor = m_byView[{storage.key, layout}];
     if (!tensor) {
         try {
-            tensor = storedTensor(m_openStorage(storage), layout);
+            const SourcePtr bytes = m_openStorage(storage);
+            if (m_storages.insert(storage.key).second) {
+                m_storedBytes = checkedAdd(m_storedBytes, bytes->size());
+            }
+            tensor = withinLimits(storedTensor(bytes, layout));
         } catch (const Error& error) {
             tensor = unreadable(layout.dtype, layout.shape, error.cause());
         }
     }
+    return tensor;
+}
+
+Tensor TorchTensors::withinLimits(Tensor tensor)
+{
+    const int64_t total = checkedAdd(m_tensorBytes, tensor->byteSize());
+    if ((total - limits::expansionFloorBytes) / limits::expansion > m_storedBytes) {
+        const std::string excess = fmt::format("zero strides, overlaps or sparseness would expand {} to {}",
+                                               shortBytes(m_storedBytes), shortBytes(total));
+        return unreadable(tensor->dtype(), tensor->shape(), overLimit({}, excess).cause());
+    }
+    m_tensorBytes = total;
     return tensor;
 }
 

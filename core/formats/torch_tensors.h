@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ckptscope {
 
@@ -31,6 +32,8 @@ private:
     Tensor required(const pickle::Object& object);
     Tensor dense(const Rebuild& call);
     Tensor view(const StorageRef& storage, StoredView layout);
+    /// The tensor, or an unreadable one if it makes the file expand too far.
+    Tensor withinLimits(Tensor tensor);
     Tensor quantized(const pickle::Object& args);
     Tensor channelValues(const pickle::Object& values, DType dtype);
     Tensor sparse(const pickle::Object& args);
@@ -41,6 +44,9 @@ private:
     std::unordered_map<const pickle::Object*, Tensor> m_byObject;
     /// Equal views of one storage become one recipe, which is how ties show.
     std::map<std::pair<std::string, StoredView>, Tensor> m_byView;
+    std::unordered_set<std::string> m_storages;
+    int64_t m_storedBytes = 0;
+    int64_t m_tensorBytes = 0;
 };
 
 /// The dtype that a global such as `torch.bfloat16` names.

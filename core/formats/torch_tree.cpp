@@ -2,6 +2,8 @@
 
 #include "core/formats/pickle_text.h"
 #include "core/io/error.h"
+#include "core/io/limits.h"
+#include "core/io/text.h"
 
 #include <fmt/format.h>
 
@@ -15,8 +17,6 @@ using pickle::Entry;
 using pickle::Kind;
 using pickle::Object;
 
-constexpr int maxDepth = 200;
-constexpr int64_t maxTreeBytes = int64_t{1} << 30;
 /// Longer lists of plain values, such as a loss history, are cut short.
 constexpr size_t maxPlainItems = 10'000;
 
@@ -72,14 +72,22 @@ public:
         } else {
             expand(node, object);
         }
-        m_bytes += static_cast<int64_t>(sizeof node + node.name.size() + node.text.size());
-        if (m_bytes > maxTreeBytes) {
-            throw overLimit(m_file.source->name(), "its shared references unfold to more than 1 GiB");
-        }
+        spend(sizeof node + m_pathBytes + node.name.size() + node.text.size());
         return node;
     }
 
 private:
+    void spend(size_t bytes)
+    {
+        const int64_t allowed =
+            std::min(limits::treeBytes,
+                     limits::treeFloorBytes + limits::treeGrowth * std::min(m_file.graph.bytes, limits::treeBytes));
+        m_file.unfoldedBytes += static_cast<int64_t>(bytes);
+        if (m_file.unfoldedBytes > allowed) {
+            throw overLimit(m_file.source->name(), "its shared references unfold to more than " + shortBytes(allowed));
+        }
+    }
+
     static void makeLeaf(Node& node, const Object& object)
     {
         const bool wasSkipped = object.is(Kind::String) && object.integer > 0;
@@ -89,10 +97,13 @@ private:
 
     void expand(Node& node, const Object& object)
     {
-        if (m_open.size() >= maxDepth) {
-            throw overLimit(m_file.source->name(), fmt::format("its values are nested more than {} deep", maxDepth));
+        if (std::ssize(m_open) >= limits::nesting) {
+            throw overLimit(m_file.source->name(),
+                            fmt::format("its values are nested more than {} deep", limits::nesting));
         }
         m_open.insert(&object);
+        const size_t outerPathBytes = m_pathBytes;
+        m_pathBytes += node.name.size() + 1;
         if (object.is(Kind::Call)) {
             expandInstance(node, object);
         } else if (object.is(Kind::Dict)) {
@@ -103,6 +114,7 @@ private:
             node.text = object.is(Kind::Tuple) ? "tuple" : object.is(Kind::Set) ? "set" : "";
             addItems(node, object.items);
         }
+        m_pathBytes = outerPathBytes;
         m_open.erase(&object);
         if (object.is(Kind::Call) && !hasTensors(node)) {
             m_withoutTensors.insert(&object);
@@ -199,6 +211,7 @@ private:
     void addItems(Node& node, const std::vector<const Object*>& items)
     {
         const bool cut = items.size() > maxPlainItems && std::ranges::all_of(items, isPlain);
+        spend(items.size());
         for (size_t i = 0; i < (cut ? maxPlainItems : items.size()); ++i) {
             node.children.push_back(unfold(std::to_string(i), *items[i]));
         }
@@ -210,7 +223,8 @@ private:
     TorchFile& m_file;
     std::unordered_set<const Object*> m_open;
     std::unordered_set<const Object*> m_withoutTensors;
-    int64_t m_bytes = 0;
+    /// Each key below will repeat the names above it.
+    size_t m_pathBytes = 0;
 };
 
 } // namespace

@@ -66,8 +66,11 @@ void discardWorkspace(const fs::path& workspace, const fs::path& target) noexcep
     if (occupied(workspace / "old") && !occupied(target)) {
         fs::rename(workspace / "old", target, failure);
     }
-    if (!failure) {
-        fs::remove_all(workspace, failure);
+    // The lock goes last, so that a run that is killed in between leaves what the next one recognises.
+    for (const fs::path& part : {workspace / "old", workspace / "new", workspace}) {
+        if (!failure) {
+            fs::remove_all(part, failure);
+        }
     }
 }
 
@@ -171,8 +174,10 @@ void recoverOutput(const fs::path& target)
             continue;
         }
         const bool abandoned = ::flock(openLock(entry.path(), 0).get(), LOCK_EX | LOCK_NB) == 0;
-        if (abandoned) {
+        if (abandoned && !entry.is_symlink(unlistable)) {
             discardWorkspace(entry.path(), target);
+        } else {
+            ::rmdir(entry.path().c_str()); // empty if its writer was killed before it took the lock
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "core/io/json.h"
 
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -10,8 +11,6 @@
 
 namespace ckptscope {
 namespace {
-
-constexpr size_t maxDepth = 200;
 
 // Python writes these bare words, which JSON lacks. They pass through the parser as numbers that mean nothing else.
 struct NonFinite {
@@ -47,7 +46,9 @@ std::string withStandIns(std::string text)
 
 class TreeBuilder : public Json::json_sax_t {
 public:
-    TreeBuilder(Json& root, const std::string& file) : m_root(root), m_file(file) {}
+    TreeBuilder(Json& root, std::string_view text, const std::string& file) : m_root(root), m_text(text), m_file(file)
+    {
+    }
 
     bool null() override { return add(nullptr); }
     bool boolean(bool value) override { return add(value); }
@@ -91,8 +92,22 @@ private:
                     "Correct it there, or fetch the file again");
     }
 
+    /// Of the object that has just been closed.
+    int64_t lineOfMember(size_t place) const
+    {
+        std::vector<size_t> places;
+        for (const auto& [value, members] : m_open) {
+            places.push_back(value.is_array() ? value.size() : members.size() - 1);
+        }
+        places.push_back(place);
+        return lineInJson(m_text, places);
+    }
+
     bool add(Json value)
     {
+        if (++m_values > limits::values) {
+            throw overLimit(m_file, fmt::format("its JSON has more than {} values", limits::values));
+        }
         if (m_open.empty()) {
             m_root = std::move(value);
         } else if (m_open.back().value.is_array()) {
@@ -105,8 +120,8 @@ private:
 
     bool open(Json container)
     {
-        if (m_open.size() >= maxDepth) {
-            throw overLimit(m_file, fmt::format("its JSON is nested more than {} deep", maxDepth));
+        if (std::ssize(m_open) >= limits::nesting) {
+            throw overLimit(m_file, fmt::format("its JSON is nested more than {} deep", limits::nesting));
         }
         m_open.push_back({std::move(container), {}});
         return true;
@@ -122,7 +137,8 @@ private:
             std::unordered_set<std::string_view> names(container.members.size());
             for (auto& [name, value] : container.members) {
                 if (!names.insert(name).second) {
-                    fail(fmt::format("the key '{}' occurs twice in one object", name));
+                    fail(fmt::format("the key '{}' occurs twice in one object, again on line {}", name,
+                                     lineOfMember(object.size())));
                 }
                 object.emplace_back(name, std::move(value));
             }
@@ -131,8 +147,10 @@ private:
     }
 
     Json& m_root;
+    std::string_view m_text;
     const std::string& m_file;
     std::vector<Container> m_open;
+    int64_t m_values = 0;
 };
 
 void writeScalar(std::string& out, const Json& value)
@@ -141,7 +159,10 @@ void writeScalar(std::string& out, const Json& value)
         const auto number = value.get<double>();
         out += std::isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity";
     } else {
-        out += value.dump(-1, ' ', false, Json::error_handler_t::replace);
+        const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+        // JSON lets DEL and the C1 controls stand as they are, but a terminal would act on them.
+        const bool isHarmless = text.find_first_of("\x7f\xc2\xe2") == std::string::npos || printable(text) == text;
+        out += isHarmless ? text : value.dump(-1, ' ', true, Json::error_handler_t::replace);
     }
 }
 
@@ -173,7 +194,7 @@ void write(std::string& out, const Json& value, int depth, size_t indent)
 Json parseJson(std::string_view text, const std::string& file)
 {
     Json root;
-    TreeBuilder builder(root, file);
+    TreeBuilder builder(root, text, file);
     Json::sax_parse(text, static_cast<Json::json_sax_t*>(&builder));
     return root;
 }
@@ -181,6 +202,36 @@ Json parseJson(std::string_view text, const std::string& file)
 Json readJson(const ByteSource& source)
 {
     return parseJson(withStandIns(decodeText(source.readAll(maxJsonBytes))), source.name());
+}
+
+int64_t lineInJson(std::string_view text, const std::vector<size_t>& places)
+{
+    int64_t line = 1;
+    std::vector<size_t> here;
+    bool inString = false;
+    for (size_t at = 0; at < text.size(); ++at) {
+        const char letter = text[at];
+        line += letter == '\n' ? 1 : 0;
+        if (here == places && letter > ' ') {
+            break;
+        }
+        if (inString || letter == '"') {
+            inString = inString != (letter == '"');
+            at += letter == '\\' ? 1 : 0;
+        } else if (letter == '{' || letter == '[') {
+            here.push_back(0);
+        } else if (letter == ',' && !here.empty()) {
+            ++here.back();
+        } else if ((letter == '}' || letter == ']') && !here.empty()) {
+            here.pop_back();
+        }
+    }
+    return line;
+}
+
+int64_t lineInJson(const ByteSource& source, const std::vector<size_t>& places)
+{
+    return lineInJson(decodeText(source.readAll(maxJsonBytes)), places);
 }
 
 const Json& member(const Json& object, std::string_view name)

@@ -17,6 +17,9 @@ constexpr int64_t maxJsonBytes = int64_t{1} << 29;
 Json parseJson(std::string_view text, const std::string& file);
 /// For JSON that people and Python write: any common encoding, and NaN or Infinity as numbers.
 Json readJson(const ByteSource& source);
+/// For an error: the line on which a value starts, given its place in each container from the top down.
+int64_t lineInJson(std::string_view text, const std::vector<size_t>& places);
+int64_t lineInJson(const ByteSource& source, const std::vector<size_t>& places);
 
 /// The member of that name, or null if `object` has none or is no object.
 const Json& member(const Json& object, std::string_view name);

@@ -59,7 +59,11 @@ void parallelFor(size_t count, unsigned threads, const std::function<void(size_t
     {
         std::vector<std::jthread> helpers;
         for (unsigned thread = 1; thread < std::min<size_t>(threads, count); ++thread) {
-            helpers.emplace_back(loop, thread);
+            try {
+                helpers.emplace_back(loop, thread);
+            } catch (const std::system_error&) {
+                break; // under a limit on threads or memory, fewer do the work
+            }
         }
         loop(0);
     }

@@ -14,4 +14,16 @@ void setDefaultThreadCount(unsigned threads);
 /// lowest index is thrown, so that the message does not depend on timing.
 void parallelFor(size_t count, unsigned threads, const std::function<void(size_t, unsigned)>& work);
 
+/// For many cheap items: calls `work(index)` for each, a few thousand to a task.
+template <typename Work>
+void parallelForMany(size_t count, Work work)
+{
+    constexpr size_t atOnce = 8192;
+    parallelFor((count + atOnce - 1) / atOnce, defaultThreadCount(), [&](size_t part, unsigned /*thread*/) {
+        for (size_t index = part * atOnce; index < count && index < (part + 1) * atOnce; ++index) {
+            work(index);
+        }
+    });
+}
+
 } // namespace ckptscope

@@ -66,6 +66,14 @@ std::string_view takeNumber(std::string_view& text)
     return number.substr(std::min(number.find_first_not_of('0'), number.size()));
 }
 
+/// U+202A to U+202E and U+2066 to U+2069, which make text read in another order than it has.
+bool isDirectionOverride(std::string_view character)
+{
+    const auto last = static_cast<uint8_t>(character.back());
+    return (character.starts_with("\xE2\x80") && last >= 0xAA && last <= 0xAE) ||
+           (character.starts_with("\xE2\x81") && last >= 0xA6 && last <= 0xA9);
+}
+
 } // namespace
 
 std::vector<std::string_view> split(std::string_view text, char separator)
@@ -173,6 +181,8 @@ std::string printable(std::string_view text)
         const bool control = character < " " || character == "\x7F" || (length == 2 && character < "\xC2\xA0");
         if (length == 0 || control) {
             safe += fmt::format("\\x{:02x}", static_cast<uint8_t>(character.back()));
+        } else if (isDirectionOverride(character)) {
+            safe += fmt::format("\\u20{:02x}", (character[1] & 0x3) << 6 | (character[2] & 0x3F));
         } else {
             safe += character;
         }

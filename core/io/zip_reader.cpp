@@ -3,6 +3,7 @@
 #include "core/io/checked.h"
 #include "core/io/inflate.h"
 #include "core/io/lazy.h"
+#include "core/io/limits.h"
 #include "core/io/little_endian.h"
 #include "core/io/zip_format.h"
 
@@ -136,6 +137,9 @@ ZipReader::ZipReader(SourcePtr archive) : m_archive(std::move(archive))
     const Directory place = findDirectory(*m_archive);
     const std::string bytes = rangeSource(m_archive, place.offset, place.size)->readAll(maxDirectoryBytes);
     for (std::string_view directory = bytes; !directory.empty();) {
+        if (std::ssize(m_entries) >= limits::keys) {
+            throw overLimit(m_archive->name(), fmt::format("it has more than {} zip members", limits::keys));
+        }
         m_entries.push_back(takeEntry(directory, *m_archive));
         if (!m_byName.emplace(m_entries.back().name, m_entries.size() - 1).second) {
             throw damaged(m_archive->name(), fmt::format("it has two members named '{}'", m_entries.back().name));

@@ -1,7 +1,9 @@
 #include "core/io/zstd.h"
 
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/recent_cache.h"
+#include "core/io/text.h"
 
 #include <zstd.h>
 
@@ -86,6 +88,10 @@ public:
         auto decoder = std::make_shared<Decoder>();
         for (int64_t number = 0; m_size == number * blockBytes; ++number) {
             m_size += std::ssize(decoder->block(*m_compressed, number));
+            if (m_size > limits::zstdBytes) {
+                throw overLimit(m_compressed->name(),
+                                "an item decompresses to more than " + shortBytes(limits::zstdBytes));
+            }
         }
         decoders.get(this, [&decoder] { return decoder; });
     }

@@ -2,6 +2,7 @@
 
 #include "core/io/byte_source.h"
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/little_endian.h"
 
 #include <algorithm>
@@ -36,6 +37,9 @@ public:
         std::string text;
         for (char next = number<char>(); next != '\n'; next = number<char>()) {
             text += next;
+            if (std::ssize(text) > limits::pickleBytes / 4) {
+                throw overLimit(name(), "its pickle has a line of more than 256 MiB");
+            }
         }
         return text;
     }
@@ -61,6 +65,9 @@ private:
         constexpr int64_t readAhead = int64_t{1} << 16;
         skip(0);
         requireRemaining(count);
+        if (count > limits::pickleBytes / 16) {
+            throw overLimit(name(), "its pickle has a number of more than 64 MiB");
+        }
         m_buffer = m_source.readString(position(), std::clamp(readAhead, count, m_source.size() - position()));
     }
 

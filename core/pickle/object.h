@@ -81,6 +81,8 @@ struct Graph {
     const Object* root = nullptr;
     /// Every Persistent, reachable from the root or not.
     std::vector<const Object*> persistents;
+    /// Where the pickle ended.
+    int64_t bytes = 0;
 };
 
 } // namespace ckptscope::pickle

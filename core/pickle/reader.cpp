@@ -1,5 +1,7 @@
 #include "core/pickle/reader.h"
 
+#include "core/io/limits.h"
+#include "core/io/text.h"
 #include "core/pickle/literals.h"
 #include "core/pickle/opcodes.h"
 
@@ -11,8 +13,6 @@
 namespace ckptscope::pickle {
 namespace {
 
-constexpr size_t maxObjects = 20'000'000;
-constexpr size_t maxSteps = 200'000'000;
 constexpr int64_t maxKeptBytes = int64_t{1} << 24;
 
 bool isOneOf(std::string_view name, std::initializer_list<std::string_view> names)
@@ -28,12 +28,13 @@ public:
     Graph run()
     {
         for (Op op = m_input.number<Op>(); op != Op::Stop; op = m_input.number<Op>()) {
-            spend(1);
+            requireRoom();
             if (!pushesScalar(op) && !buildsContainer(op) && !buildsInstance(op) && !keepsBooks(op)) {
                 fail(fmt::format("the unknown opcode 0x{:02x}", static_cast<int>(op)));
             }
         }
         m_graph.root = &pop();
+        m_graph.bytes = m_input.position();
         return std::move(m_graph);
     }
 
@@ -41,13 +42,16 @@ private:
     bool pushesScalar(Op op)
     {
         switch (op) {
-        case Op::None: return push({});
-        case Op::NewTrue:
-        case Op::NewFalse: return push({.kind = Kind::Bool, .integer = op == Op::NewTrue});
+        case Op::None: return pushShared(m_none, {});
+        case Op::NewTrue: return pushShared(m_true, {.kind = Kind::Bool, .integer = 1});
+        case Op::NewFalse: return pushShared(m_false, {.kind = Kind::Bool});
         case Op::Int:
         case Op::Long: return push(decimalLiteral(m_input.line()));
         case Op::BinInt: return push({.kind = Kind::Int, .integer = m_input.number<int32_t>()});
-        case Op::BinInt1: return push({.kind = Kind::Int, .integer = m_input.number<uint8_t>()});
+        case Op::BinInt1: {
+            const auto number = m_input.number<uint8_t>();
+            return pushShared(m_smallIntegers[number], {.kind = Kind::Int, .integer = number});
+        }
         case Op::BinInt2: return push({.kind = Kind::Int, .integer = m_input.number<uint16_t>()});
         case Op::Long1: return push(binaryInteger(m_input.take(m_input.number<uint8_t>())));
         case Op::Long4: return push(binaryInteger(m_input.take(m_input.number<int32_t>())));
@@ -124,7 +128,7 @@ private:
         }
         case Op::Build: {
             const Object& state = pop();
-            top().state = &state;
+            container().state = &state;
             return true;
         }
         case Op::PersId: return pushPersistent(create({.kind = Kind::String, .text = m_input.line()}));
@@ -146,11 +150,11 @@ private:
         // With nothing above the mark, POP removes the mark: protocol 0 does that for a tuple in a cycle.
         case Op::Pop: popItems(!m_marks.empty() && m_marks.back() == m_stack.size() ? popMark() : 1); break;
         case Op::PopMark: popItems(popMark()); break;
-        case Op::Dup: m_stack.push_back(&top()); break;
-        case Op::Put: m_memo[decimalLiteral(m_input.line()).integer] = &top(); break;
-        case Op::BinPut: m_memo[m_input.number<uint8_t>()] = &top(); break;
-        case Op::LongBinPut: m_memo[m_input.number<uint32_t>()] = &top(); break;
-        case Op::Memoize: m_memo[std::ssize(m_memo)] = &top(); break;
+        case Op::Dup: pushAgain(top()); break;
+        case Op::Put: remember(decimalLiteral(m_input.line()).integer); break;
+        case Op::BinPut: remember(m_input.number<uint8_t>()); break;
+        case Op::LongBinPut: remember(m_input.number<uint32_t>()); break;
+        case Op::Memoize: remember(std::ssize(m_memo) + std::ssize(m_strayMemo)); break;
         case Op::Get: recall(decimalLiteral(m_input.line()).integer); break;
         case Op::BinGet: recall(m_input.number<uint8_t>()); break;
         case Op::LongBinGet: recall(m_input.number<uint32_t>()); break;
@@ -171,7 +175,6 @@ private:
             return push({.kind = Kind::Dict});
         }
         if (isOneOf(name, {"builtins.set", "builtins.frozenset"})) {
-            spend(args.item(0).items.size());
             return push({.kind = Kind::Set, .items = args.item(0).items});
         }
         if (name == "_codecs.encode" && args.item(0).is(Kind::String)) {
@@ -180,7 +183,6 @@ private:
         // What protocols 0 and 1 write for NEWOBJ: (class, built-in base, the base's value).
         if (name == "copyreg._reconstructor") {
             const Object& value = args.item(2);
-            spend(value.items.size() + value.entries.size());
             return push({.kind = Kind::Call,
                          .isNew = true,
                          .items = value.items,
@@ -194,7 +196,6 @@ private:
     /// Python 2 passes an OrderedDict its items as a list of pairs.
     bool pushDictFrom(const Object& initial)
     {
-        spend(initial.items.size() + initial.entries.size());
         Object dict{.kind = Kind::Dict, .entries = initial.entries};
         for (const Object* pair : initial.items) {
             dict.entries.push_back({&pair->item(0), &pair->item(1)});
@@ -205,7 +206,6 @@ private:
     /// Protocol 2 has no bytes, and writes them as text with one character for each.
     bool pushLatin1Bytes(const Object& text)
     {
-        spend(text.text.size() / 64);
         Object bytes{.kind = Kind::Bytes, .integer = text.integer};
         for (size_t i = 0; i < text.text.size(); ++i) {
             const auto lead = static_cast<uint8_t>(text.text[i]);
@@ -255,7 +255,8 @@ private:
 
     bool append(const std::vector<const Object*>& items)
     {
-        top().items.insert(top().items.end(), items.begin(), items.end());
+        spend(items.size() * sizeof(void*));
+        container().items.insert(top().items.end(), items.begin(), items.end());
         return true;
     }
 
@@ -264,26 +265,59 @@ private:
         if (items.size() % 2 != 0) {
             fail("a dict key with no value");
         }
+        spend(items.size() * sizeof(void*));
         for (size_t i = 0; i < items.size(); i += 2) {
-            top().entries.push_back({items[i], items[i + 1]});
+            container().entries.push_back({items[i], items[i + 1]});
         }
         return true;
     }
 
+    void remember(int64_t index)
+    {
+        if (index >= 0 && index < std::ssize(m_memo)) {
+            m_memo[index] = &top();
+        } else if (index == std::ssize(m_memo) && m_strayMemo.empty()) {
+            m_memo.push_back(&top());
+        } else {
+            m_strayMemo[index] = &top();
+        }
+        if (std::ssize(m_memo) + std::ssize(m_strayMemo) > limits::values) {
+            refuse(fmt::format("has more than {} objects", limits::values));
+        }
+    }
+
     void recall(int64_t index)
     {
-        const auto found = m_memo.find(index);
-        if (found == m_memo.end()) {
+        if (index >= 0 && index < std::ssize(m_memo)) {
+            pushAgain(*m_memo[index]);
+        } else if (const auto found = m_strayMemo.find(index); found != m_strayMemo.end()) {
+            pushAgain(*found->second);
+        } else {
             fail("a reference to an object that was never stored");
         }
-        m_stack.push_back(found->second);
+    }
+
+    /// Readers copy a text for each reference to it.
+    void pushAgain(Object& object)
+    {
+        spend(object.text.size());
+        m_stack.push_back(&object);
+    }
+
+    /// For the few values that make up half of most pickles.
+    bool pushShared(Object*& shared, Object value)
+    {
+        shared = shared ? shared : &create(std::move(value));
+        m_stack.push_back(shared);
+        return true;
     }
 
     Object& create(Object object)
     {
-        if (m_graph.objects.size() >= maxObjects) {
-            throw overLimit(m_input.name(), fmt::format("its pickle has more than {} objects", maxObjects));
+        if (std::ssize(m_graph.objects) >= limits::values) {
+            refuse(fmt::format("has more than {} objects", limits::values));
         }
+        spend(object.text.size() + (object.items.size() + 2 * object.entries.size()) * sizeof(void*));
         return m_graph.objects.emplace_back(std::move(object));
     }
 
@@ -304,6 +338,14 @@ private:
     {
         requireItems(1);
         return *m_stack.back();
+    }
+
+    Object& container()
+    {
+        if (top().kind <= Kind::Int) {
+            fail("an opcode that adds to a number or to None");
+        }
+        return top();
     }
 
     Object& pop()
@@ -332,14 +374,26 @@ private:
         return count;
     }
 
-    /// Copies count too, since a few bytes of pickle can copy a large container.
-    void spend(size_t steps)
+    void requireRoom()
     {
-        m_steps += steps;
-        if (m_steps > maxSteps) {
-            throw overLimit(m_input.name(), fmt::format("its pickle takes more than {} steps", maxSteps));
+        if (++m_steps > limits::pickleSteps) {
+            refuse(fmt::format("takes more than {} steps", limits::pickleSteps));
+        }
+        if (std::ssize(m_stack) + std::ssize(m_marks) > limits::pickleStack) {
+            refuse(fmt::format("stacks up more than {} objects", limits::pickleStack));
         }
     }
+
+    /// Copies count too, since a few bytes of pickle can copy a large container.
+    void spend(size_t bytes)
+    {
+        m_bytes += static_cast<int64_t>(bytes);
+        if (m_bytes > limits::pickleBytes) {
+            refuse(fmt::format("holds more than {} of text and items", shortBytes(limits::pickleBytes)));
+        }
+    }
+
+    [[noreturn]] void refuse(const std::string& what) const { throw overLimit(m_input.name(), "its pickle " + what); }
 
     [[noreturn]] void fail(std::string_view what) const
     {
@@ -350,8 +404,15 @@ private:
     Graph m_graph;
     std::vector<Object*> m_stack;
     std::vector<size_t> m_marks;
-    std::unordered_map<int64_t, Object*> m_memo;
-    size_t m_steps = 0;
+    /// Python numbers its objects from 0 on. Other writers may not.
+    std::vector<Object*> m_memo;
+    std::unordered_map<int64_t, Object*> m_strayMemo;
+    Object* m_none = nullptr;
+    Object* m_true = nullptr;
+    Object* m_false = nullptr;
+    std::array<Object*, 256> m_smallIntegers{};
+    int64_t m_steps = 0;
+    int64_t m_bytes = 0;
 };
 
 } // namespace

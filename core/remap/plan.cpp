@@ -1,6 +1,7 @@
 #include "core/remap/plan.h"
 
 #include "core/io/arena_map.h"
+#include "core/io/parallel.h"
 #include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
@@ -105,24 +106,30 @@ void judge(Target& target, std::span<const Item* const> offers, const Plan& plan
 void addModelTargets(Plan& plan, const RuleResults& results)
 {
     ItemsByKey byKey(results.items);
-    plan.targets.reserve(plan.model->weights().size());
-    for (const auto& [key, tensor] : plan.model->weights()) {
-        const std::optional<size_t> keptBy = results.keptBy[plan.targets.size()];
-        Target& target = plan.targets.emplace_back(Target{.key = key, .expected = tensor});
-        Offers& offers = byKey[key];
-        judge(target, offers.items(), plan);
-        if (keptBy) {
+    const std::vector<NamedTensor>& wanted = plan.model->weights();
+    std::vector<Offers*> found(wanted.size());
+    plan.targets.resize(wanted.size());
+    parallelForMany(wanted.size(), [&](size_t index) {
+        Target& target = plan.targets[index] = {.key = wanted[index].key, .expected = wanted[index].tensor};
+        const auto entry = byKey.find(target.key);
+        found[index] = entry == byKey.end() ? nullptr : &entry->second;
+        judge(target, found[index] ? found[index]->items() : std::span<const Item* const>(), plan);
+        if (const std::optional<size_t> keptBy = results.keptBy[index]) {
             target.status = Status::Excluded;
             target.rules.push_back(*keptBy);
             target.reason = fmt::format("the model keeps its own values, by rule {}", *keptBy + 1);
         }
+    });
+    for (size_t index = 0; index < wanted.size(); ++index) {
+        Target& target = plan.targets[index];
+        Offers& offers = found[index] ? *found[index] : byKey[wanted[index].key];
         if (offers.target) {
             for (Target* twin : {&plan.targets[*offers.target], &target}) {
                 twin->status = Status::Conflict;
                 twin->reason = "the model has this key more than once";
             }
         }
-        offers.target = plan.targets.size() - 1;
+        offers.target = index;
     }
 }
 

@@ -32,7 +32,10 @@ Rules readRules(const ByteSource& source)
         try {
             rules.push_back(parseRule(each, std::filesystem::path(source.name()).parent_path()));
         } catch (const Error& error) {
-            throw Error(ErrorKind::BadRules, source.name(), fmt::format("rule {}: {}", rules.size() + 1, error.cause()),
+            const auto list = static_cast<size_t>(std::distance(json.begin(), json.find("rules")));
+            throw Error(ErrorKind::BadRules, source.name(),
+                        fmt::format("line {}, rule {}: {}", lineInJson(source, {list, rules.size()}), rules.size() + 1,
+                                    error.cause()),
                         error.wayOut().empty() ? "Correct that rule; docs/rules.md describes each" : error.wayOut());
         }
     }

@@ -2,6 +2,7 @@
 
 #include "core/io/arena_map.h"
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -28,6 +29,8 @@ Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::opti
                     "`ckptscope ls --all` shows where they are");
     }
 
+    requireWithinLimits();
+
     ArenaSet<const Recipe*> seen(m_weights.size());
     for (const NamedTensor& weight : m_weights) {
         m_parameters += seen.insert(weight.tensor.get()).second ? weight.tensor->count() : 0;
@@ -39,6 +42,23 @@ Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::opti
         m_warnings.push_back(fmt::format(
             "{} not among the weights, being outside the root or inside an object: {}",
             counted(std::ssize(leftOut), "tensor") + (leftOut.size() == 1 ? " is" : " are"), listSome(leftOut, 3)));
+    }
+}
+
+void Checkpoint::requireWithinLimits() const
+{
+    if (std::ssize(m_weights) > limits::keys) {
+        throw overLimit(path(), fmt::format("it has more than {} keys", limits::keys));
+    }
+    int64_t elements = 0;
+    for (const auto& [key, tensor] : m_weights) {
+        if (std::ssize(key) > limits::keyBytes) {
+            throw overLimit(path(), fmt::format("it has a key of more than {} bytes", limits::keyBytes));
+        }
+        elements += tensor->count();
+    }
+    if (elements > limits::checkpointElements) {
+        throw overLimit(path(), "its tensors have more than 2^50 elements in all");
     }
 }
 

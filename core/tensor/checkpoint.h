@@ -108,6 +108,7 @@ public:
 
 private:
     Place resolveRoot(const std::optional<std::string>& root) const;
+    void requireWithinLimits() const;
     void collect(const Node& node, const std::string& path);
 
     std::shared_ptr<const Contents> m_contents;

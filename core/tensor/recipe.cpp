@@ -1,15 +1,12 @@
 #include "core/tensor/recipe.h"
 
 #include "core/io/error.h"
+#include "core/io/limits.h"
 
 #include <algorithm>
 
 namespace ckptscope {
 namespace {
-
-constexpr size_t maxDimensions = 64;
-/// Far above any real tensor, and low enough that sums of sizes cannot overflow.
-constexpr int64_t maxElements = int64_t{1} << 40;
 
 Error noValues(const Recipe& tensor)
 {
@@ -50,7 +47,7 @@ Recipe::Recipe(DType dtype, Shape shape, Presence presence, std::string reason)
       m_count(elementCount(m_shape)),
       m_reason(std::move(reason))
 {
-    if (m_shape.size() > maxDimensions || m_count > maxElements) {
+    if (std::ssize(m_shape) > limits::dimensions || m_count > limits::tensorElements) {
         throw overLimit({}, "a tensor has more than 64 dimensions or 2^40 elements");
     }
 }
@@ -59,6 +56,7 @@ Recipe::Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs)
     : Recipe(dtype, std::move(shape), Presence::Stored, {})
 {
     for (const Tensor& each : inputs) {
+        m_isTransposed = m_isTransposed || each->isTransposed();
         if (each->presence() > m_presence) {
             m_presence = each->presence();
             m_reason = each->reason();
@@ -92,6 +90,20 @@ void readSlab(const Recipe& tensor, int64_t first, int64_t count, std::byte* out
         tensor.readBox(box, out);
         out += elementCount(box.size) * sizeOf(tensor.dtype());
     }
+}
+
+int64_t slabLengthOf(const Recipe& tensor, unsigned readers)
+{
+    constexpr int64_t fitsTheCache = int64_t{1} << 19;
+    constexpr int64_t transposedBytes = int64_t{1} << 26;
+    // Any of them may be widened to fp32 on the way.
+    const int64_t share = transposedBytes / std::max<int64_t>(sizeOf(tensor.dtype()), 4) / std::max(readers, 2U);
+    const int64_t most = tensor.isTransposed() ? std::max(share, fitsTheCache) : fitsTheCache;
+    int64_t row = 1;
+    for (size_t dim = tensor.shape().size(); dim-- > 0 && tensor.count() > 0 && row * tensor.shape()[dim] <= most;) {
+        row *= tensor.shape()[dim];
+    }
+    return most / row * row;
 }
 
 Provenance provenanceOf(const Recipe& tensor)

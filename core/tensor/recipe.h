@@ -60,6 +60,9 @@ public:
     /// Whether a tensor of this shape could be loaded into this one.
     virtual bool admits(const Shape& other) const { return other == m_shape; }
 
+    /// Whether a few rows of it are spread over all its bytes, so that only large slabs are cheap to read.
+    bool isTransposed() const { return m_isTransposed; }
+
     Presence presence() const { return m_presence; }
     /// Why there are no values.
     const std::string& reason() const { return m_reason; }
@@ -75,11 +78,13 @@ protected:
 
     const Recipe& input(size_t index = 0) const { return *m_inputs[index]; }
     void setNominalDType(DType dtype) { m_nominalDType = dtype; }
+    void setTransposed() { m_isTransposed = true; }
 
 private:
     DType m_dtype;
     DType m_nominalDType;
     Presence m_presence = Presence::Stored;
+    bool m_isTransposed = false;
     Shape m_shape;
     int64_t m_count;
     std::vector<Tensor> m_inputs;
@@ -88,6 +93,9 @@ private:
 
 /// Reads `count` elements of the flattened tensor, from `first` on. Everything that needs values goes through here.
 void readSlab(const Recipe& tensor, int64_t first, int64_t count, std::byte* out);
+/// How many elements each of several readers should take at once: whole rows where they fit, since a slab that cuts a
+/// row takes three reads for one.
+int64_t slabLengthOf(const Recipe& tensor, unsigned readers);
 
 Provenance provenanceOf(const Recipe& tensor);
 

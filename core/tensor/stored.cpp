@@ -1,9 +1,10 @@
 #include "core/tensor/stored.h"
 
 #include "core/io/checked.h"
+#include "core/tensor/strided_copy.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 namespace ckptscope {
 namespace {
@@ -11,13 +12,6 @@ namespace {
 constexpr int64_t maxScratchBytes = int64_t{1} << 20;
 /// Reading over a gap of this size costs about as much as another read call.
 constexpr int64_t maxGapBytes = 4096;
-
-/// One dimension of a copy, with steps in bytes.
-struct Axis {
-    int64_t size;
-    int64_t inStep;
-    int64_t outStep;
-};
 
 /// Copies strided elements out of a source, with few read calls and little scratch memory.
 class Gather {
@@ -39,32 +33,40 @@ public:
                 m_axes.push_back({box.size[dim], inStep, outStep});
             }
         }
-        std::ranges::sort(m_axes, std::greater(), &Axis::inStep);
+        std::ranges::sort(m_axes, std::greater(), &CopyAxis::inStep);
     }
 
     void into(std::byte* out) { read(m_axes, m_offset, out); }
 
 private:
-    void read(std::span<Axis> axes, int64_t offset, std::byte* out)
+    void read(std::span<CopyAxis> axes, int64_t offset, std::byte* out)
     {
         if (axes.empty()) {
             m_source.read(offset, {out, static_cast<size_t>(m_runBytes)});
             return;
         }
+        // Of all axes but the outer one.
         int64_t span = m_runBytes;
         bool dense = true;
-        for (size_t i = axes.size(); i-- > 0;) {
+        for (size_t i = axes.size(); i-- > 1;) {
             dense = dense && axes[i].inStep - span <= maxGapBytes;
             span += (axes[i].size - 1) * axes[i].inStep;
         }
-        Axis& outer = axes.front();
+        CopyAxis& outer = axes.front();
         const int64_t size = outer.size;
+        const bool isFarApart = outer.inStep - span > maxGapBytes;
+        const int64_t pitch = isFarApart ? span : outer.inStep;
         if (size == 1) {
             read(axes.subspan(1), offset, out);
-        } else if (dense && span <= maxScratchBytes) {
-            m_scratch.resize(span);
-            m_source.read(offset, m_scratch);
-            scatter(axes, m_scratch.data(), out);
+        } else if (dense && (size - 1) * pitch + span <= maxScratchBytes && (!isFarApart || axes.size() > 1)) {
+            m_scratch.resize((size - 1) * pitch + span);
+            for (int64_t i = 0; i < (isFarApart ? size : 1); ++i) {
+                m_source.read(offset + i * outer.inStep,
+                              isFarApart ? std::span(m_scratch).subspan(i * pitch, span) : std::span(m_scratch));
+            }
+            std::vector<CopyAxis> inScratch(axes.begin(), axes.end());
+            inScratch.front().inStep = pitch;
+            copyStrided(std::move(inScratch), m_runBytes, m_scratch.data(), out);
         } else {
             const int64_t half = size / 2;
             outer.size = half;
@@ -75,33 +77,12 @@ private:
         }
     }
 
-    void scatter(std::span<const Axis> axes, const std::byte* in, std::byte* out) const
-    {
-        const Axis& axis = axes.front();
-        const auto copyRuns = [&](auto runBytes) {
-            for (int64_t i = 0; i < axis.size; ++i) {
-                std::memcpy(out + i * axis.outStep, in + i * axis.inStep, runBytes);
-            }
-        };
-        if (axes.size() > 1) {
-            for (int64_t i = 0; i < axis.size; ++i) {
-                scatter(axes.subspan(1), in + i * axis.inStep, out + i * axis.outStep);
-            }
-        } else if (m_runBytes == 2) { // a constant size turns memcpy into one move
-            copyRuns(std::integral_constant<size_t, 2>());
-        } else if (m_runBytes == 4) {
-            copyRuns(std::integral_constant<size_t, 4>());
-        } else {
-            copyRuns(m_runBytes);
-        }
-    }
-
     const ByteSource& m_source;
     int64_t m_elementSize;
     int64_t m_offset;
     /// The length of the runs that are contiguous on both sides.
     int64_t m_runBytes;
-    std::vector<Axis> m_axes;
+    std::vector<CopyAxis> m_axes;
     std::vector<std::byte> m_scratch;
 };
 
@@ -119,6 +100,12 @@ public:
         }
         if (m_view.negated && !isComplex(dtype()) && (!isFloat(dtype()) || isFloat8(dtype()))) {
             throw Error(ErrorKind::Unsupported, m_source->name(), "a lazily negated " + shortName(dtype()) + " tensor");
+        }
+        int64_t outerStride = INT64_MAX;
+        for (size_t dim = 0; dim < m_view.strides.size(); ++dim) {
+            if (shape()[dim] > 1 && m_view.strides[dim] > std::exchange(outerStride, m_view.strides[dim])) {
+                setTransposed();
+            }
         }
     }
 

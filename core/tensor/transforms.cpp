@@ -1,11 +1,11 @@
 #include "core/tensor/transforms.h"
 
 #include "core/io/error.h"
+#include "core/tensor/strided_copy.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace ckptscope {
 namespace {
@@ -61,6 +61,7 @@ public:
     Permuted(const Tensor& tensor, Shape order)
         : Recipe(tensor->dtype(), picked(tensor->shape(), order), {tensor}), m_order(std::move(order))
     {
+        setTransposed();
     }
 
     void readBox(const Box& box, std::byte* out) const override
@@ -72,7 +73,14 @@ public:
         }
         std::vector<std::byte> stored(elementCount(box.size) * sizeOf(dtype()));
         input().readBox(source, stored.data());
-        gather(box.size, picked(contiguousStrides(source.size), m_order), stored.data(), out);
+        const int64_t elementSize = sizeOf(dtype());
+        const Shape inStrides = picked(contiguousStrides(source.size), m_order);
+        const Shape outStrides = contiguousStrides(box.size);
+        std::vector<CopyAxis> axes;
+        for (size_t dim = 0; dim < m_order.size(); ++dim) {
+            axes.push_back({box.size[dim], inStrides[dim] * elementSize, outStrides[dim] * elementSize});
+        }
+        copyStrided(std::move(axes), elementSize, stored.data(), out);
     }
 
 private:
@@ -81,33 +89,6 @@ private:
         Shape result;
         std::ranges::transform(order, std::back_inserter(result), [&values](int64_t dim) { return values[dim]; });
         return result;
-    }
-
-    /// Returns the end of what it wrote.
-    std::byte* gather(std::span<const int64_t> sizes, std::span<const int64_t> strides, const std::byte* in,
-                      std::byte* out) const
-    {
-        const int64_t elementSize = sizeOf(dtype());
-        const int64_t step = strides[0] * elementSize;
-        const auto copyEach = [&](auto bytes) {
-            for (int64_t i = 0; i < sizes[0]; ++i, out += bytes) {
-                std::memcpy(out, in + i * step, bytes);
-            }
-        };
-        if (sizes.size() > 1) {
-            for (int64_t i = 0; i < sizes[0]; ++i) {
-                out = gather(sizes.subspan(1), strides.subspan(1), in + i * step, out);
-            }
-        } else if (strides[0] == 1) {
-            out = std::copy_n(in, sizes[0] * elementSize, out);
-        } else if (elementSize == 2) { // a constant size turns memcpy into one move
-            copyEach(std::integral_constant<size_t, 2>());
-        } else if (elementSize == 4) {
-            copyEach(std::integral_constant<size_t, 4>());
-        } else {
-            copyEach(elementSize);
-        }
-        return out;
     }
 
     Shape m_order;

@@ -139,16 +139,16 @@ private:
 
     void verifyMembers()
     {
-        std::vector<int64_t> sizes;
+        std::vector<Slicing> sizes;
         const double before = m_done;
         for (const Member& member : m_members) {
-            m_done += static_cast<double>(sizes.emplace_back(member.bytes->size()));
+            sizes.push_back({member.bytes->size(), slabBytes});
+            m_done += static_cast<double>(member.bytes->size());
         }
         const double total = std::max({m_total, m_done, 1.0});
-        forEachSlab(
-            sizes, m_work.stage(before / total, m_done / total),
-            [this](const Slab& slab, unsigned thread) { addSlab(m_members[slab.item], slab, m_buffers[thread]); },
-            slabBytes);
+        forEachSlab(sizes, m_work.stage(before / total, m_done / total), [this](const Slab& slab, unsigned thread) {
+            addSlab(m_members[slab.item], slab, m_buffers[thread]);
+        });
         for (const Member& member : std::exchange(m_members, {})) {
             // torch.serialization.set_crc32_options(False) writes zeros.
             const bool hasCrc = member.expected != 0 || member.crc == 0;

@@ -154,7 +154,7 @@ std::vector<TensorChange> compareValues(const Plan& plan, Tolerance tolerance, c
     requireValues(plan);
     std::vector<TensorChange> results;
     std::vector<Pair> pairs;
-    std::vector<int64_t> counts;
+    std::vector<Slicing> slicings;
     std::map<std::pair<const Recipe*, const Recipe*>, size_t> known;
     for (size_t index = 0; index < plan.targets.size(); ++index) {
         const Target& target = plan.targets[index];
@@ -170,8 +170,10 @@ std::vector<TensorChange> compareValues(const Plan& plan, Tolerance tolerance, c
         }
         const auto [entry, isNew] = known.emplace(std::pair(target.tensor.get(), target.expected.get()), pairs.size());
         if (isNew) {
-            pairs.push_back({asReal(target.tensor), asReal(target.expected)});
-            counts.push_back(pairs.back().a->count());
+            const Pair& pair = pairs.emplace_back(Pair{asReal(target.tensor), asReal(target.expected)});
+            const Recipe& slower = pair.a->isTransposed() ? *pair.a : *pair.b;
+            slicings.push_back(
+                {slower.count(), slabLengthOf(slower, 2 * std::max(work.threads, 2U))}); // each holds both sides
         }
         pairs[entry->second].results.push_back(results.size() - 1);
     }
@@ -179,7 +181,7 @@ std::vector<TensorChange> compareValues(const Plan& plan, Tolerance tolerance, c
     kernels::loadAten(); // or its absence would be reported for each key
     std::vector<SlabComparer> comparers(work.threads);
     std::mutex mutex;
-    forEachSlab(counts, work, [&](const Slab& slab, unsigned thread) {
+    forEachSlab(slicings, work, [&](const Slab& slab, unsigned thread) {
         Pair& pair = pairs[slab.item];
         Change change{.count = slab.count};
         std::string failure;
@@ -194,7 +196,7 @@ std::vector<TensorChange> compareValues(const Plan& plan, Tolerance tolerance, c
         while (const auto next = pair.early.extract(pair.change.count)) {
             pair.change += next.mapped();
         }
-        for (const size_t index : pair.change.count == counts[slab.item] ? pair.results : std::vector<size_t>()) {
+        for (const size_t index : pair.change.count == pair.a->count() ? pair.results : std::vector<size_t>()) {
             results[index].change = pair.change;
             results[index].failure = pair.failure;
             if (finished) {

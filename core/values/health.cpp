@@ -79,14 +79,14 @@ public:
 
     void run(const Work& work, Health& health)
     {
-        std::vector<int64_t> counts;
+        std::vector<Slicing> slicings;
         for (const Scan& scan : m_scans) {
-            counts.push_back(scan.values->count());
+            slicings.push_back({scan.values->count(), slabLengthOf(*scan.values, work.threads)});
             health.tensors += scan.isCounted ? 1 : 0;
             health.masters += scan.copy ? 1 : 0;
         }
         std::vector<std::array<Numbers, 2>> readers(work.threads);
-        forEachSlab(counts, work, [&](const Slab& slab, unsigned thread) {
+        forEachSlab(slicings, work, [&](const Slab& slab, unsigned thread) {
             scanSlab(m_scans[slab.item], slab, readers[thread][0], readers[thread][1]);
         });
         for (const Subject& subject : m_subjects) {

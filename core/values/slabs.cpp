@@ -16,14 +16,14 @@ Work Work::stage(double from, double to) const
     return part;
 }
 
-void forEachSlab(const std::vector<int64_t>& counts, const Work& work,
-                 const std::function<void(const Slab&, unsigned)>& visit, int64_t slabSize)
+void forEachSlab(const std::vector<Slicing>& items, const Work& work,
+                 const std::function<void(const Slab&, unsigned)>& visit)
 {
     std::vector<int64_t> firstSlabs{0};
     int64_t total = 0;
-    for (const int64_t count : counts) {
+    for (const auto& [count, length] : items) {
         total = checkedAdd(total, count);
-        firstSlabs.push_back(firstSlabs.back() + count / slabSize + (count % slabSize > 0 ? 1 : 0));
+        firstSlabs.push_back(firstSlabs.back() + count / length + (count % length > 0 ? 1 : 0));
     }
     std::mutex mutex;
     int64_t done = 0;
@@ -33,8 +33,8 @@ void forEachSlab(const std::vector<int64_t>& counts, const Work& work,
         }
         const auto number = static_cast<int64_t>(index);
         const size_t item = std::ranges::upper_bound(firstSlabs, number) - firstSlabs.begin() - 1;
-        const int64_t first = (number - firstSlabs[item]) * slabSize;
-        const Slab slab{item, first, std::min(slabSize, counts[item] - first)};
+        const int64_t first = (number - firstSlabs[item]) * items[item].slabLength;
+        const Slab slab{item, first, std::min(items[item].slabLength, items[item].count - first)};
         visit(slab, thread);
         if (work.progress) {
             const std::scoped_lock lock(mutex);

@@ -20,7 +20,11 @@ struct Work {
     Work stage(double from, double to) const;
 };
 
-constexpr int64_t slabElements = int64_t{1} << 19;
+/// The elements of one item, and how many of them make a slab.
+struct Slicing {
+    int64_t count = 0;
+    int64_t slabLength = 1;
+};
 
 /// A range of the elements of one of several items.
 struct Slab {
@@ -29,9 +33,8 @@ struct Slab {
     int64_t count = 0;
 };
 
-/// Visits every slab of items that have these numbers of elements, starting them in order. `visit` also gets the
-/// number of its thread.
-void forEachSlab(const std::vector<int64_t>& counts, const Work& work,
-                 const std::function<void(const Slab&, unsigned)>& visit, int64_t slabSize = slabElements);
+/// Visits every slab of these items, starting them in order. `visit` also gets the number of its thread.
+void forEachSlab(const std::vector<Slicing>& items, const Work& work,
+                 const std::function<void(const Slab&, unsigned)>& visit);
 
 } // namespace ckptscope

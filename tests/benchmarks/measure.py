@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,10 +51,13 @@ def clear(folder="out"):
 def interleaved(commands, **settings):
     """Each command's runs, by its name. A first round warms the caches, and does not count."""
     runs = {name: [] for name in commands}
-    for _ in range(ROUNDS + 1):
-        for name, command in commands.items():
+    for turn in range(ROUNDS + 1):
+        # Each goes first in turn, since the place in a round changes the time.
+        names = deque(commands)
+        names.rotate(turn)
+        for name in names:
             clear()
-            runs[name].append(run(command, **settings))
+            runs[name].append(run(commands[name], **settings))
     return {name: each[1:] for name, each in runs.items()}
 
 

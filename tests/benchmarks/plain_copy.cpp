@@ -9,7 +9,7 @@
 
 int main(int argc, char** argv)
 {
-    constexpr off_t chunk = off_t{1} << 20;
+    constexpr off_t chunk = off_t{1} << 21; // as large as a slab of an export
     const int from = argc < 3 ? -1 : open(argv[1], O_RDONLY);
     const int to = from < 0 ? -1 : open(argv[2], O_WRONLY | O_CREAT | O_EXCL, 0666);
     std::atomic<off_t> next = 0;

@@ -199,8 +199,11 @@ void CompareView::refresh()
     m_filters->setComparison(*comparison, comparison != m_document.comparison());
     {
         const QScopedValueRollback following(m_following, true);
+        const KeyFilter filter = m_filters->filter();
+        PerSide<RowLayout> layouts;
+        onBothSides([&](Side side) { layouts[side] = m_views[side]->layoutFor(*comparison, filter); });
         for (const Side side : bothSides) {
-            m_views[side]->setContents(comparison, m_filters->filter());
+            m_views[side]->setContents(comparison, filter, std::move(layouts[side]));
         }
     }
     arrangeSides();

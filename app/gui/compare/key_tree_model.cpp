@@ -25,9 +25,8 @@ KeyTreeModel::KeyTreeModel(Side side, QObject* parent)
 {
 }
 
-bool KeyTreeModel::setContents(ComparisonPtr comparison, const KeyFilter& filter, const Folding& folding)
+bool KeyTreeModel::setContents(ComparisonPtr comparison, RowLayout layout)
 {
-    RowLayout layout(*comparison, m_side, filter, folding);
     if (layout == m_layout) {
         m_comparison = std::move(comparison);
         if (rowCount() > 0) { // views redraw everything for a range, so the top level stands for all

@@ -16,7 +16,7 @@ public:
     KeyTreeModel(Side side, QObject* parent);
 
     /// Returns whether other rows are shown now.
-    bool setContents(ComparisonPtr comparison, const KeyFilter& filter, const Folding& folding);
+    bool setContents(ComparisonPtr comparison, RowLayout layout);
 
     Side side() const { return m_side; }
     const Comparison& comparison() const { return *m_comparison; }

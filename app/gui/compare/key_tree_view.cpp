@@ -43,7 +43,18 @@ KeyTreeView::KeyTreeView(Side side) : m_model(new KeyTreeModel(side, this)), m_d
     connect(this, &QTreeView::collapsed, this, [this](const QModelIndex& index) { noteExpansion(index, false); });
 }
 
-void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& filter)
+RowLayout KeyTreeView::layoutFor(const Comparison& comparison, const KeyFilter& filter) const
+{
+    const bool isNewTree = comparison.sides[side()].tree.get() != m_model->tree();
+    return {comparison, side(), filter, isNewTree ? Folding{m_folding.isOn} : m_folding};
+}
+
+void KeyTreeView::layOutAgain()
+{
+    setContents(ComparisonPtr(m_model->sharedComparison()), m_filter, layoutFor(m_model->comparison(), m_filter));
+}
+
+void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& filter, RowLayout layout)
 {
     const bool isNewTree = comparison->sides[side()].tree.get() != m_model->tree();
     const int current = isNewTree ? KeyTree::none : currentRow();
@@ -52,7 +63,7 @@ void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& 
     if (isNewTree) {
         m_folding.opened.clear();
     }
-    if (!m_model->setContents(comparison, filter, m_folding)) {
+    if (!m_model->setContents(comparison, std::move(layout))) {
         return;
     }
 
@@ -95,7 +106,7 @@ void KeyTreeView::openFirstRows(int mostLines, bool everyLayer)
     for (int64_t lines = 0; !pending.empty() && m_model->tree();) {
         const int row = pending.front();
         pending.pop_front();
-        const std::vector<int>& children = m_model->layout().children(row);
+        const std::span<const int> children = m_model->layout().children(row);
         if (row != KeyTree::top && lines + std::ssize(children) > mostLines) {
             continue;
         }
@@ -140,7 +151,7 @@ void KeyTreeView::fitColumns()
 void KeyTreeView::setFoldsLayers(bool isOn)
 {
     m_folding = {isOn};
-    setContents(ComparisonPtr(m_model->sharedComparison()), m_filter);
+    layOutAgain();
 }
 
 int KeyTreeView::foldRowAbove(int row) const
@@ -170,7 +181,7 @@ void KeyTreeView::setFoldOpen(int scope, bool isOpen)
     } else {
         m_folding.opened.erase(scope);
     }
-    setContents(ComparisonPtr(m_model->sharedComparison()), m_filter);
+    layOutAgain();
 }
 
 void KeyTreeView::setPlaceholder(const QString& text)

@@ -18,7 +18,9 @@ public:
 
     Side side() const { return m_model->side(); }
     const KeyTreeModel& keys() const { return *m_model; }
-    void setContents(const ComparisonPtr& comparison, const KeyFilter& filter);
+    void setContents(const ComparisonPtr& comparison, const KeyFilter& filter, RowLayout layout);
+    /// The slow part of setContents, which another thread can do while this one waits.
+    RowLayout layoutFor(const Comparison& comparison, const KeyFilter& filter) const;
     bool isFiltered() const { return m_filter.isActive(); }
     void setFoldsLayers(bool isOn);
     /// The nearest row at or above this one that has a fold to open or close, or none.
@@ -80,6 +82,7 @@ protected:
     void updateGeometries() override;
 
 private:
+    void layOutAgain();
     void openFirstRows(int mostLines, bool everyLayer);
     void noteExpansion(const QModelIndex& index, bool open);
     void paintGutter(QPainter& painter, const QRect& line, const QModelIndex& index) const;

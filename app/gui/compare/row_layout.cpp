@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 namespace ckptscope::gui {
 namespace {
@@ -22,9 +23,10 @@ std::string_view numberOf(std::string_view label)
     return parseNatural(number) && (number.size() == 1 || number[0] != '0') ? number : std::string_view();
 }
 
-size_t hashOf(std::string_view text, size_t likeness)
+/// Not linear, so that sums of these differ when two children trade their contents.
+size_t mixed(size_t contents, size_t label)
 {
-    return qHashMulti(0, qHashBits(text.data(), text.size(), likeness));
+    return qHash(qHash(contents) + label);
 }
 
 } // namespace
@@ -32,18 +34,24 @@ size_t hashOf(std::string_view text, size_t likeness)
 RowLayout::RowLayout(const Comparison& comparison, Side side, const KeyFilter& filter, const Folding& folding)
     : m_tree(comparison.sides[side].tree), m_rows(std::max<size_t>(comparison.rows[side].size(), 1))
 {
-    Likeness likeness(m_rows.size());
+    Likenesses likeness(m_rows.size());
+    std::vector<char> isShown(m_rows.size());
+    m_children.reserve(m_rows.size());
     for (int row = static_cast<int>(comparison.rows[side].size()) - 1; row >= KeyTree::top; --row) {
-        likeness[row] = comparison.rows[side][row].likeness;
-        for (const int child : (*m_tree)[row].children) {
-            const KeyTree::Row& entry = (*m_tree)[child];
-            if (entry.isKey() ? filter.accepts(comparison, side, child) : !children(child).empty()) {
-                m_rows[row].children.push_back(child);
+        const KeyTree::Row& entry = (*m_tree)[row];
+        likeness[row] = {comparison.rows[side][row].likeness, comparison.rows[side][row].labelHash};
+        m_rows[row].firstChild = static_cast<int>(m_children.size());
+        for (const int child : entry.children) {
+            if (isShown[child]) {
+                m_children.push_back(child);
+                ++m_rows[row].childCount;
                 m_rows[child].standIn = child;
                 // A sum, since a layer that straddles two shards lists its keys in another order.
-                likeness[row] += hashOf(entry.label, likeness[child]);
+                likeness[row].contents += mixed(likeness[child].contents, likeness[child].label);
             }
         }
+        isShown[row] =
+            static_cast<char>(entry.isKey() ? filter.accepts(comparison, side, row) : m_rows[row].childCount > 0);
     }
     arrange(KeyTree::top, likeness, folding);
     for (int row = 1; row < std::ssize(m_rows); ++row) {
@@ -54,9 +62,8 @@ RowLayout::RowLayout(const Comparison& comparison, Side side, const KeyFilter& f
     }
 }
 
-void RowLayout::arrange(int scope, const Likeness& likeness, const Folding& folding)
+void RowLayout::arrange(int scope, const Likenesses& likeness, const Folding& folding)
 {
-    std::vector<int>& shown = m_rows[scope].children;
     std::vector<Fold> folds = folding.isOn ? foldsIn(scope, likeness) : std::vector<Fold>();
     if (!folds.empty() && folding.opened.contains(scope)) {
         m_opened.insert(scope);
@@ -64,12 +71,13 @@ void RowLayout::arrange(int scope, const Likeness& likeness, const Folding& fold
     }
     for (Fold& fold : folds) {
         for (const int member : std::span(fold.members).subspan(1)) {
-            hideBehind(member, fold.members[0]);
+            hideBehind(member, fold.members[0], likeness);
         }
         m_folds[fold.members[0]] = fold;
     }
-    std::erase_if(shown, [this](int child) { return m_rows[child].standIn != child; });
-    for (const int child : shown) {
+    const auto isHidden = [this](int child) { return m_rows[child].standIn != child; };
+    m_rows[scope].childCount -= static_cast<int>(std::ranges::remove_if(childrenToChange(scope), isHidden).size());
+    for (const int child : children(scope)) {
         const auto fold = m_folds.find(child);
         m_rows[child].copies =
             m_rows[scope].copies * (fold == m_folds.end() ? 1 : static_cast<int>(fold->second.members.size()));
@@ -77,27 +85,30 @@ void RowLayout::arrange(int scope, const Likeness& likeness, const Folding& fold
     }
     // A row heads one fold at most, or one of them could not be opened.
     if (folds.size() == 1 && folds[0].members.size() == (*m_tree)[scope].children.size() && scope != KeyTree::top &&
-        !m_folds.contains(scope) && !children(shown[0]).empty()) {
-        const int first = shown[0];
+        !m_folds.contains(scope) && !children(folds[0].members[0]).empty()) {
+        const int first = folds[0].members[0];
         m_shared[scope] = first;
         m_rows[first].standIn = scope;
-        shown = std::move(m_rows[first].children);
+        m_rows[scope].firstChild = m_rows[first].firstChild;
+        m_rows[scope].childCount = std::exchange(m_rows[first].childCount, 0);
     }
+    const std::span<const int> shown = children(scope);
     for (int place = 0; place < std::ssize(shown); ++place) {
         m_rows[shown[place]].parent = scope;
         m_rows[shown[place]].place = place;
     }
 }
 
-std::vector<RowLayout::Fold> RowLayout::foldsIn(int scope, const Likeness& likeness) const
+std::vector<RowLayout::Fold> RowLayout::foldsIn(int scope, const Likenesses& likeness) const
 {
     std::vector<Fold> folds;
     std::unordered_map<size_t, size_t> byLikeness;
     for (const int child : children(scope).size() < leastMembers ? std::span<const int>() : children(scope)) {
         const std::string_view label = (*m_tree)[child].label;
         if (const std::string_view number = numberOf(label); !number.empty()) {
-            const auto [entry, isNew] =
-                byLikeness.emplace(hashOf(label.substr(number.size()), likeness[child]), folds.size());
+            const auto [entry, isNew] = byLikeness.emplace(
+                mixed(likeness[child].contents, std::hash<std::string_view>()(label.substr(number.size()))),
+                folds.size());
             (isNew ? folds.emplace_back(Fold{scope}) : folds[entry->second]).members.push_back(child);
         }
     }
@@ -112,20 +123,21 @@ std::vector<RowLayout::Fold> RowLayout::foldsIn(int scope, const Likeness& liken
     return folds;
 }
 
-void RowLayout::hideBehind(int row, int original)
+void RowLayout::hideBehind(int row, int original, const Likenesses& likeness)
 {
     m_rows[row].standIn = original;
-    const auto labelOf = [this](int each) -> const std::string& { return (*m_tree)[each].label; };
-    std::vector<int>& own = m_rows[row].children;
+    const auto labelOf = [&likeness](int each) { return likeness[each].label; };
+    const std::span<int> own = childrenToChange(row);
+    std::span<const int> originals = children(original);
     std::vector<int> sorted;
-    if (!std::ranges::equal(own, children(original), {}, labelOf, labelOf)) {
-        sorted = children(original);
+    if (!std::ranges::equal(own, originals, {}, labelOf, labelOf)) {
+        sorted.assign(originals.begin(), originals.end());
         std::ranges::sort(sorted, {}, labelOf);
         std::ranges::sort(own, {}, labelOf);
+        originals = sorted;
     }
-    const std::vector<int>& originals = sorted.empty() ? children(original) : sorted;
     for (size_t i = 0; i < std::min(own.size(), originals.size()); ++i) {
-        hideBehind(own[i], originals[i]);
+        hideBehind(own[i], originals[i], likeness);
     }
 }
 

@@ -41,7 +41,10 @@ public:
     std::vector<int> rowsBehind(int row) const;
 
     // These take shown rows.
-    const std::vector<int>& children(int row) const { return m_rows[row].children; }
+    std::span<const int> children(int row) const
+    {
+        return std::span(m_children).subspan(m_rows[row].firstChild, m_rows[row].childCount);
+    }
     int parent(int row) const { return m_rows[row].parent; }
     int place(int row) const { return m_rows[row].place; }
     int64_t copies(int row) const { return m_rows[row].copies; }
@@ -60,7 +63,9 @@ public:
 
 private:
     struct Entry {
-        std::vector<int> children{};
+        /// In m_children. A list for each row would take most of the time to lay out a large tree.
+        int firstChild = 0;
+        int childCount = 0;
         int standIn = KeyTree::none;
         int parent = KeyTree::none;
         int place = 0;
@@ -68,15 +73,25 @@ private:
 
         bool operator==(const Entry&) const = default;
     };
-    using Likeness = std::vector<size_t>;
+    struct Likeness {
+        /// Of all that is shown below the row.
+        size_t contents = 0;
+        size_t label = 0;
+    };
+    using Likenesses = std::vector<Likeness>;
 
-    void arrange(int scope, const Likeness& likeness, const Folding& folding);
-    std::vector<Fold> foldsIn(int scope, const Likeness& likeness) const;
-    void hideBehind(int row, int original);
+    void arrange(int scope, const Likenesses& likeness, const Folding& folding);
+    std::vector<Fold> foldsIn(int scope, const Likenesses& likeness) const;
+    void hideBehind(int row, int original, const Likenesses& likeness);
+    std::span<int> childrenToChange(int row)
+    {
+        return std::span(m_children).subspan(m_rows[row].firstChild, m_rows[row].childCount);
+    }
     std::string pathOf(int row, bool escaped) const;
 
     std::shared_ptr<const KeyTree> m_tree;
     std::vector<Entry> m_rows = std::vector<Entry>(1);
+    std::vector<int> m_children;
     /// By their first members.
     std::map<int, Fold> m_folds;
     /// From a scope to the first member of the fold that shares its row.

@@ -1,10 +1,11 @@
 #include "app/gui/document/comparison.h"
 
 #include "core/formats/model.h"
+#include "core/io/arena_map.h"
+#include "core/io/parallel.h"
 
 #include <QHashFunctions>
-
-#include <unordered_map>
+#include <QThreadPool>
 
 namespace ckptscope::gui {
 namespace {
@@ -57,6 +58,9 @@ size_t likenessOf(const Recipe* tensor)
 void markLikeness(Comparison& comparison, Side side)
 {
     const std::vector<NamedTensor>& weights = comparison.sides[side].checkpoint->weights();
+    std::ranges::transform(
+        comparison.sides[side].tree->rows(), std::back_inserter(comparison.rows[side]),
+        [](const KeyTree::Row& row) { return RowState{.labelHash = std::hash<std::string>()(row.label)}; });
     for (size_t weight = 0; weight < weights.size(); ++weight) {
         size_t likeness = likenessOf(weights[weight].tensor.get());
         const auto add = [&likeness](const auto& fate) {
@@ -94,7 +98,7 @@ void rollUp(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree* oth
 /// The same name on both sides is the better partner for a scope, even if little below it matches yet.
 void preferNamesakes(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree& other)
 {
-    std::unordered_map<std::string_view, int> byPath;
+    ArenaMap<std::string_view, int> byPath(other.rows().size());
     for (int row = 1; row < std::ssize(other.rows()); ++row) {
         if (!other[row].isKey()) {
             byPath.emplace(other[row].path, row);
@@ -131,7 +135,22 @@ Opened modelFor(const PerSide<Opened>& opened, const Comparison* previous)
     return model == opened.model.checkpoint ? opened.model : Opened::from(model);
 }
 
+/// The last to let go is often a widget, and freeing a large plan would hold up the window.
+void deleteInBackground(const Comparison* comparison)
+{
+    QThreadPool* pool = QThreadPool::globalInstance();
+    if (!pool || !comparison->plan || !pool->tryStart([comparison] { delete comparison; })) {
+        delete comparison;
+    }
+}
+
 } // namespace
+
+void onBothSides(const std::function<void(Side)>& work)
+{
+    parallelFor(bothSides.size(), defaultThreadCount(),
+                [&work](size_t side, unsigned /*thread*/) { work(bothSides[side]); });
+}
 
 Opened Opened::from(CheckpointPtr checkpoint, OpenOptions options)
 {
@@ -159,7 +178,7 @@ Pointee Comparison::pointee(Side side, int row) const
 
 ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const Comparison* previous)
 {
-    auto comparison = std::make_shared<Comparison>(Comparison{opened, opened.model.checkpoint});
+    std::shared_ptr<Comparison> comparison(new Comparison{opened, opened.model.checkpoint}, deleteInBackground);
     PerSide<Opened>& sides = comparison->sides;
     if (sides.checkpoint.checkpoint) {
         sides.model = modelFor(opened, previous);
@@ -168,17 +187,16 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
             sides.model = resultOf(*comparison->plan);
         }
     }
-    for (const Side side : bothSides) {
+    onBothSides([&](Side side) {
         if (sides[side].tree) {
-            comparison->rows[side].resize(sides[side].tree->rows().size());
             markLikeness(*comparison, side);
         }
-    }
+    });
     if (!comparison->plan) {
         return comparison;
     }
     markKeys(*comparison);
-    for (const Side side : bothSides) {
+    onBothSides([&](Side side) {
         const KeyTree* other = sides[opposite(side)].tree.get();
         if (sides[side].tree) {
             rollUp(comparison->rows[side], *sides[side].tree, other);
@@ -186,7 +204,7 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
         if (sides.model.tree) {
             preferNamesakes(comparison->rows[side], *sides[side].tree, *other);
         }
-    }
+    });
     comparison->notes = notesOn(*comparison->plan);
     return comparison;
 }

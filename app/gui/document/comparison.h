@@ -18,6 +18,9 @@ constexpr Side opposite(Side side)
     return side == Side::Checkpoint ? Side::Model : Side::Checkpoint;
 }
 
+/// At the same time, and waits for both.
+void onBothSides(const std::function<void(Side)>& work);
+
 template <typename Value>
 struct PerSide {
     Value checkpoint{};
@@ -60,11 +63,12 @@ private:
 
 struct RowState {
     /// Of all keys at or below the row. Empty if there is nothing to compare with.
-    StatusSet statuses;
+    StatusSet statuses{};
     /// The row on the other side that corresponds best.
     int partner = KeyTree::none;
     /// For a key, a hash of all that it must share with others to be folded with them.
     size_t likeness = 0;
+    size_t labelHash = 0;
 };
 
 /// A checkpoint key that feeds a model key, as rows of the two trees.

@@ -3,6 +3,7 @@
 #include "core/formats/safetensors.h"
 #include "core/formats/torch_tree.h"
 #include "core/io/error.h"
+#include "core/io/text.h"
 #include "core/io/zstd.h"
 
 #include <fmt/format.h>
@@ -15,9 +16,9 @@ SourcePtr DataFile::open(const Place& place) const
 {
     SourcePtr item = rangeSource(m_source, place.offset, place.length);
     for (const std::string& transform : place.transforms) {
-        if (transform != "stream.zstd/1") {
+        if (transform != "stream.zstd/1" || place.transforms.size() > 1) {
             throw Error(ErrorKind::Unsupported, m_source->name(),
-                        fmt::format("its items are encoded with '{}'", transform),
+                        fmt::format("its items are encoded with '{}'", listSome(place.transforms)),
                         "Save the checkpoint without that extension");
         }
         item = zstdSource(item);

@@ -4,6 +4,7 @@
 #include "core/formats/pickle_text.h"
 #include "core/formats/state_dict.h"
 #include "core/io/checked.h"
+#include "core/io/limits.h"
 #include "core/io/text.h"
 #include "core/pickle/reader.h"
 
@@ -16,8 +17,6 @@ namespace {
 
 using pickle::Kind;
 using pickle::Object;
-
-constexpr size_t maxNesting = 200;
 
 /// One `.metadata`, or with use_collectives=False one `__RANK.metadata` for each rank.
 std::vector<std::string> indexNames(const Folder& folder)
@@ -131,7 +130,7 @@ private:
     /// A dot in a name may be part of it, so only the recorded path gives the nesting.
     static std::vector<std::string> pathOf(const std::string& name, const Object* recorded)
     {
-        if (!recorded || recorded->items.empty() || recorded->items.size() > maxNesting) {
+        if (!recorded || recorded->items.empty() || std::ssize(recorded->items) > limits::nesting) {
             return {name};
         }
         std::vector<std::string> path;

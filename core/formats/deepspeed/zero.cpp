@@ -1,6 +1,7 @@
 #include "core/formats/deepspeed/zero.h"
 
 #include "core/formats/deepspeed/partitions.h"
+#include "core/io/limits.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
 #include "core/tensor/convert.h"
@@ -16,8 +17,6 @@ namespace {
 using pickle::Kind;
 using pickle::Object;
 
-constexpr int64_t maxRanks = 1'000'000;
-
 /// Runs `read` on each of the files in parallel. Those that fail become faults, and the others are recorded.
 void readEach(const Folder& folder, const std::vector<std::string>& names, ZeroWeights& result,
               const std::function<void(size_t, TorchFile&)>& read)
@@ -25,6 +24,10 @@ void readEach(const Folder& folder, const std::vector<std::string>& names, ZeroW
     std::vector<SourcePtr> sources(names.size());
     std::vector<std::string> faults(names.size());
     parallelFor(names.size(), defaultThreadCount(), [&](size_t i, unsigned /*thread*/) {
+        if (!folder.hasFile(names[i])) { // quicker than an exception, and a damaged count makes many
+            faults[i] = names[i] + " is absent";
+            return;
+        }
         try {
             sources[i] = folder.open(names[i]);
             TorchFile file = readTorchFile(sources[i]);
@@ -142,7 +145,10 @@ void readFrozen(const Folder& folder, const TagFiles& files, int64_t part, const
 
 int64_t checkedRanks(int64_t ranks)
 {
-    if (ranks < 1 || ranks > maxRanks) {
+    if (ranks > limits::ranks) {
+        throw overLimit({}, fmt::format("it claims {} ranks, where {} are allowed", ranks, limits::ranks));
+    }
+    if (ranks < 1) {
         throw damaged({}, fmt::format("it claims {} ranks", ranks));
     }
     return ranks;

@@ -3,6 +3,7 @@
 #include "core/formats/megatron/tensor_parallel.h"
 #include "core/formats/torch_tree.h"
 #include "core/formats/unnamed_masters.h"
+#include "core/io/limits.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
 
@@ -16,8 +17,6 @@ namespace {
 
 using pickle::Kind;
 using pickle::Object;
-
-constexpr int64_t maxRanks = 100'000;
 
 bool isModelKey(std::string_view key)
 {
@@ -82,7 +81,7 @@ public:
           m_stages(degree("pipeline_model_parallel_size")),
           m_expertRanks(degree("expert_model_parallel_size"))
     {
-        if (m_tensorRanks * m_stages * m_expertRanks > maxRanks) {
+        if (m_tensorRanks * m_stages * m_expertRanks > limits::ranks) {
             throw damaged({}, "its args claim too many ranks");
         }
         // Only args tell whether mp_rank_00_001 is a stage or an expert rank, and whether the last stage is there.
@@ -145,7 +144,10 @@ public:
     }
 
 private:
-    int64_t degree(const char* name) const { return std::clamp<int64_t>(m_args.attribute(name).integer, 1, maxRanks); }
+    int64_t degree(const char* name) const
+    {
+        return std::clamp<int64_t>(m_args.attribute(name).integer, 1, limits::ranks);
+    }
 
     /// Each rank's masters agree with its own copies, so only this shows a file from another save.
     void requireOneIteration(const std::vector<std::string>& names)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+/// What a file may ask of us before it is refused. Each is well above real use, and docs/safety.md lists them.
+namespace ckptscope::limits {
+
+/// Of pickled values and of JSON.
+constexpr int64_t nesting = 200;
+/// Objects of one pickle, or values of one JSON file.
+constexpr int64_t values = 20'000'000;
+
+constexpr int64_t pickleSteps = 200'000'000;
+constexpr int64_t pickleStack = 5'000'000;
+/// Text and items, counting a text each time that it is referred to.
+constexpr int64_t pickleBytes = int64_t{1} << 30;
+
+/// A tree with its shared references unfolded may take the floor plus a multiple of its pickle, up to the ceiling.
+constexpr int64_t treeFloorBytes = int64_t{1} << 26;
+constexpr int64_t treeGrowth = 200;
+constexpr int64_t treeBytes = int64_t{1} << 30;
+
+/// The tensors of a torch file may hold the floor plus a multiple of its storages. Zero strides, overlapping views and
+/// sparse tensors hold more than is stored.
+constexpr int64_t expansionFloorBytes = int64_t{1} << 34;
+constexpr int64_t expansion = 8;
+/// One item of a distributed checkpoint, decompressed.
+constexpr int64_t zstdBytes = int64_t{1} << 34;
+
+/// Of a checkpoint, and members of a zip archive.
+constexpr int64_t keys = 5'000'000;
+constexpr int64_t keyBytes = 65'536;
+constexpr int64_t ranks = 200'000;
+
+// These keep every sum of sizes far from overflowing.
+constexpr int64_t dimensions = 64;
+constexpr int64_t tensorElements = int64_t{1} << 40;
+constexpr int64_t checkpointElements = int64_t{1} << 50;
+
+} // namespace ckptscope::limits
