@@ -9,6 +9,7 @@ dependencies:
   - ninja
   - ccache
   - pkg-config
+  - patchelf
   # Libraries
   - qt6-main >=6.4,<7
   - libgl-devel

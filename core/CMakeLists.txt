@@ -3,14 +3,7 @@ find_package(ZLIB REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
-# Debian 12 ships no CMake package for these.
-function(find_plain_library name header)
-    find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
-    find_library(${name}_LIBRARY ${name} REQUIRED)
-    add_library(deps::${name} UNKNOWN IMPORTED GLOBAL)
-    set_target_properties(deps::${name} PROPERTIES
-        IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
-endfunction()
+include(${PROJECT_SOURCE_DIR}/packaging/FindPlainLibrary.cmake)
 find_plain_library(deflate libdeflate.h)
 find_plain_library(zstd zstd.h)
 find_plain_library(re2 re2/re2.h)
@@ -21,7 +14,11 @@ find_plain_library(torch_cpu ATen/core/Tensor.h)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 list(FILTER sources EXCLUDE REGEX "/aten_module\\.cpp$")
 add_library(ckptscope_core STATIC ${sources})
-target_include_directories(ckptscope_core PUBLIC ${PROJECT_SOURCE_DIR})
+add_library(ckptscope::core ALIAS ckptscope_core)
+set_target_properties(ckptscope_core PROPERTIES EXPORT_NAME core)
+target_compile_features(ckptscope_core PUBLIC cxx_std_20)
+target_include_directories(ckptscope_core PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/ckptscope>)
 target_include_directories(ckptscope_core SYSTEM PRIVATE ${c10_INCLUDE_DIR})
 target_compile_definitions(ckptscope_core PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ckptscope_core

@@ -35,8 +35,6 @@ else()
     list(FILTER test_sources EXCLUDE REGEX "/app/gui/[^/]*$")
 endif()
 
-# Sanitizers slow everything down.
-set(timeout $<IF:$<BOOL:${CKPTSCOPE_SANITIZE}>,1800,600>)
 foreach(source IN LISTS test_sources)
     cmake_path(GET source STEM name)
     add_executable(${name} ${source})
@@ -46,7 +44,7 @@ foreach(source IN LISTS test_sources)
         target_link_libraries(${name} PRIVATE test_driver ckptscope_gui)
     endif()
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT ${timeout})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 900)
 endforeach()
 
 target_compile_definitions(survey_test PRIVATE TEST_PYTHON="${CKPTSCOPE_TEST_PYTHON}")
@@ -69,13 +67,22 @@ if(CKPTSCOPE_SANITIZE MATCHES fuzzer-no-link)
     add_dependencies(fuzzer ckptscope_aten)
 endif()
 
+# The example is compiled here for the linter, and by the test against the installed package.
+add_library(example OBJECT ../packaging/example/convert.cpp)
+target_link_libraries(example PRIVATE ckptscope::core)
+target_compile_definitions(example PRIVATE ATEN_MODULE="")
+add_test(NAME install_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/install_test.sh
+    ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}
+    -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+set_tests_properties(install_test PROPERTIES LABELS plain)
+
 # Those in frameworks/ take their truth from the real frameworks. Those in safety/ preload the shim or limit the address
 # space, which sanitizers cannot bear.
-file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py safety/test_*.py)
+file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py safety/test_*.py structure/test_*.py)
 foreach(script IN LISTS python_tests)
     cmake_path(GET script STEM name)
     add_test(NAME ${name} COMMAND ${CKPTSCOPE_TEST_PYTHON} -B ${script} -v)
-    set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout}
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900
         ENVIRONMENT "CKPTSCOPE=$<TARGET_FILE:ckptscope>;IO_SHIM=$<TARGET_FILE:io_shim>")
     if(script MATCHES "/safety/[^/]*$")
         set_tests_properties(${name} PROPERTIES LABELS plain)

@@ -72,6 +72,17 @@ Document::State initialState(const QCommandLineParser& parser)
     return state;
 }
 
+/// The relocatable archive brings its own fontconfig, which would look for its settings where it was built.
+void useBundledFonts()
+{
+    std::error_code absent;
+    const auto settings =
+        std::filesystem::read_symlink("/proc/self/exe", absent).parent_path() / "../lib/ckptscope/fonts/fonts.conf";
+    if (exists(settings, absent) && !qEnvironmentVariableIsSet("FONTCONFIG_FILE")) {
+        qputenv("FONTCONFIG_FILE", settings.c_str());
+    }
+}
+
 int run(int argc, char** argv)
 {
     QCommandLineParser parser;
@@ -83,6 +94,7 @@ int run(int argc, char** argv)
                     "Connect with `ssh -X`, or use the `ckptscope` command beside this program");
     }
 
+    useBundledFonts();
     QApplication application(argc, argv);
     applyTheme(application, savedThemeChoice());
     QApplication::setWindowIcon(QIcon(":/icons/ckptscope.svg"));

@@ -37,9 +37,11 @@ std::string_view otherAdapterKindOf(const std::string& key)
                                                                       {".vera_lambda", "VeRA"},
                                                                       {".trainable_tokens_delta", "trainable tokens"},
                                                                       {".lora_down.", "kohya's LoRA"}});
-    for (const auto& [mark, kind] : marks) {
-        if (contains(key, mark)) {
-            return kind;
+    for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
+        for (const auto& [mark, kind] : marks) {
+            if (key[dot + 1] == mark[1] && std::string_view(key).substr(dot).starts_with(mark)) {
+                return kind;
+            }
         }
     }
     return contains(key, ".lora_B.") && key.ends_with(".bias") ? "LoRA with a bias of its own" : "";

@@ -30,7 +30,8 @@ Outline sourceOutline(const Pairing& pairing)
 
 class Aligner {
 public:
-    explicit Aligner(Pairing& pairing) : m_pairing(pairing), m_from(sourceOutline(pairing)), m_to(pairing.targets())
+    explicit Aligner(Pairing& pairing)
+        : m_pairing(pairing), m_from(sourceOutline(pairing)), m_to(pairing.targetOutline())
     {
         m_partners.ofSource.resize(m_from.modules().size());
         m_partners.ofTarget.resize(m_to.modules().size());
@@ -284,7 +285,7 @@ private:
 
     Pairing& m_pairing;
     Outline m_from;
-    Outline m_to;
+    const Outline& m_to;
     Architecture m_modelFacts{*m_pairing.plan().model};
     Architecture m_checkpointFacts{*m_pairing.plan().checkpoint};
     Partners m_partners;
@@ -342,7 +343,7 @@ void pairByStructure(Pairing& pairing)
 
 bool areRelated(const Pairing& pairing, size_t firstStructuralLead)
 {
-    const Outline to(pairing.targets());
+    const Outline& to = pairing.targetOutline();
     std::vector<bool> isStructural(pairing.targets().size());
     bool isResized = false;
     for (const Lead& lead : std::span(pairing.leads()).subspan(firstStructuralLead)) {

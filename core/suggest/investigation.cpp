@@ -18,6 +18,11 @@ size_t pairedTargets(const Pairing& pairing)
     return count;
 }
 
+bool sharesLittle(const Pairing& pairing, size_t paired)
+{
+    return paired * 4 < std::min(pairing.targets().size(), pairing.items().size());
+}
+
 /// Returns false if the two have too little in common for any of it to be trusted, and then takes it back.
 bool pairAll(Pairing& pairing)
 {
@@ -31,7 +36,9 @@ bool pairAll(Pairing& pairing)
     const size_t afterMoves = pairing.leads().size();
     pairing.startGroup();
     pairByStructure(pairing);
-    if (areRelated(pairing, afterMoves)) {
+    const bool hasNothingToTakeBack =
+        pairing.leads().size() == afterNames && !sharesLittle(pairing, pairedTargets(pairing));
+    if (hasNothingToTakeBack || areRelated(pairing, afterMoves)) {
         return true;
     }
     pairing.forgetFrom(afterMoves);
@@ -82,7 +89,7 @@ Pairing investigate(const Plan& plan, const std::stop_token& stop)
                      {{{.label = fmt::format("Load '{}'", rootName(*root)), .root = root}}},
                      pairing.freeItems(),
                      pairing.freeTargets()});
-    } else if (!isRelated && paired * 4 < std::min(plan.targets.size(), pairing.items().size())) {
+    } else if (!isRelated && sharesLittle(pairing, paired)) {
         pairing.forgetFrom(afterObstacles);
         const bool isSameSize =
             std::abs(plan.checkpoint->parameters() - plan.model->parameters()) * 1000 < plan.model->parameters();

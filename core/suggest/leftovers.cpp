@@ -19,18 +19,6 @@ namespace {
 
 using Indices = std::vector<size_t>;
 
-Lead dropping(Cause cause, Confidence confidence, std::string why, const Indices& items)
-{
-    return {cause, confidence, std::move(why), {{.fix = {"Drop"}, .dropped = items}}, items};
-}
-
-Lead keeping(Cause cause, Confidence confidence, std::string why, const Indices& targets, Indices items = {})
-{
-    return {
-        cause,  confidence, std::move(why), {{.fix = {"Keep the model's values"}, .kept = targets}}, std::move(items),
-        targets};
-}
-
 bool isHead(const Meaning& meaning)
 {
     return meaning.has("head") || (meaning.has("out") && !meaning.has("norm"));
@@ -130,11 +118,11 @@ void explainSurplusTies(Pairing& pairing)
 /// Keys of one name and two shapes.
 void explainShapes(Pairing& pairing)
 {
-    const Outline model(pairing.targets());
     for (const auto& [item, target] : pairing.namesakes()) {
         if (!pairing.isFreeItem(item) || !pairing.isFreeTarget(target)) {
             continue;
         }
+        const Outline& model = pairing.targetOutline();
         const auto& [key, wanted] = pairing.targets()[target];
         const Shape& saved = pairing.items()[item].tensor->shape();
         const Meaning meaning = Lexicon::get().meaningOf(key);
@@ -309,106 +297,7 @@ void explainMissing(Pairing& pairing)
     }
 }
 
-std::optional<double> alphaIn(const Node& node)
-{
-    if (node.name == "lora_alpha" && (node.is(Node::Kind::Int) || node.is(Node::Kind::Float))) {
-        return std::strtod(node.text.c_str(), nullptr);
-    }
-    for (const Node& child : node.children) {
-        if (const auto alpha = alphaIn(child); alpha > 0) {
-            return alpha;
-        }
-    }
-    return std::nullopt;
-}
-
-void explainLoraPairs(Pairing& pairing)
-{
-    Indices factors = pairing.freeItems();
-    std::erase_if(factors, [&](size_t item) { return !loraFactorOf(pairing.items()[item].key); });
-    if (factors.empty() ||
-        std::ranges::any_of(pairing.targets(), [](const NamedTensor& each) { return isAdapterTensor(each.key); })) {
-        return;
-    }
-    if (factors.size() * 2 > pairing.items().size() &&
-        std::ranges::none_of(pairing.items(), [](const Item& each) { return contains(each.key, ".base_layer."); }) &&
-        pairing.plan().checkpoint->contents().format.starts_with("PEFT")) {
-        pairing.add({Cause::LoraPairs,
-                     Confidence::None,
-                     "This is an adapter without its base; open the base as the checkpoint, and merge this into it",
-                     {},
-                     pairing.freeItems(),
-                     pairing.freeTargets()});
-        return;
-    }
-    const auto alpha = alphaIn(pairing.plan().checkpoint->contents().tree);
-    const Rule merge{MergeLoraRule{.settings = {alpha.value_or(0)}}};
-    pairing.add(
-        {Cause::LoraPairs,
-         Confidence::Question,
-         alpha
-             ? fmt::format("The model has no place for these LoRA pairs, so they must be merged; the checkpoint "
-                           "mentions a lora_alpha of {}",
-                           *alpha)
-             : "The model has no place for these LoRA pairs, so they must be merged, with an alpha that only you know",
-         {{{.label = "Merge them",
-            .rules = {merge},
-            .position = placeForMerge(pairing.plan().rules),
-            .needsEditing = true}},
-          {.fix = {"Drop them, and lose the fine-tuning"}, .dropped = factors}},
-         factors});
-}
-
-void explainScales(Pairing& pairing)
-{
-    std::unordered_set<std::string_view> scopes;
-    for (const Item& item : pairing.items()) {
-        if (isFloat8(item.tensor->dtype())) {
-            scopes.insert(parentPath(item.key));
-        }
-    }
-    const auto isScale = [](const std::string& key) { return contains(lastSegment(key), "scale"); };
-    Indices scales = pairing.freeItems();
-    std::erase_if(scales, [&](size_t item) {
-        return !isScale(pairing.items()[item].key) || !scopes.contains(parentPath(pairing.items()[item].key));
-    });
-    if (!scales.empty() && std::ranges::none_of(pairing.targets(), [](const NamedTensor& each) {
-            return isFloat8(each.tensor->dtype());
-        })) {
-        pairing.add({Cause::Float8Scales,
-                     Confidence::Certain,
-                     "The weights are float8, and are wrong without these scales, which the model has no place for",
-                     {{{.label = "Apply the scales", .rules = {{DequantizeRule{}}}, .position = 0}}},
-                     scales});
-    }
-}
-
 } // namespace
-
-void explainObstacles(Pairing& pairing)
-{
-    const Plan& plan = pairing.plan();
-    for (size_t index = 0; index < plan.targets.size(); ++index) {
-        const Target& target = plan.targets[index];
-        if (target.status == Status::Conflict) {
-            pairing.add(
-                {Cause::Conflict,
-                 Confidence::None,
-                 "Several tensors land on one key; narrow the rule, drop one of them, or let one replace the other",
-                 {},
-                 {},
-                 {index}});
-        } else if (target.status == Status::Unreadable) {
-            pairing.add(
-                {Cause::Unreadable, Confidence::None, "The values cannot be had: " + target.reason, {}, {}, {index}});
-        } else if (target.status == Status::Missing && target.tensor) {
-            pairing.add(keeping(Cause::NeverSaved, Confidence::None,
-                                "The checkpoint has the name but not the values: " + target.reason, {index}));
-        }
-    }
-    explainLoraPairs(pairing);
-    explainScales(pairing);
-}
 
 bool explainOtherWidth(Pairing& pairing)
 {

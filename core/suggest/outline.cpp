@@ -1,11 +1,10 @@
 #include "core/suggest/outline.h"
 
+#include "core/io/arena_map.h"
 #include "core/io/text.h"
 #include "core/suggest/pairing.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 namespace ckptscope::suggest {
 
@@ -25,7 +24,7 @@ void Outline::gatherModules()
 {
     const Lexicon& lexicon = Lexicon::get();
     // gamma is a norm's weight, but a layer's own parameter where the layer has modules too.
-    std::unordered_set<std::string_view> branching;
+    ArenaSet<std::string_view> branching(m_entries.size());
     for (const auto& [key, tensor] : m_entries) {
         std::string_view scope =
             lexicon.roleOf(lastSegment(key)).empty() ? parentPath(key) : parentPath(parentPath(key));
@@ -33,7 +32,8 @@ void Outline::gatherModules()
             scope = parentPath(scope);
         }
     }
-    std::unordered_map<std::string_view, size_t> byPath;
+    ArenaMap<std::string_view, size_t> byPath(m_entries.size());
+    m_modules.reserve(m_entries.size());
     for (size_t index = 0; index < m_entries.size(); ++index) {
         const auto& [key, tensor] = m_entries[index];
         if (!tensor) {
@@ -79,7 +79,7 @@ void Outline::gatherModules()
 void Outline::buildScopes()
 {
     m_scopes.emplace_back();
-    std::unordered_map<std::string_view, size_t> byPath;
+    ArenaMap<std::string_view, size_t> byPath(m_entries.size());
     for (size_t index = 0; index < m_modules.size(); ++index) {
         const Module& module = m_modules[index];
         const std::string_view path = module.path;

@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/remap/lora_keys.h"
 #include "core/suggest/lexicon.h"
+#include "core/suggest/outline.h"
 
 #include <algorithm>
 
@@ -127,6 +128,14 @@ void Pairing::takeWhatIsPlaced()
     }
 }
 
+const Outline& Pairing::targetOutline() const
+{
+    if (!m_targetOutline) {
+        m_targetOutline = std::make_shared<Outline>(targets());
+    }
+    return *m_targetOutline;
+}
+
 void Pairing::checkStop() const
 {
     if (m_stop.stop_requested()) {
@@ -210,6 +219,19 @@ bool isStale(std::string_view key, const Recipe& tensor)
 bool isAdapterTensor(const std::string& key)
 {
     return loraFactorOf(key) || !otherAdapterKindOf(key).empty();
+}
+
+Lead dropping(Cause cause, Confidence confidence, std::string why, const std::vector<size_t>& items)
+{
+    return {cause, confidence, std::move(why), {{.fix = {"Drop"}, .dropped = items}}, items};
+}
+
+Lead keeping(Cause cause, Confidence confidence, std::string why, const std::vector<size_t>& targets,
+             std::vector<size_t> items)
+{
+    return {
+        cause,  confidence, std::move(why), {{.fix = {"Keep the model's values"}, .kept = targets}}, std::move(items),
+        targets};
 }
 
 } // namespace ckptscope::suggest

@@ -52,6 +52,13 @@ struct Lead {
     std::vector<size_t> targets{};
 };
 
+class Outline;
+
+/// Leads whose only fix is a drop rule, and a keep rule.
+Lead dropping(Cause cause, Confidence confidence, std::string why, const std::vector<size_t>& items);
+Lead keeping(Cause cause, Confidence confidence, std::string why, const std::vector<size_t>& targets,
+             std::vector<size_t> items = {});
+
 /// The two sides as the user's rules leave them, and all that has been worked out about them so far.
 class Pairing {
 public:
@@ -62,6 +69,8 @@ public:
     const Plan& plan() const { return m_plan; }
     const std::vector<Item>& items() const { return m_items; }
     const std::vector<NamedTensor>& targets() const { return m_plan.model->weights(); }
+    /// Made on first use, since it takes long for many keys.
+    const Outline& targetOutline() const;
     void checkStop() const;
 
     /// Neither in its place nor explained.
@@ -97,6 +106,7 @@ private:
 
     const Plan& m_plan;
     std::stop_token m_stop;
+    mutable std::shared_ptr<const Outline> m_targetOutline;
     std::vector<Item> m_items;
     std::unordered_map<std::string_view, size_t> m_itemsByKey;
     std::unordered_map<std::string_view, size_t> m_targetsByKey;

@@ -16,13 +16,12 @@ constexpr int64_t maxGapBytes = 4096;
 /// Copies strided elements out of a source, with few read calls and little scratch memory.
 class Gather {
 public:
-    Gather(const ByteSource& source, const StoredView& view, const Shape& shape, const Box& box)
-        : m_source(source), m_elementSize(sizeOf(view.dtype)), m_offset(view.byteOffset), m_runBytes(m_elementSize)
+    Gather(const ByteSource& source, int64_t offset, const Recipe& tensor, const Shape& strides, const Box& box)
+        : m_source(source), m_elementSize(sizeOf(tensor.dtype())), m_offset(offset), m_runBytes(m_elementSize)
     {
-        const Shape strides = view.strides.empty() ? contiguousStrides(shape) : view.strides;
         int64_t outStep = m_elementSize;
         for (size_t dim = box.size.size(); dim-- > 0; outStep *= box.size[dim]) {
-            if (shape[dim] == 1) {
+            if (tensor.shape()[dim] == 1) {
                 continue; // its stride may be anything
             }
             const int64_t inStep = strides[dim] * m_elementSize;
@@ -89,21 +88,27 @@ private:
 class StoredTensor : public Recipe {
 public:
     StoredTensor(SourcePtr source, StoredView view)
-        : Recipe(view.dtype, std::move(view.shape)), m_source(std::move(source)), m_view(std::move(view))
+        : Recipe(view.dtype, std::move(view.shape)),
+          m_source(std::move(source)),
+          m_strides(std::move(view.strides)),
+          m_byteOffset(view.byteOffset),
+          m_bigEndian(view.bigEndian),
+          m_negated(view.negated),
+          m_conjugated(view.conjugated)
     {
-        if ((!m_view.strides.empty() && m_view.strides.size() != shape().size()) || m_view.byteOffset < 0 ||
-            std::ranges::any_of(m_view.strides, [](int64_t stride) { return stride < 0; })) {
+        if ((!m_strides.empty() && m_strides.size() != shape().size()) || m_byteOffset < 0 ||
+            std::ranges::any_of(m_strides, [](int64_t stride) { return stride < 0; })) {
             throw damaged(m_source->name(), "a tensor has an impossible offset or strides");
         }
         if (count() > 0 && endOffset() > m_source->size()) {
             throw damaged(m_source->name(), "a tensor reaches past the end of its storage");
         }
-        if (m_view.negated && !isComplex(dtype()) && (!isFloat(dtype()) || isFloat8(dtype()))) {
+        if (m_negated && !isComplex(dtype()) && (!isFloat(dtype()) || isFloat8(dtype()))) {
             throw Error(ErrorKind::Unsupported, m_source->name(), "a lazily negated " + shortName(dtype()) + " tensor");
         }
         int64_t outerStride = INT64_MAX;
-        for (size_t dim = 0; dim < m_view.strides.size(); ++dim) {
-            if (shape()[dim] > 1 && m_view.strides[dim] > std::exchange(outerStride, m_view.strides[dim])) {
+        for (size_t dim = 0; dim < m_strides.size(); ++dim) {
+            if (shape()[dim] > 1 && m_strides[dim] > std::exchange(outerStride, m_strides[dim])) {
                 setTransposed();
             }
         }
@@ -111,8 +116,9 @@ public:
 
     void readBox(const Box& box, std::byte* out) const override
     {
-        Gather(*m_source, m_view, shape(), box).into(out);
-        if (m_view.bigEndian || m_view.negated || m_view.conjugated) {
+        Gather(*m_source, m_byteOffset, *this, m_strides.empty() ? contiguousStrides(shape()) : m_strides, box)
+            .into(out);
+        if (m_bigEndian || m_negated || m_conjugated) {
             decode(out, elementCount(box.size));
         }
     }
@@ -129,11 +135,11 @@ public:
 private:
     int64_t endOffset() const
     {
-        int64_t last = m_view.strides.empty() ? count() - 1 : 0;
-        for (size_t dim = 0; dim < m_view.strides.size(); ++dim) {
-            last = checkedAdd(last, checkedMultiply(shape()[dim] - 1, m_view.strides[dim]));
+        int64_t last = m_strides.empty() ? count() - 1 : 0;
+        for (size_t dim = 0; dim < m_strides.size(); ++dim) {
+            last = checkedAdd(last, checkedMultiply(shape()[dim] - 1, m_strides[dim]));
         }
-        return checkedAdd(m_view.byteOffset, checkedMultiply(checkedAdd(last, 1), sizeOf(dtype())));
+        return checkedAdd(m_byteOffset, checkedMultiply(checkedAdd(last, 1), sizeOf(dtype())));
     }
 
     void decode(std::byte* values, int64_t elements) const
@@ -142,19 +148,22 @@ private:
         const int64_t partSize = sizeOf(dtype()) / parts;
         for (int64_t i = 0; i < elements * parts; ++i) {
             std::byte* part = values + i * partSize;
-            if (m_view.bigEndian) {
+            if (m_bigEndian) {
                 std::reverse(part, part + partSize);
             }
             const bool imaginary = i % parts == 1;
-            if (m_view.negated != (m_view.conjugated && imaginary)) {
+            if (m_negated != (m_conjugated && imaginary)) {
                 part[partSize - 1] ^= std::byte{0x80};
             }
         }
     }
 
     SourcePtr m_source;
-    /// Its shape has moved to the Recipe.
-    StoredView m_view;
+    Shape m_strides;
+    int64_t m_byteOffset;
+    bool m_bigEndian;
+    bool m_negated;
+    bool m_conjugated;
 };
 
 } // namespace

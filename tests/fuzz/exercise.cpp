@@ -71,7 +71,7 @@ Samples exercise(const CheckpointPtr& checkpoint)
     if (elementsIn(loaded(checkpoint->contents().tree)) < 1'000'000) {
         attempt([&] { checkHealth(*checkpoint); });
     }
-    return samples;
+    return checkpoint->contents().faults.empty() ? samples : Samples();
 }
 
 Samples exercise(const Plan& plan)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/gui/compare/key_filter.h"
+#include "app/gui/document/key_filter.h"
 
 #include <QWidget>
 

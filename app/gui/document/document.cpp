@@ -308,6 +308,7 @@ void Document::setComparison(ComparisonPtr comparison)
 {
     m_comparison = std::move(comparison);
     m_stopAdvice = {};
+    emit comparisonChanged(); // first, since the views lay out on all cores
     const auto publish = [this](AdvicePtr advice) {
         m_advice = std::move(advice);
         emit adviceChanged();
@@ -324,7 +325,6 @@ void Document::setComparison(ComparisonPtr comparison)
         [this, publish](const std::exception& error) {
             publish(std::make_shared<Advice>(Advice{m_comparison, {}, shown(error.what())}));
         });
-    emit comparisonChanged();
 }
 
 QString nameOf(Side side)

@@ -20,17 +20,6 @@ using pickle::Object;
 
 constexpr int64_t maxFiles = 100'000;
 
-bool isPlaceholder(const Recipe& tensor)
-{
-    return tensor.shape() == Shape{0} && isFloat(tensor.dtype());
-}
-
-Tensor notSaved(const Recipe& placeholder)
-{
-    return absentTensor(placeholder.dtype(), placeholder.shape(), Presence::NotSaved,
-                        "it is a ZeRO-3 placeholder, whose values were spread over the ranks");
-}
-
 class Reader {
 public:
     Reader(const Folder& folder, bool useMasters)
@@ -322,21 +311,6 @@ private:
 Contents read(const Folder& folder, bool useMasters)
 {
     return Reader(folder, useMasters).run();
-}
-
-void markPlaceholders(Node& tree)
-{
-    const auto isEmpty = [](const Node& node) { return node.tensor && isPlaceholder(*node.tensor); };
-    const bool isFromStage3 = std::ranges::any_of(tree.children, [&](const Node& node) {
-        const std::string_view leaf = std::string_view(node.name).substr(node.name.rfind('.') + 1);
-        return isEmpty(node) && (leaf == "weight" || leaf == "bias");
-    });
-    for (Node& child : tree.children) {
-        if (isFromStage3 && isEmpty(child)) {
-            child.tensor = notSaved(*child.tensor);
-        }
-        markPlaceholders(child);
-    }
 }
 
 } // namespace ckptscope::deepspeed

@@ -82,7 +82,13 @@ bool canUnstack(const dcp::Entry& entry)
 
 bool isDistributedFolder(const Folder& folder)
 {
-    return folder.hasFile(descriptionName) && contains(folder.open(descriptionName)->head(4096), "\"sharded_backend\"");
+    if (!folder.hasFile(descriptionName)) {
+        return false;
+    }
+    // One that was cut short counts too, or the folder would open as plain DCP, with its layers still stacked.
+    const std::string head = folder.open(descriptionName)->head(4096);
+    return contains(head, "\"sharded_backend\"") ||
+           (std::string_view("{\"sharded_backend\"").starts_with(head) && folder.hasFile(".metadata"));
 }
 
 Contents readDistributed(const FolderPtr& folder, bool useMasters)

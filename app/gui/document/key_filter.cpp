@@ -1,4 +1,4 @@
-#include "app/gui/compare/key_filter.h"
+#include "app/gui/document/key_filter.h"
 
 #include <cstring>
 

@@ -1,0 +1,91 @@
+"""`archive.py BUILD CONDA_PREFIX` packs the programs with their libraries and licences, to run from any folder."""
+
+import json
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+PLUGINS = [
+    "platforms/libqxcb.so",
+    "platforms/libqoffscreen.so",
+    "iconengines/libqsvgicon.so",
+    "imageformats/libqsvg.so",
+]
+FONTS = ["DejaVuSans.ttf", "SourceCodePro-Regular.ttf"]
+# These are compiled into the programs, so no file shows them.
+HEADER_ONLY = {"nlohmann_json", "cli11"}
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def libraries_of(binaries: list[Path], prefix: Path) -> dict[str, Path]:
+    """All that they load from the environment, by the name that they ask for. The C library is the system's."""
+    listing = output_of("ldd", *binaries)
+    if "not found" in listing:
+        sys.exit(f"A library is absent:\n{listing}")
+    found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
+    return {name: path for name, path in found.items() if path.is_relative_to(prefix)}
+
+
+def add_notices(files: set[Path], prefix: Path, folder: Path) -> None:
+    lines = ["These come unchanged from conda-forge, whose recipe of each name points to its source.", ""]
+    unowned = set(files)
+    for record in sorted(prefix.glob("conda-meta/*.json")):
+        package = json.loads(record.read_text())
+        owned = files.intersection(prefix / name for name in package["files"])
+        if not owned and package["name"] not in HEADER_ONLY:
+            continue
+        unowned -= owned
+        lines.append(f"{package['name']} {package['version']}: {package['license']}")
+        texts = Path(package["extracted_package_dir"], "info/licenses")
+        if not texts.parent.is_dir():
+            sys.exit(f"The licence of {package['name']} has left conda's cache. Delete {prefix}, and run this again.")
+        if texts.is_dir():
+            shutil.copytree(texts, folder / package["name"])
+        else:
+            lines[-1] += " (its package has no text of its own)"
+    if unowned:
+        sys.exit(f"No package owns {unowned.pop()}, so its licence is not known.")
+    shutil.copytree(prefix / "share/licenses", folder / "gcc-runtime")
+    (folder / "README").write_text("\n".join(lines) + "\n")
+
+
+def main(build: Path, prefix: Path) -> None:
+    version = output_of(build / "bin/ckptscope", "--version").split()[1]
+    top = build / f"ckptscope-{version}-linux-{platform.machine()}"
+    private = top / "lib/ckptscope"
+    shutil.rmtree(top, ignore_errors=True)
+    output_of("cmake", "--install", build, "--prefix", top, "--component", "programs", "--strip")
+
+    ours = {path: "$ORIGIN/../lib/ckptscope" for path in top.glob("bin/*")} | {next(private.glob("*.so")): "$ORIGIN"}
+    # Conda's libraries look for each other relative to themselves, so the plugins keep their depth.
+    copies = {f"qt6/plugins/{name}": prefix / "lib/qt6/plugins" / name for name in PLUGINS}
+    copies |= libraries_of([*ours, *copies.values()], prefix)
+    copies |= {f"fonts/{name}": prefix / "fonts" / name for name in FONTS}
+    first_names: dict[Path, str] = {}
+    for name, source in copies.items():
+        (private / name).parent.mkdir(parents=True, exist_ok=True)
+        if first_names.setdefault(source, name) == name:
+            shutil.copy(source, private / name)
+        else:
+            (private / name).symlink_to(first_names[source])
+    for binary, path in ours.items():
+        output_of("patchelf", "--force-rpath", "--set-rpath", path, binary)
+    shutil.copy(Path(__file__).with_name("fonts.conf"), private / "fonts")
+    (top / "bin/qt.conf").write_text("[Paths]\nPrefix = ../lib/ckptscope\nPlugins = qt6/plugins\n")
+    if strays := libraries_of([*ours, *private.rglob("*.so*")], prefix):
+        sys.exit(f"The archive would still load {', '.join(strays)} from {prefix}.")
+    add_notices(set(copies.values()), prefix, top / "share/doc/ckptscope/licences")
+
+    archive = shutil.make_archive(str(top), "gztar", build, top.name, owner="root", group="root")
+    shutil.rmtree(top)
+    print(archive)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve())

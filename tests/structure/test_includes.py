@@ -1,0 +1,42 @@
+"""Includes run one way: a folder uses only those before it, as docs/architecture.md says."""
+
+import re
+import unittest
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CORE = [f"core/{name}/" for name in "io pickle kernels tensor formats remap suggest values export translate".split()]
+GUI = [
+    f"app/gui/{name}/" for name in "common document session dialogs rule_editor findings values panels compare".split()
+]
+ORDER = [*CORE, "app/cli/", *GUI, "app/gui/"]
+INCLUDES = {
+    str(path.relative_to(ROOT)): re.findall(r'^#include ["<](.*)[">]', path.read_text(), re.MULTILINE)
+    for folder in ("core", "app")
+    for path in (ROOT / folder).rglob("*")
+    if path.suffix in (".cpp", ".h")
+}
+
+
+def level_of(path):
+    return next(level for level, folder in enumerate(ORDER) if path.startswith(folder))
+
+
+class Includes(unittest.TestCase):
+    def test_folders_use_only_earlier_ones(self):
+        for path, names in INCLUDES.items():
+            for name in INCLUDES.keys() & names:
+                self.assertLessEqual(level_of(name), level_of(path), f"{path} includes {name}")
+
+    def test_headers_have_no_cycle(self):
+        self.assertGreaterEqual(set(TopologicalSorter(INCLUDES).static_order()), INCLUDES.keys())
+
+    def test_qt_and_libtorch_stay_in_their_folders(self):
+        for pattern, folder in [("Q[A-Zt]", "app/gui/"), ("(ATen|c10|torch)/", "core/kernels/")]:
+            users = {path for path, names in INCLUDES.items() if any(re.match(pattern, name) for name in names)}
+            self.assertTrue(users)
+            self.assertEqual({path for path in users if not path.startswith(folder)}, set())
+
+
+unittest.main()
