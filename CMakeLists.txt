@@ -11,7 +11,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Installed programs find their libraries where the built ones do, also in .deps/, which the link path leaves out.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+list(APPEND CMAKE_INSTALL_RPATH ${CMAKE_BUILD_RPATH})
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # A library that is linked but unused would still be loaded at every start.
 add_link_options(LINKER:--as-needed)

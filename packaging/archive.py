@@ -2,7 +2,6 @@
 
 import json
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -25,15 +24,22 @@ def output_of(*command: str | Path) -> str:
 
 def libraries_of(binaries: list[Path], prefix: Path) -> dict[str, Path]:
     """All that they load from the environment, by the name that they ask for. The C library is the system's."""
-    listing = output_of("ldd", *binaries)
-    if "not found" in listing:
-        sys.exit(f"A library is absent:\n{listing}")
-    found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
-    return {name: path for name, path in found.items() if path.is_relative_to(prefix)}
+    found: dict[str, Path] = {}
+    pending = list(binaries)
+    while pending:
+        for name in output_of("patchelf", "--print-needed", pending.pop()).split():
+            if name not in found and (prefix / "lib" / name).exists():
+                found[name] = (prefix / "lib" / name).resolve()
+                pending.append(found[name])
+    return found
 
 
 def add_notices(files: set[Path], prefix: Path, folder: Path) -> None:
-    lines = ["These come unchanged from conda-forge, whose recipe of each name points to its source.", ""]
+    lines = [
+        "These come unchanged from conda-forge, whose recipe of each name points to its source.",
+        "This software is based in part on the work of the FreeType Team, under the FreeType License.",
+        "",
+    ]
     unowned = set(files)
     for record in sorted(prefix.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
@@ -78,8 +84,9 @@ def main(build: Path, prefix: Path) -> None:
         output_of("patchelf", "--force-rpath", "--set-rpath", path, binary)
     shutil.copy(Path(__file__).with_name("fonts.conf"), private / "fonts")
     (top / "bin/qt.conf").write_text("[Paths]\nPrefix = ../lib/ckptscope\nPlugins = qt6/plugins\n")
-    if strays := libraries_of([*ours, *private.rglob("*.so*")], prefix):
-        sys.exit(f"The archive would still load {', '.join(strays)} from {prefix}.")
+    listing = output_of("ldd", *ours, *private.rglob("*.so*"))
+    if strays := [line.strip() for line in listing.splitlines() if "not found" in line or str(prefix) in line]:
+        sys.exit(f"The archive does not stand on its own: {strays[0]}")
     add_notices(set(copies.values()), prefix, top / "share/doc/ckptscope/licences")
 
     archive = shutil.make_archive(str(top), "gztar", build, top.name, owner="root", group="root")
