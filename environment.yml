@@ -10,6 +10,7 @@ dependencies:
   - ccache
   - pkg-config
   - patchelf
+  - freetype  # its licence text, for the archive
   # Libraries
   - qt6-main >=6.4,<7
   - libgl-devel

@@ -1,7 +1,7 @@
 # `lib`, never `lib64`: the programs find the LibTorch module there.
 install(TARGETS ckptscope DESTINATION bin COMPONENT programs)
 install(TARGETS ckptscope_aten DESTINATION lib/ckptscope COMPONENT programs)
-install(DIRECTORY ../resources/rules DESTINATION share/ckptscope COMPONENT programs)
+install(DIRECTORY ../resources/rules ../resources/python DESTINATION share/ckptscope COMPONENT programs)
 install(DIRECTORY ../docs DESTINATION share/doc/ckptscope COMPONENT programs)
 install(FILES ../README.md DESTINATION share/doc/ckptscope COMPONENT programs)
 install(FILES ../LICENSE DESTINATION share/doc/ckptscope RENAME copyright COMPONENT programs)

@@ -14,8 +14,8 @@ PLUGINS = [
     "imageformats/libqsvg.so",
 ]
 FONTS = ["DejaVuSans.ttf", "SourceCodePro-Regular.ttf"]
-# These are compiled into the programs, so no file shows them.
-HEADER_ONLY = {"nlohmann_json", "cli11"}
+# No file shows these: two are compiled into the programs, and one holds the licence of libfreetype6.
+WITHOUT_FILES = {"nlohmann_json", "cli11", "freetype"}
 
 
 def output_of(*command: str | Path) -> str:
@@ -44,7 +44,7 @@ def add_notices(files: set[Path], prefix: Path, folder: Path) -> None:
     for record in sorted(prefix.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
         owned = files.intersection(prefix / name for name in package["files"])
-        if not owned and package["name"] not in HEADER_ONLY:
+        if not owned and package["name"] not in WITHOUT_FILES:
             continue
         unowned -= owned
         lines.append(f"{package['name']} {package['version']}: {package['license']}")

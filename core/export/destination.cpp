@@ -3,12 +3,15 @@
 #include "core/formats/shards.h"
 #include "core/io/atomic_output.h"
 #include "core/io/error.h"
-#include "core/io/json.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <utility>
+
+#include <fcntl.h>
+#include <unistd.h>
 
 namespace ckptscope {
 namespace {
@@ -17,27 +20,35 @@ namespace fs = std::filesystem;
 
 void refuseForeignFiles(const fs::path& target)
 {
-    const FolderPtr folder = locate(target).folder;
-    const Json manifest = folder->hasFile(manifestName) ? readJson(*folder->open(manifestName)) : Json();
-    const Json& ours = member(manifest, "files");
-    std::vector<std::string> foreign = folder->list();
-    std::erase_if(foreign, [&](const std::string& name) {
-        return !folder->hasFolder(name) && (name == manifestName || std::ranges::find(ours, Json(name)) != ours.end());
-    });
-    if (!foreign.empty()) {
-        throw Error(ErrorKind::Refused, target,
-                    fmt::format("the folder holds files that no export wrote ({}), and they would be lost",
-                                listSome(foreign, 3)),
-                    "Move them away, or choose another folder");
+    if (const std::vector<std::string> foreign = foreignEntries(*locate(target).folder); !foreign.empty()) {
+        throw Error(
+            ErrorKind::Refused, target,
+            fmt::format(
+                "the folder holds files that no export wrote, or that were changed since ({}), and they would be lost",
+                listSome(foreign, 3)),
+            "Move them away, or choose another folder");
     }
 }
 
-} // namespace
-
-std::string manifestText(const std::vector<std::string>& fileNames)
+/// Files that belong to a checkpoint although this run may not read them: rank files, trackers and configs.
+bool isFrameworkFile(const fs::path& path)
 {
-    return formatJson({{"files", fileNames}}, 2);
+    static const RE2 names(
+        R"(.*_states\.pt|(distrib_optim|model_optim_rng|common|meta|fp32)\.pt|.*\.distcp|.*\.metadata|)"
+        R"(latest(_universal|_checkpointed_iteration\.txt)?|(\w*config|params|metadata)\.json)");
+    return RE2::FullMatch(path.filename().string(), names);
 }
+
+/// Whether `target` lies in the input's folder, or in one of the two above: a rank's, its step's and its run's.
+bool liesAround(const fs::path& target, const fs::path& input)
+{
+    std::error_code ignored;
+    return std::ranges::any_of(std::array{".", "..", "../.."}, [&](const char* up) {
+        return fs::equivalent(folderOf(input) / up, folderOf(target), ignored);
+    });
+}
+
+} // namespace
 
 fs::path targetOf(const ExportOptions& options)
 {
@@ -82,6 +93,11 @@ void refuseOverwritingInput(const fs::path& target, const std::vector<fs::path>&
     if (!fs::exists(target, ignored)) {
         return;
     }
+    if (isFrameworkFile(target) &&
+        std::ranges::any_of(inputs, [&](const fs::path& input) { return liesAround(target, input); })) {
+        throw Error(ErrorKind::Refused, target, "it belongs to an input, and inputs are never written to",
+                    "Choose another output");
+    }
     for (const fs::path& input : inputs) {
         for (const fs::path& part : {input, folderOf(input), fs::canonical(input, ignored).parent_path()}) {
             if (fs::equivalent(part, target, ignored)) {
@@ -107,6 +123,9 @@ void checkDestination(const ExportOptions& options, const std::vector<fs::path>&
                     "Create it first");
     }
     refuseOverwritingInput(target, inputs);
+    if (::faccessat(AT_FDCWD, folderOf(target).c_str(), W_OK, AT_EACCESS) != 0) {
+        throw systemError(target, "create it", errno);
+    }
 
     const fs::file_status status = fs::status(target, ignored);
     if (fs::exists(status) && (wantFolder ? !fs::is_directory(status) : !fs::is_regular_file(status))) {

@@ -1,14 +1,11 @@
 #pragma once
 
+#include "core/export/manifest.h"
 #include "core/export/options.h"
 #include "core/remap/plan.h"
 
 /// Whether an output may go where it is told to.
 namespace ckptscope {
-
-/// An exported folder lists its own files in this one, so that replacing it can never delete anyone else's.
-constexpr std::string_view manifestName = ".ckptscope-export.json";
-std::string manifestText(const std::vector<std::string>& fileNames);
 
 /// The output's path without a trailing slash.
 std::filesystem::path targetOf(const ExportOptions& options);
@@ -17,7 +14,7 @@ bool outputExists(const ExportOptions& options);
 
 /// Every local file that the plan or the options read.
 std::vector<std::filesystem::path> inputsOf(const Plan& plan, const ExportOptions& options);
-/// Throws if `target` is one of the inputs or holds one, also through a link.
+/// Throws if `target` is one of the inputs, belongs to one or holds one, also through a link.
 void refuseOverwritingInput(const std::filesystem::path& target, const std::vector<std::filesystem::path>& inputs);
 
 /// Throws unless the output can be written with these options and lose nothing but an earlier export.

@@ -1,6 +1,6 @@
 #include "core/export/folder_layout.h"
 
-#include "core/export/destination.h"
+#include "core/export/manifest.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 
@@ -196,9 +196,7 @@ std::vector<FileLayout> layoutFolder(const Plan& plan, Selection& selection, int
         files);
     companions.copyKind(R"(\w*processor_config\.json)", files);
 
-    std::vector<std::string> names;
-    std::ranges::transform(files, std::back_inserter(names), &FileLayout::name);
-    files.push_back(layoutPlainFile(std::string(manifestName), manifestText(names)));
+    files.push_back(layoutPlainFile(std::string(manifestName), manifestText(files)));
     return files;
 }
 

@@ -15,6 +15,7 @@ namespace {
 using Keys = std::vector<std::string>;
 
 constexpr size_t maxKeys = 2'000'000;
+constexpr size_t maxUnfoldedBytes = size_t{1} << 28;
 
 /// Latin-1, so that a stray byte in a log cannot stop a match.
 class Regex : public RE2 {
@@ -166,15 +167,18 @@ Shape parseShape(std::string_view text)
 }
 
 /// transformers' "layers.{0, 1, 4}.x" and "layers.{0...31}.x".
-void unfold(const std::string& key, Keys& keys)
+void unfold(const std::string& key, Keys& keys, size_t& bytes)
 {
     static const Regex folded(R"((.*?)\{(\d{1,6}(?:, ?\d{1,6})*)(?:\.\.\.(\d{1,6}))?\}(.*))");
     std::string before;
     std::string numbers;
     std::string last;
     std::string after;
-    if (keys.size() > maxKeys) {
-        throw overLimit({}, fmt::format("the text names more than {} keys", maxKeys));
+    bytes += key.size();
+    if (keys.size() > maxKeys || bytes > maxUnfoldedBytes) {
+        throw Error(ErrorKind::LimitExceeded, {},
+                    fmt::format("past a safety limit: the text names more than {} keys or 256 MiB of them", maxKeys),
+                    "Give a checkpoint or a spec of the model instead");
     }
     if (!RE2::FullMatch(key, folded, &before, &numbers, &last, &after)) {
         keys.push_back(key);
@@ -182,7 +186,7 @@ void unfold(const std::string& key, Keys& keys)
     }
     for (const int64_t first : parseShape(numbers)) {
         for (int64_t number = first; number <= parseNatural(last).value_or(first); ++number) {
-            unfold(fmt::format("{}{}{}", before, number, after), keys);
+            unfold(fmt::format("{}{}{}", before, number, after), keys, bytes);
         }
     }
 }
@@ -233,9 +237,11 @@ private:
         for (re2::StringPiece rest = m_text; RE2::FindAndConsume(&rest, row, &key, &status, &details);) {
             m_report.isFromTransformers = true;
             Keys mismatched;
-            unfold(key, status == "MISSING"      ? m_report.missing
-                        : status == "UNEXPECTED" ? m_report.unexpected
-                                                 : mismatched);
+            unfold(key,
+                   status == "MISSING"      ? m_report.missing
+                   : status == "UNEXPECTED" ? m_report.unexpected
+                                            : mismatched,
+                   m_unfoldedBytes);
             std::string saved;
             std::string wanted;
             if (!mismatched.empty() && !RE2::PartialMatch(details, shapes, &saved, &wanted)) {
@@ -284,6 +290,7 @@ private:
 
     std::string m_text;
     LoadReport m_report;
+    size_t m_unfoldedBytes = 0;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "core/formats/safetensors.h"
 #include "core/io/error.h"
+#include "core/io/text.h"
 
 #include <fmt/format.h>
 
@@ -94,6 +95,10 @@ std::string specText(const Checkpoint& checkpoint, const Json& metadata)
     }
     std::unordered_set<std::string_view> written{metadataKey};
     const auto add = [&](const std::string& key, const Tensor& tensor) {
+        if (!isUtf8(key)) {
+            throw Error(ErrorKind::Refused, checkpoint.path(), fmt::format("the key '{}' is not valid UTF-8", key),
+                        "Export the checkpoint with a rule that renames it, and make the spec of that");
+        }
         if (tensor && !written.insert(key).second) {
             throw Error(ErrorKind::Refused, checkpoint.path(), fmt::format("two entries have the key '{}'", key),
                         "Choose a narrower root with --root");

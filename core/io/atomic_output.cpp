@@ -18,7 +18,8 @@ constexpr std::string_view uniqueSuffix = "XXXXXX";
 
 std::string workspacePrefix(const fs::path& target)
 {
-    return "." + target.filename().string() + ".ckptscope-";
+    constexpr size_t longest = 200; // a name has 255 bytes at most
+    return "." + target.filename().string().substr(0, longest) + ".ckptscope-";
 }
 
 bool occupied(const fs::path& path)
@@ -138,6 +139,9 @@ fs::path AtomicOutput::draft() const
 void AtomicOutput::commit(bool replace, bool sync)
 {
     const bool isFolder = fs::is_directory(draft());
+    if (std::error_code ignored; replace && fs::exists(m_target, ignored)) { // what was private stays private
+        fs::permissions(draft(), fs::status(m_target, ignored).permissions() | fs::perms::owner_write, ignored);
+    }
     if (sync && isFolder) {
         syncFolder(draft(), m_target);
     }

@@ -8,7 +8,13 @@ namespace {
 
 std::string compose(const std::string& file, const std::string& cause, const std::string& wayOut)
 {
-    return (file.empty() ? "" : file + ": ") + cause + "." + (wayOut.empty() ? "" : " " + wayOut + ".");
+    std::string text = (file.empty() ? "" : file + ": ") + cause + "." + (wayOut.empty() ? "" : " " + wayOut + ".");
+    // what() would end there.
+    std::string whole;
+    for (const char letter : text) {
+        whole += letter == '\0' ? std::string_view("\\x00") : std::string_view(&letter, 1);
+    }
+    return whole;
 }
 
 std::string wayOutOf(int errorNumber)
@@ -16,6 +22,7 @@ std::string wayOutOf(int errorNumber)
     switch (errorNumber) {
     case ENOENT:
     case ENOTDIR: return "Check the path";
+    case ENAMETOOLONG: return "Choose a shorter name";
     case EACCES:
     case EPERM:
     case EROFS: return "Check the permissions, or choose another place";

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <string_view>
 
 /// What a file may ask of us before it is refused. Each is well above real use, and docs/safety.md lists them.
 namespace ckptscope::limits {
@@ -30,11 +32,20 @@ constexpr int64_t zstdBytes = int64_t{1} << 34;
 /// Of a checkpoint, and members of a zip archive.
 constexpr int64_t keys = 5'000'000;
 constexpr int64_t keyBytes = 65'536;
+constexpr int64_t keySegments = 256;
+/// Rules may make the floor or a multiple of the checkpoint's keys. Copies of copies double with every rule.
+constexpr int64_t madeKeysFloor = 1'000'000;
+constexpr int64_t madeKeysGrowth = 8;
 constexpr int64_t ranks = 200'000;
 
 // These keep every sum of sizes far from overflowing.
 constexpr int64_t dimensions = 64;
 constexpr int64_t tensorElements = int64_t{1} << 40;
 constexpr int64_t checkpointElements = int64_t{1} << 50;
+
+inline bool admitKey(std::string_view key)
+{
+    return std::ssize(key) < keySegments || (std::ssize(key) <= keyBytes && std::ranges::count(key, '.') < keySegments);
+}
 
 } // namespace ckptscope::limits

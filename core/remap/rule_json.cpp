@@ -62,7 +62,10 @@ public:
         return optional<bool>(name, "true or false", &Json::is_boolean).value_or(fallback);
     }
 
-    std::optional<int64_t> whole(const std::string& name) { return optional<int64_t>(name, "a whole number", isWhole); }
+    std::optional<int64_t> whole(const std::string& name)
+    {
+        return optional<int64_t>(name, "a whole number up to 10^12", isWhole);
+    }
     std::optional<double> real(const std::string& name) { return optional<double>(name, "a number", &Json::is_number); }
 
     std::optional<Shape> wholes(const std::string& name)

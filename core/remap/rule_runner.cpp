@@ -1,6 +1,7 @@
 #include "core/remap/rule_runner.h"
 
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/remap/apply/bench.h"
 
 #include <fmt/format.h>
@@ -10,8 +11,7 @@ namespace ckptscope {
 RuleResults runRules(const Rules& rules, const std::vector<NamedTensor>& weights,
                      const std::vector<NamedTensor>* modelKeys, const RuleContext& context)
 {
-    // Copies of copies double with every rule.
-    constexpr size_t maxItems = 20'000'000;
+    const int64_t maxItems = std::max(limits::madeKeysFloor, limits::madeKeysGrowth * std::ssize(weights));
     apply::Bench bench(weights, modelKeys, context);
     for (size_t index = 0; index < rules.size(); ++index) {
         bench.begin(index);
@@ -24,8 +24,10 @@ RuleResults runRules(const Rules& rules, const std::vector<NamedTensor>& weights
         } else if (rules[index].enabled) {
             std::visit([&bench](const auto& action) { apply::run(action, bench); }, rules[index].action);
         }
-        if (bench.items().size() > maxItems) {
-            throw Error(ErrorKind::BadRules, {}, fmt::format("rule {} makes more than {} keys", index + 1, maxItems));
+        if (std::ssize(bench.items()) > maxItems) {
+            throw Error(ErrorKind::BadRules, {},
+                        fmt::format("past a safety limit: rule {} makes more than {} keys", index + 1, maxItems),
+                        "Anchor its pattern, so that it does not copy copies");
         }
     }
     return bench.finish();

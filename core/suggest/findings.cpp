@@ -107,6 +107,16 @@ public:
     std::optional<Fix> add(const Option& option)
     {
         m_pairing.checkStop();
+        try {
+            return build(option);
+        } catch (const Error&) {
+            return std::nullopt; // no pattern spells some keys, such as one that ends in a dot
+        }
+    }
+
+private:
+    std::optional<Fix> build(const Option& option)
+    {
         Fix fix = option.fix;
         RuleWriter writer = m_writer;
         if (!option.dropped.empty()) {
@@ -131,7 +141,6 @@ public:
         return fix;
     }
 
-private:
     bool loadsAsLinked(const Plan& after, const Option& option) const
     {
         std::unordered_map<size_t, Indices> expected;

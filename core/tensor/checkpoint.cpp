@@ -52,8 +52,9 @@ void Checkpoint::requireWithinLimits() const
     }
     int64_t elements = 0;
     for (const auto& [key, tensor] : m_weights) {
-        if (std::ssize(key) > limits::keyBytes) {
-            throw overLimit(path(), fmt::format("it has a key of more than {} bytes", limits::keyBytes));
+        if (!limits::admitKey(key)) {
+            throw overLimit(path(), fmt::format("it has a key of more than {} bytes or {} segments", limits::keyBytes,
+                                                limits::keySegments));
         }
         elements += tensor->count();
     }

@@ -222,7 +222,8 @@ std::string Health::coverage() const
 
 Health checkHealth(const Checkpoint& checkpoint, const Work& work)
 {
-    if (!checkpoint.hasValues()) {
+    const auto isUnreadable = [](const NamedTensor& each) { return each.tensor->presence() == Presence::Unreadable; };
+    if (!checkpoint.hasValues() && std::ranges::none_of(checkpoint.weights(), isUnreadable)) {
         throw Error(ErrorKind::BadArgument, checkpoint.path(), "it has names and shapes, but no values to check",
                     "Check the checkpoint that it was made from");
     }

@@ -88,6 +88,14 @@ class Reading(Case):
             packed.comment = b"repacked"
         self.assert_exports("b.pt", weights)
 
+    def test_transposes_of_several_slabs_on_any_number_of_threads(self):
+        # Its rows are so long that a slab reads a short run of each.
+        big = torch.randn(700, 9001)
+        torch.save({"stored": big.t(), "ruled": big}, "a.pt")
+        rule = '--rule={"rule": "transpose", "keys": "ruled"}'
+        for threads in (1, 3, 32):
+            self.assert_exports("a.pt", {"stored": big.t(), "ruled": big.t()}, rule, "--threads", threads)
+
     @unittest.skipUnless(TORCH_2, "PyTorch 1 does not save these bits")
     def test_lazy_conjugation_and_negation(self):
         z = torch.randn(3, 2, dtype=torch.complex64)

@@ -84,7 +84,11 @@ Samples exercise(const Plan& plan)
         }
     }
     groupDifferences(plan);
-    markdownReport(plan, diagnose(plan));
+    try {
+        markdownReport(plan, diagnose(plan));
+    } catch (const Error& error) {
+        throw std::logic_error(std::string("every plan can be explained, but: ") + error.what());
+    }
     layOut(plan);
     attempt([&] { pythonFunction(plan); });
     attempt([&] { toFunAsr(plan); });

@@ -120,6 +120,27 @@ class Faults(Sandbox):
             self.refuses("inputs are never written to", *command, "-o", "hard.safetensors", "--force")
         self.assertEqual(snapshot("."), before)
 
+    def test_a_file_that_is_not_read_still_belongs_to_its_checkpoint(self):
+        run, model = self.take("deepspeed-zero2-bf16-latest", "ds"), self.take("sharded-llama-by-folder")
+        before = snapshot(".")
+        for output in (next(run.glob("global_step5/*_optim_states.pt")), run / "latest"):
+            self.refuses(
+                "belongs to an input", "export", run, "--no-masters", "-o", output, "--format=torch", "--force"
+            )
+        self.refuses("belongs to an input", "spec", model, "-o", model / "config.json", "--force")
+        self.assertEqual(snapshot("."), before)
+
+    def test_a_folder_keeps_what_was_edited(self):
+        self.prepare("sharded-llama-by-folder", "out/x", True)
+        Path("out/x/config.json").write_bytes(self.new["config.json"].replace(b"llama", b"lxama"))
+        self.refuses("changed since .config.json", *self.export)
+
+    def test_an_output_keeps_its_permissions_and_may_have_a_long_name(self):
+        output = Path("x" * 250 + ".pt")
+        output.touch(0o600)
+        self.succeeds("export", self.take("torch-zip-state-dict"), "-o", output, "--force")
+        self.assertEqual(output.stat().st_mode & 0o777, 0o600)
+
     def test_a_folder_keeps_what_no_export_wrote(self):
         self.prepare("sharded-llama-by-folder", "out/x", True)
         self.refuses("notes.txt", *self.export, fail="write 1 echo mine > out/x/notes.txt")

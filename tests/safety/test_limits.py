@@ -67,7 +67,7 @@ class Limits(Sandbox):
     def test_zero_strides(self):
         path = write_torch(b"}", text(b"w"), tensor([1 << 20, 1 << 19], [0, 0]), b"s")
         self.is_past("zero strides", "export", path, "-o", "out.pt")
-        self.assertRegex(self.cli("check", path).stderr + self.cli("check", path).stdout, "zero strides|no values")
+        self.assertIn("zero strides", self.cli("check", path).stdout)
         self.succeeds("export", write_torch(b"}", text(b"w"), tensor([1000, 4], [0, 1]), b"s"), "-o", "out.pt")
 
     def test_sizes_that_overflow(self):
@@ -90,7 +90,19 @@ class Limits(Sandbox):
         Path("bad.json").write_text('{"a":[' + "0," * 21_000_000)
         self.is_past("more than 20000000 values", "ls", "bad.json", memory=2 * GIB)
 
+    def test_what_rules_and_errors_unfold_to(self):
+        write_safetensors("w", ["a"])
+        Path("bad.txt").write_text("k" * 30_000 + ".{0...999999} | MISSING |\n")
+        self.is_past("256 MiB of them", "diff", "w", "bad.txt")
+        export = ["export", "w", "-o", "out.pt"]
+        copies = [f'--rule={{"rule": "copy", "from": "^", "to": "c{i}"}}' for i in range(40)]
+        self.refuses("safety limit: rule 20 makes more", *export, *copies, limits={resource.RLIMIT_AS: 2 * GIB})
+        growth = [r'--rule={"rule": "map", "from": "(.+)", "to": "\\1\\1\\1", "syntax": "regex"}'] * 40
+        self.assertIn("safety limit", self.cli(*export, *growth, limits={resource.RLIMIT_AS: GIB}).stderr)
+
     def test_keys(self):
+        write_safetensors("bad.safetensors", ["k." * 300])
+        self.is_past("256 segments", "ls", "bad.safetensors")
         write_safetensors("bad.safetensors", ["k" * 100_000])
         self.is_past("a key of more than", "ls", "bad.safetensors")
         Path("bad.json").write_text(json.dumps({key: {"dtype": "F32", "shape": [1 << 40]} for key in range(2000)}))

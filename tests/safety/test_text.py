@@ -57,6 +57,26 @@ class Text(Sandbox):
             Path("spec.json").write_bytes(save(SPEC.replace('"c": {"dtype": "U8"', '"c": {"dtype": "byte"')))
             self.refuses("spec.json: line 3: 'c' has the unknown dtype", "diff", "w", "spec.json")
 
+    def test_keys_that_no_pattern_spells_are_still_reported(self):
+        write_safetensors("w", ["w"])
+        for key in ("a..b", "", "a.", ".a"):
+            write_safetensors("m", ["w", key])
+            for sides in (["w", "m"], ["m", "w"]):
+                self.assertTrue(json.loads(self.cli("diff", *sides, "--json").stdout)["findings"])
+
+    def test_a_message_goes_on_after_a_zero_byte(self):
+        run = self.take("deepspeed-zero2-bf16-latest")
+        (run / "latest").write_bytes(bytes(2))
+        self.refuses(r"\\x00\\x00'.*--step", "ls", run)
+
+    def test_a_wrong_count_of_experts_loses_none(self):
+        run = self.take("megatron-legacy-moe-tp2-ep2-release")
+        for path in run.rglob("*.pt"):
+            path.write_bytes(
+                re.sub(rb"(?s)(num_experts(?:q.|r....)K)\x04", lambda found: found[1] + b"\2", path.read_bytes())
+            )
+        self.refuses("args give 2 experts", "export", run, "-o", "out.pt")
+
     def test_an_index_cannot_lead_outside(self):
         write_safetensors("secret", ["a"])
         os.makedirs("model/sub")

@@ -136,6 +136,11 @@ public:
         if (hasAllStages && m_stages > 1 && layers > 0 && declared > 0 && layers != declared) {
             faults.push_back(fmt::format("the stages hold {} layers, where args.num_layers is {}", layers, declared));
             m_state.makeUnreadable(listSome(faults, 3));
+        } else if (m_expertRanks > 1 && m_expertsPerRank > 0 &&
+                   m_expertsPerRank * m_expertRanks != degree("num_experts")) {
+            faults.push_back(fmt::format("the ranks hold {} experts, where args give {} experts",
+                                         m_expertsPerRank * m_expertRanks, m_args.attribute("num_experts").integer));
+            m_state.makeUnreadable(listSome(faults, 3));
         } else if (!hasAllStages) {
             m_state.makeUnreadable(listSome(faults, 3) + ", so the layers cannot be numbered");
         }
@@ -218,6 +223,7 @@ private:
         int64_t expert = 0;
         const bool isNumbered = RE2::FullMatch(name, expertName, &front, &expert, &back);
         if (isNumbered) {
+            m_expertsPerRank = std::max(m_expertsPerRank, expert + 1);
             name = fmt::format("{}{}{}", front, expert + expertRank * (degree("num_experts") / m_expertRanks), back);
         }
         // With tied embeddings, the last stage only holds a copy of the first stage's.
@@ -249,6 +255,8 @@ private:
     /// By stage, then expert rank, then tensor rank.
     std::vector<Rank> m_ranks;
     std::map<std::string, int64_t> m_layersSoFar;
+    /// Going by the keys.
+    int64_t m_expertsPerRank = 0;
     StateDict m_state;
 };
 

@@ -1,6 +1,7 @@
 #include "core/remap/apply/bench.h"
 
 #include "core/io/error.h"
+#include "core/io/limits.h"
 
 #include <fmt/format.h>
 
@@ -87,15 +88,16 @@ std::optional<std::string> rewritten(const Pattern& pattern, const std::string& 
 {
     std::string why;
     try {
-        if (auto result = pattern.rewrite(key); !result || !result->empty()) {
+        auto result = pattern.rewrite(key);
+        if (!result || (!result->empty() && limits::admitKey(*result))) {
             return result;
         }
+        why = result->empty() ? "nothing would be left of it" : "the name would pass the safety limit on keys";
     } catch (const Error& error) {
         why = error.cause();
     }
     if (outcome.problem.empty()) {
-        outcome.problem =
-            fmt::format("it cannot rename '{}': {}", key, why.empty() ? "nothing would be left of it" : why);
+        outcome.problem = fmt::format("it cannot rename '{}': {}", key, why);
     }
     return std::nullopt;
 }
