@@ -39,13 +39,14 @@ bool isFrameworkFile(const fs::path& path)
     return RE2::FullMatch(path.filename().string(), names);
 }
 
-/// Whether `target` lies in the input's folder, or in one of the two above: a rank's, its step's and its run's.
+/// Whether `target` lies in the input's folder, just below it, or in one of the two above: its step's and its run's.
 bool liesAround(const fs::path& target, const fs::path& input)
 {
     std::error_code ignored;
-    return std::ranges::any_of(std::array{".", "..", "../.."}, [&](const char* up) {
-        return fs::equivalent(folderOf(input) / up, folderOf(target), ignored);
-    });
+    return fs::equivalent(folderOf(input), folderOf(target) / "..", ignored) ||
+           std::ranges::any_of(std::array{".", "..", "../.."}, [&](const char* up) {
+               return fs::equivalent(folderOf(input) / up, folderOf(target), ignored);
+           });
 }
 
 } // namespace
@@ -82,6 +83,11 @@ std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
     for (const CheckpointPtr& checkpoint : checkpoints) {
         for (const SourcePtr& file : checkpoint->contents().files) {
             inputs.emplace_back(file->name());
+        }
+        for (const Step& step : checkpoint->contents().steps.all) {
+            if (step.location.file.empty() && !step.location.folder->hasFile(manifestName)) {
+                inputs.push_back(fs::path(step.location.path()) / ".");
+            }
         }
     }
     return inputs;

@@ -68,7 +68,9 @@ Samples exercise(const CheckpointPtr& checkpoint)
     const Plan plan = makePlan(checkpoint, nullptr, {});
     notesOn(plan);
     layOut(plan);
-    if (elementsIn(loaded(checkpoint->contents().tree)) < 1'000'000) {
+    // A check opens every inner archive again, which would take most of the fuzzer's time.
+    if (checkpoint->contents().innerArchives.size() < 40 &&
+        elementsIn(loaded(checkpoint->contents().tree)) < 1'000'000) {
         attempt([&] { checkHealth(*checkpoint); });
     }
     return checkpoint->contents().faults.empty() ? samples : Samples();

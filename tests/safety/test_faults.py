@@ -123,7 +123,7 @@ class Faults(Sandbox):
     def test_a_file_that_is_not_read_still_belongs_to_its_checkpoint(self):
         run, model = self.take("deepspeed-zero2-bf16-latest", "ds"), self.take("sharded-llama-by-folder")
         before = snapshot(".")
-        for output in (next(run.glob("global_step5/*_optim_states.pt")), run / "latest"):
+        for output in (*run.glob("*/*_optim_states.pt"), run / "latest"):
             self.refuses(
                 "belongs to an input", "export", run, "--no-masters", "-o", output, "--format=torch", "--force"
             )
