@@ -7,6 +7,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <functional>
 #include <unordered_set>
 
 namespace ckptscope {
