@@ -162,6 +162,9 @@ class FromAnError(Case):
 
     def test_the_report_of_from_pretrained(self):
         transformers.BertForSequenceClassification(bert(num_labels=3)).save_pretrained("source")
+        # Version 4 may name unused weights only at this level.
+        self.addCleanup(transformers.logging.set_verbosity, transformers.logging.get_verbosity())
+        transformers.logging.set_verbosity_info()
         for layers in (14, 1):
             log = io.StringIO()
             handler = logging.StreamHandler(log)
