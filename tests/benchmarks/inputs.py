@@ -68,8 +68,8 @@ def experts(folder, layers, renamed):
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}, indent=2, sort_keys=True))
 
 
-def rules(path):
-    listed = [{"rule": "map", "from": old, "to": new} for old, new in RENAMES]
+def rules(path, renames):
+    listed = [{"rule": "map", "from": old, "to": new} for old, new in renames]
     path.write_text(json.dumps({"version": 1, "rules": listed}))
 
 
@@ -82,7 +82,8 @@ MAKERS = {
     "experts-model": lambda path: experts(path, 60, True),
     "experts10": lambda path: experts(path, 600, False),
     "experts10-model": lambda path: experts(path, 600, True),
-    "rules.json": rules,
+    "rules.json": lambda path: rules(path, RENAMES),
+    "all-but-one.json": lambda path: rules(path, RENAMES[:-1]),
 }
 
 

@@ -104,8 +104,9 @@ def diff():
     row("`diff`, 120,000 keys a side, 20 rules", pair(small), "", f"{peak:.0f} MB", small[1] < 1 and peak < 300)
     growth = ratio(large, small)
     row("ten times the keys", pair(large), "", f"{pair(growth, '×', 1)}, {large_peak:.0f} MB", growth[1] <= 12)
-    unruled = interleaved({"": [OURS, "diff", "experts", "experts-model"]})[""]
-    row("`diff` with no rules, explaining all keys", pair(times(unruled)), "", f"{unruled[0].megabytes:.0f} MB")
+    for work, flags in [("one key", ["--rules", given("all-but-one.json")]), ("all 120,000 keys", [])]:
+        each = interleaved({"": [OURS, "diff", "experts", "experts-model", *flags]})[""]
+        row(f"`diff` that must explain {work}", pair(times(each)), "", f"{each[0].megabytes:.0f} MB")
 
 
 def ranks():
