@@ -73,7 +73,7 @@ void explainMissingTies(Pairing& pairing)
         std::ranges::copy_if(tables, std::back_inserter(fitting), [&, &wanted = *tensor](size_t table) {
             return wanted.admits(pairing.targets()[table].tensor->shape());
         });
-        const auto hasOwn = [&pairing, target](const auto& namesakes) { return namesakes.second == target; };
+        const auto hasOwn = [target](const auto& namesakes) { return namesakes.second == target; };
         if (!fitting.empty() && (tensor->hasShape() || fitting.size() == 1) && isTable(key, *tensor) &&
             std::ranges::none_of(pairing.namesakes(), hasOwn) && !wasDropped(pairing.plan(), key)) {
             pairing.addLink(Cause::TiedHead, Confidence::Question,
