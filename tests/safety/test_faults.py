@@ -1,4 +1,4 @@
-"""An export on a disk that fails: the inputs stay, the target is the old one or the whole new one, and nothing is left."""
+"""An export on a failing disk: the inputs stay, the target is the old or the whole new one, and nothing is left."""
 
 import itertools
 import os

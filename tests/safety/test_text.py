@@ -15,7 +15,11 @@ SAVINGS = {
     "big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "blank lines": lambda text: (text + "\n\n \n").encode(),
 }
-RULES = '{"version": 1, "rules": [\n{"rule": "drop", "keys": "x,{0}", "note": "\\"]"},\n\n{"rule": "map", "from": "é", "to": "c"}\n]}'
+RULES = r"""{"version": 1, "rules": [
+{"rule": "drop", "keys": "x,{0}", "note": "\"]"},
+
+{"rule": "map", "from": "é", "to": "c"}
+]}"""
 SPEC = '{\n"a": {"dtype": "U8", "shape": [1]},\n"c": {"dtype": "U8", "shape": [1]}\n}'
 ERROR = 'Missing key(s) in state_dict: "c". \nUnexpected key(s) in state_dict: "é". \nMissing keys:\n  - d.e\n'
 
