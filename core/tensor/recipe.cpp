@@ -100,8 +100,9 @@ int64_t slabLengthOf(const Recipe& tensor, unsigned readers)
     const int64_t share = transposedBytes / std::max<int64_t>(sizeOf(tensor.dtype()), 4) / std::max(readers, 2U);
     const int64_t most = tensor.isTransposed() ? std::max(share, fitsTheCache) : fitsTheCache;
     int64_t row = 1;
-    for (size_t dim = tensor.shape().size(); dim-- > 0 && tensor.count() > 0 && row * tensor.shape()[dim] <= most;) {
-        row *= tensor.shape()[dim];
+    for (size_t dim = tensor.shape().size(); dim > 0 && tensor.count() > 0 && row * tensor.shape()[dim - 1] <= most;
+         --dim) {
+        row *= tensor.shape()[dim - 1];
     }
     return most / row * row;
 }

@@ -57,7 +57,7 @@ auto seedsLike(const char* expression, bool withPaths)
         for (const auto& [path, bytes] : corpus()) {
             const bool isTruth = path.ends_with("/case.json") || path.ends_with("/expected.safetensors");
             if (RE2::PartialMatch(path, wanted) && !isTruth && bytes.size() <= largestSeed) {
-                seeds.push_back((withPaths ? path + "\n" : "") + bytes);
+                seeds.emplace_back(withPaths ? path + "\n" : "").append(bytes);
             }
         }
         return seeds;
