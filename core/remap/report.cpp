@@ -1,7 +1,7 @@
 #include "core/remap/report.h"
 
-#include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/remap/apply/bench.h"
 #include "core/tensor/fold.h"
 
 #include <fmt/format.h>
@@ -38,12 +38,8 @@ void addGroups(std::vector<KeyGroup>& groups, Status status, bool inModel, std::
 std::optional<std::string> mappedBy(const Rule& rule, const std::string& key)
 {
     const auto* map = rule.enabled ? std::get_if<MapRule>(&rule.action) : nullptr;
-    try {
-        auto next = map ? compilePattern(map->syntax, map->from, map->to)->rewrite(key) : std::nullopt;
-        return next && !next->empty() ? next : std::nullopt;
-    } catch (const Error&) {
-        return std::nullopt;
-    }
+    RuleOutcome ignored;
+    return map ? apply::rewritten(*compilePattern(map->syntax, map->from, map->to), key, ignored) : std::nullopt;
 }
 
 void addDtypeNotes(const Plan& plan, std::vector<std::string>& notes)
