@@ -93,7 +93,7 @@ def dcp(name, dim):
 
 
 def many_ranks(name, count=1024):
-    """No machine here runs 1,024 ranks, so the files of a real run on 4 are cut again, as stage 3 cuts them."""
+    """1,024 ranks need a cluster, so the files of a real run on 4 are cut again, as stage 3 cuts them."""
     zero(name, 3, width=64, hidden=128, depth=32, vocabulary=999)
     from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
 
