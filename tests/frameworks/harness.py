@@ -5,14 +5,19 @@ import importlib.util
 import json
 import os
 import subprocess
-import tempfile
-import unittest
+import sys
 import warnings
 from pathlib import Path
 
 import torch
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+from scratch import CORPUS as CORPUS
+from scratch import ScratchCase
+from scratch import safetensors_header as safetensors_header
+
 TORCH_2 = int(torch.__version__.split(".")[0]) >= 2
+TOKENS = torch.tensor([[3, 14, 15, 9, 2, 6, 5]])
 
 
 def optional(name):
@@ -25,6 +30,21 @@ def randomised(model):
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     return model.eval()
+
+
+def gpt2():
+    import transformers  # slow to import, and many tests do without it
+
+    config = transformers.GPT2Config(vocab_size=20, n_positions=9, n_embd=8, n_layer=2, n_head=2)
+    return randomised(transformers.GPT2LMHeadModel(config))
+
+
+def bert_config(layers=2, **options):
+    import transformers
+
+    return transformers.BertConfig(
+        vocab_size=20, hidden_size=8, intermediate_size=12, num_attention_heads=2, num_hidden_layers=layers, **options
+    )
 
 
 def exported_form(tensor):
@@ -47,14 +67,9 @@ def load_torch(path):
     return torch.load(path, weights_only=True, **({"mmap": True} if TORCH_2 else {}))
 
 
-class Case(unittest.TestCase):
-    """Runs in a scratch folder of its own."""
-
+class Case(ScratchCase):
     def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.addCleanup(os.chdir, Path.cwd())
-        os.chdir(scratch.name)
+        super().setUp()
         torch.manual_seed(0)
         warnings.simplefilter("ignore")
 

@@ -2,19 +2,13 @@
 
 import argparse
 import unittest
-from pathlib import Path
 
 import torch
-from harness import TORCH_2, Case, load_torch
+from harness import CORPUS, TORCH_2, Case, load_torch, optional
 from safetensors.torch import load_file
 from torch import nn
 
-try:
-    import pytorch_lightning as pl
-except ImportError:
-    pl = None
-
-CORPUS = Path(__file__).resolve().parents[1] / "fixtures" / "corpus"
+pl = optional("pytorch_lightning")
 
 
 class Task(pl.LightningModule if pl else object):

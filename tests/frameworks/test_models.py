@@ -15,7 +15,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from harness import Case
+from harness import Case, bert_config
 from torch import nn
 
 MODELS = """
@@ -37,12 +37,6 @@ def slow():
     pathlib.Path("pid").write_text(str(os.getpid()))
     time.sleep(600)
 """
-
-
-def bert(layers=2, **options):
-    return transformers.BertConfig(
-        vocab_size=20, hidden_size=8, intermediate_size=12, num_attention_heads=2, num_hidden_layers=layers, **options
-    )
 
 
 class FromPython(Case):
@@ -67,7 +61,7 @@ class FromPython(Case):
         self.assertEqual(json.loads(Path("model.json").read_text())["weight"]["shape"], [2**19, 2**19])
 
     def test_a_config_with_values_fills_a_new_head(self):
-        source = transformers.BertModel(bert(), add_pooling_layer=False)
+        source = transformers.BertModel(bert_config(), add_pooling_layer=False)
         source.save_pretrained("bert")
         self.describe(
             "bert",
@@ -83,13 +77,13 @@ class FromPython(Case):
             torch.load("model.pt")["__metadata__"]["heads"]["bert.encoder.layer.0.attention.self"],
             {"heads": 2, "head_size": 4},
         )
-        model = transformers.BertForTokenClassification(bert(num_labels=5))
+        model = transformers.BertForTokenClassification(bert_config(num_labels=5))
         prefix = '{"rule": "map", "from": "^", "to": "bert"}'
         model.load_state_dict(self.export("bert", "--model", "model.pt", "--rule", prefix, "--fill", "model"))
         self.assert_same(model.bert.state_dict(), source.state_dict())
 
     def test_a_config_cannot_name_any_other_code(self):
-        bert(architectures=["pipeline"]).save_pretrained("bert")
+        bert_config(architectures=["pipeline"]).save_pretrained("bert")
         self.assertIn("no model class pipeline", self.describe("bert", "-o", "model.json", expect=2).stderr)
 
     def test_a_failure_shows_the_traceback_and_leaves_nothing(self):
@@ -132,9 +126,9 @@ class FromAnError(Case):
         self.assertEqual([note for note in reports[0]["notes"] if "another checkpoint" in note], [])
 
     def test_pytorch_as_people_paste_it(self):
-        saved = transformers.BertForMaskedLM(bert(3, type_vocab_size=3)).state_dict()
+        saved = transformers.BertForMaskedLM(bert_config(3, type_vocab_size=3)).state_dict()
         torch.save(saved, "source.pt")
-        model = transformers.BertForSequenceClassification(bert())
+        model = transformers.BertForSequenceClassification(bert_config())
         try:
             model.load_state_dict(saved)
         except RuntimeError as error:
@@ -155,13 +149,13 @@ class FromAnError(Case):
             self.assert_describes(variant, "source.pt", model)
 
     def test_incompatible_keys(self):
-        saved = transformers.BertForMaskedLM(bert()).state_dict()
+        saved = transformers.BertForMaskedLM(bert_config()).state_dict()
         torch.save(saved, "source.pt")
-        model = transformers.BertForSequenceClassification(bert(3))
+        model = transformers.BertForSequenceClassification(bert_config(3))
         self.assert_describes(repr(model.load_state_dict(saved, strict=False)).encode(), "source.pt", model)
 
     def test_the_report_of_from_pretrained(self):
-        transformers.BertForSequenceClassification(bert(num_labels=3)).save_pretrained("source")
+        transformers.BertForSequenceClassification(bert_config(num_labels=3)).save_pretrained("source")
         # Version 4 may name unused weights only at this level.
         self.addCleanup(transformers.logging.set_verbosity, transformers.logging.get_verbosity())
         transformers.logging.set_verbosity_info()
@@ -171,10 +165,10 @@ class FromAnError(Case):
             transformers.logging.add_handler(handler)
             with contextlib.redirect_stderr(io.StringIO()):
                 model = transformers.BertForSequenceClassification.from_pretrained(
-                    "source", config=bert(layers, num_labels=4), ignore_mismatched_sizes=True
+                    "source", config=bert_config(layers, num_labels=4), ignore_mismatched_sizes=True
                 )
             logging.getLogger("transformers").removeHandler(handler)
-            torch.save(transformers.BertForSequenceClassification(bert(num_labels=3)).state_dict(), "source.pt")
+            torch.save(transformers.BertForSequenceClassification(bert_config(num_labels=3)).state_dict(), "source.pt")
             self.assert_describes(log.getvalue().encode(), "source.pt", model)
 
 

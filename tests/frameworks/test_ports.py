@@ -8,13 +8,12 @@ from pathlib import Path
 
 import torch
 import transformers
-from harness import Case, optional, randomised
+from harness import TOKENS, Case, gpt2, optional, randomised
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional
 
 RULES = Path(__file__).resolve().parents[2] / "resources/rules"
-TOKENS = torch.tensor([[3, 14, 15, 9, 2, 6, 5]])
 timm = optional("timm")
 
 
@@ -157,11 +156,7 @@ class Ports(Case):
         self.assert_same(self.python_of("source.pt", "model", *rules)(source.state_dict()), self.export("ported"))
 
     def test_gpt2_to_linear_layers(self):
-        source = randomised(
-            transformers.GPT2LMHeadModel(
-                transformers.GPT2Config(vocab_size=20, n_positions=9, n_embd=8, n_layer=2, n_head=2)
-            )
-        )
+        source = gpt2()
         ported = self.port(source.transformer.state_dict(), LinearGpt(), "--rules", RULES / "gpt2_hf_to_nanogpt.json")
         self.assert_close(ported(TOKENS), source(TOKENS).logits)
 
@@ -172,8 +167,9 @@ class Ports(Case):
 
         rules = json.loads((RULES / "llama3_meta_to_hf.json").read_text())["rules"]
         renames = [word for rule in rules if rule["rule"] == "map" for word in ("--rule", json.dumps(rule))]
+        only_renamed = self.port(source.state_dict(), llama(), *renames)
         with self.assertRaises(AssertionError):
-            self.assert_close(self.port(source.state_dict(), llama(), *renames)(TOKENS).logits, source(TOKENS))
+            self.assert_close(only_renamed(TOKENS).logits, source(TOKENS))
 
     def test_mixtral_experts_to_stacked(self):
         config = transformers.MixtralConfig(

@@ -7,10 +7,9 @@ import zipfile
 from pathlib import Path
 
 import torch
-from harness import TORCH_2, Case
+from harness import CORPUS, TORCH_2, Case
 from safetensors.torch import save_file
 
-CORPUS = Path(__file__).resolve().parents[1] / "fixtures/corpus"
 FLOAT8 = [torch.float8_e4m3fn, torch.float8_e5m2] if TORCH_2 else []
 
 
@@ -46,14 +45,18 @@ class Compare(Case):
         odd = torch.tensor([math.nan, math.inf, -math.inf, 0.0, 1.5])
         first = {"odd": odd, "widened": odd.bfloat16(), "empty": torch.zeros(0, 3), "zero": torch.tensor(-0.0)}
         second = {"odd": odd, "widened": odd, "empty": torch.zeros(0, 3), "zero": torch.tensor(0.0)}
-        for row in self.compare(first, second, expect=0).values():
+        rows = self.compare(first, second, expect=0)
+        self.assertEqual(list(rows), list(second))
+        for row in rows.values():
             self.assertEqual((row["identical"], row["max_abs"], row["relative"], row["cosine"]), (True, 0, 0, 1))
 
     def test_no_tolerance_hides_a_nan(self):
         first = {"nan": torch.tensor([math.nan, 1]), "inf": torch.tensor([math.inf, 1]), "sign": torch.tensor(math.inf)}
         second = {"nan": torch.ones(2), "inf": torch.ones(2), "sign": torch.tensor(-math.inf)}
         for a, b in [(first, second), (second, first)]:
-            for row in self.compare(a, b, "--atol", 1e30, "--rtol", 1).values():
+            rows = self.compare(a, b, "--atol", 1e30, "--rtol", 1)
+            self.assertEqual(list(rows), list(b))
+            for row in rows.values():
                 self.assertEqual((row["non_finite"], row["within_tolerance"], row["max_abs"]), (1, False, None))
 
     def test_integers_beyond_float64(self):

@@ -1,6 +1,5 @@
 """ckptscope writes; PyTorch, safetensors and transformers load."""
 
-import json
 import os
 import resource
 import shutil
@@ -14,27 +13,18 @@ from pathlib import Path
 
 import torch
 import transformers
-from harness import TORCH_2, Case, exported_form, load_torch
+from harness import TORCH_2, Case, bert_config, exported_form, load_torch, safetensors_header
 from safetensors.torch import load_file
 from torch import nn
 
 
 def write_sparse_safetensors(path, sizes):
     """fp16 tensors of zeros that take no disk space, each ending in a 1."""
-    header, end = {}, 0
-    for key, size in sizes.items():
-        header[key] = {"dtype": "F16", "shape": [size], "data_offsets": [end, end := end + 2 * size]}
-    text = json.dumps(header).encode()
     with open(path, "wb") as file:
-        file.write(struct.pack("<Q", len(text)) + text)
-        for entry in header.values():
-            file.seek(8 + len(text) + entry["data_offsets"][1] - 2)
+        file.write(safetensors_header(sizes, "F16", 2))
+        for size in sizes.values():
+            file.seek(2 * (size - 1), os.SEEK_CUR)
             file.write(struct.pack("<e", 1))
-
-
-def tiny_bert(kind, **options):
-    sizes = {"hidden_size": 8, "intermediate_size": 12, "num_attention_heads": 2, "num_hidden_layers": 2}
-    return kind(transformers.BertConfig(vocab_size=20, **sizes, **options)).eval()
 
 
 class Writing(Case):
@@ -98,10 +88,10 @@ class Writing(Case):
         self.assertTrue(torch.equal(model.embed.weight, trained.float()))
 
     def test_from_pretrained_opens_a_folder(self):
-        source = tiny_bert(transformers.BertModel).bfloat16()
+        source = transformers.BertModel(bert_config()).eval().bfloat16()
         source.save_pretrained("source")
         Path("source/vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nhello\n")
-        model = tiny_bert(transformers.BertForSequenceClassification, num_labels=3).half()
+        model = transformers.BertForSequenceClassification(bert_config(num_labels=3)).eval().half()
         model.save_pretrained("model")
         wanted = {**model.state_dict(), **{"bert." + key: t for key, t in source.state_dict().items()}}
 

@@ -5,11 +5,11 @@ import os
 import resource
 import shutil
 import subprocess
-import tempfile
-import unittest
+import sys
 from pathlib import Path
 
-CORPUS = Path(__file__).resolve().parents[1] / "fixtures/corpus"
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+from scratch import CORPUS, ScratchCase, safetensors_header
 
 
 def snapshot(path):
@@ -21,20 +21,10 @@ def snapshot(path):
 
 
 def write_safetensors(path, keys):
-    header = {key: {"dtype": "U8", "shape": [1], "data_offsets": [i, i + 1]} for i, key in enumerate(keys)}
-    text = json.dumps(header).encode()
-    Path(path).write_bytes(len(text).to_bytes(8, "little") + text + bytes(len(keys)))
+    Path(path).write_bytes(safetensors_header(dict.fromkeys(keys, 1), "U8", 1) + bytes(len(keys)))
 
 
-class Sandbox(unittest.TestCase):
-    """Runs in a scratch folder of its own."""
-
-    def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.addCleanup(os.chdir, Path.cwd())
-        os.chdir(scratch.name)
-
+class Sandbox(ScratchCase):
     def take(self, case, folder="in"):
         """Copies a case of the corpus, and returns the path to open."""
         shutil.copytree(CORPUS / case, folder)

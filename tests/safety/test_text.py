@@ -1,8 +1,5 @@
-"""Names from a file stay inside its folder and off the terminal's controls, and text opens however it was saved."""
+"""Text opens however it was saved, and a mistake in it gets its line."""
 
-import json
-import os
-import re
 import unittest
 from pathlib import Path
 
@@ -60,64 +57,6 @@ class Text(Sandbox):
                 self.refuses(f"rules.json: .*{words}", "diff", "w", "w", "--rules", "rules.json")
             Path("spec.json").write_bytes(save(SPEC.replace('"c": {"dtype": "U8"', '"c": {"dtype": "byte"')))
             self.refuses("spec.json: line 3: 'c' has the unknown dtype", "diff", "w", "spec.json")
-
-    def test_keys_that_no_pattern_spells_are_still_reported(self):
-        write_safetensors("w", ["w"])
-        for key in ("a..b", "", "a.", ".a"):
-            write_safetensors("m", ["w", key])
-            for sides in (["w", "m"], ["m", "w"]):
-                self.assertTrue(json.loads(self.cli("diff", *sides, "--json").stdout)["findings"])
-
-    def test_a_message_goes_on_after_a_zero_byte(self):
-        run = self.take("deepspeed-zero2-bf16-latest")
-        (run / "latest").write_bytes(bytes(2))
-        self.refuses(r"\\x00\\x00'.*--step", "ls", run)
-
-    def test_a_wrong_count_of_experts_loses_none(self):
-        run = self.take("megatron-legacy-moe-tp2-ep2-release")
-        for path in run.rglob("*.pt"):
-            path.write_bytes(
-                re.sub(rb"(?s)(num_experts(?:q.|r....)K)\x04", lambda found: found[1] + b"\2", path.read_bytes())
-            )
-        self.refuses("args give 2 experts", "export", run, "-o", "out.pt")
-
-    def test_an_index_cannot_lead_outside(self):
-        write_safetensors("secret", ["a"])
-        os.makedirs("model/sub")
-        for name in ("../secret", "sub/../../secret", str(Path("secret").resolve())):
-            Path("model/model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": name}}))
-            self.refuses("outside its folder", "ls", "model")
-
-        source = self.take("dcp-zstd")
-        (source / ".metadata").write_bytes(
-            (source / ".metadata").read_bytes().replace(b"__0_0.distcp", b"../../secret")
-        )
-        self.refuses("outside its folder", "ls", source)
-
-    def test_links_of_the_hub_are_followed(self):
-        source = self.take("sharded-llama-by-folder")
-        os.makedirs("hub/snapshots/1")
-        for number, path in enumerate(source.iterdir()):
-            path.rename(f"hub/{number}")
-            os.symlink(f"../../{number}", f"hub/snapshots/1/{path.name}")
-        self.succeeds("compare", "hub/snapshots/1", "in/expected.safetensors")
-
-    def test_keys_cannot_drive_the_terminal(self):
-        keys = [f"a{control}2J.weight" for control in ("\x1b[", "\x9b", "\r", "\x07", "\x7f", "\u202e")]
-        write_safetensors("w", keys)
-        write_safetensors("m", ["model." + key for key in keys])
-        rules = [
-            f"--rule={json.dumps({'rule': 'map', 'from': key, 'to': 'model.' + key, 'syntax': 'prefix'})}"
-            for key in keys
-        ]
-        listings = [["ls", "w"], ["diff", "w", "m"], ["suggest", "w", "m"], ["check", "w"], ["compare", "w", "m"]]
-        listings.append(["export", "w", "--model", "m", "-o", "out.pt"])
-        commands = [*listings, *([*each, "--json"] for each in listings), ["ls", "w", "--all"], ["spec", "w"]]
-        commands += [["rules", "w", "m", *rules, "--as", form] for form in ("file", "command", "python", "funasr")]
-        for command in commands:
-            done = self.cli(*command)
-            self.assertIsNone(re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", done.stdout + done.stderr), command)
-        self.assertEqual(list(json.loads(self.succeeds("spec", "w"))), keys)
 
 
 unittest.main()

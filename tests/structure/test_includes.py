@@ -2,7 +2,7 @@
 
 import re
 import unittest
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,7 +30,10 @@ class Includes(unittest.TestCase):
                 self.assertLessEqual(level_of(name), level_of(path), f"{path} includes {name}")
 
     def test_headers_have_no_cycle(self):
-        self.assertGreaterEqual(set(TopologicalSorter(INCLUDES).static_order()), INCLUDES.keys())
+        try:
+            TopologicalSorter(INCLUDES).prepare()
+        except CycleError as error:
+            self.fail(" includes ".join(reversed(error.args[1])))
 
     def test_qt_and_libtorch_stay_in_their_folders(self):
         for pattern, folder in [("Q[A-Zt]", "app/gui/"), ("(ATen|c10|torch)/", "core/kernels/")]:

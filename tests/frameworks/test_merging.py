@@ -1,4 +1,4 @@
-"""LoRA pairs that PEFT wrote, and float8 scales, folded into their weights."""
+"""LoRA pairs that PEFT wrote, and float8 scales, merged into their weights."""
 
 import json
 import unittest
@@ -6,11 +6,10 @@ from pathlib import Path
 
 import torch
 import transformers
-from harness import Case, optional, randomised
+from harness import TOKENS, Case, gpt2, optional, randomised
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-TOKENS = torch.tensor([[3, 14, 15, 9, 2, 6, 5]])
 peft = optional("peft")
 
 
@@ -26,11 +25,6 @@ def llama(kind=transformers.LlamaForCausalLM):
         pad_token_id=0,
     )
     return randomised(kind(config))
-
-
-def gpt2():
-    config = transformers.GPT2Config(vocab_size=20, n_positions=9, n_embd=8, n_layer=2, n_head=2)
-    return randomised(transformers.GPT2LMHeadModel(config))
 
 
 def trained(model, config):
