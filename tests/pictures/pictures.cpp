@@ -30,7 +30,7 @@ void takePictures(const QDir& folder)
     user.window.resize(1400, 860);
     user.openExample();
     user.clickRow(Side::Checkpoint, "embed.weight");
-    user.hover("adaptor", "audio_adaptor");
+    user.dragOver("adaptor", "audio_adaptor");
     save("window", &user.window);
     user.release();
     user.press(Qt::Key_Return, Qt::ControlModifier);

@@ -88,13 +88,21 @@ Tensor weightOf(const Checkpoint& checkpoint, const std::string& key)
     return found->tensor;
 }
 
-CheckpointPtr checkpointOf(const std::string& description, float base)
+CheckpointPtr checkpointWith(const std::vector<NamedTensor>& weights)
 {
     auto contents = std::make_shared<Contents>(Contents{.path = "test", .tree = dictNode()});
-    Node& tree = contents->tree;
+    for (const auto& [key, tensor] : weights) {
+        contents->tree.children.push_back(tensorNode(key, tensor));
+    }
+    return std::make_shared<Checkpoint>(contents, "");
+}
+
+CheckpointPtr checkpointOf(const std::string& description, float base)
+{
+    std::vector<NamedTensor> weights;
     for (const std::string_view entry : split(description, ' ')) {
         if (const auto tie = split(entry, '='); tie.size() == 2) {
-            tree.children.push_back(tensorNode(std::string(tie[0]), tree.child(tie[1])->tensor));
+            weights.push_back({std::string(tie[0]), std::ranges::find(weights, tie[1], &NamedTensor::key)->tensor});
             continue;
         }
         const auto parts = split(entry, ':');
@@ -104,15 +112,30 @@ CheckpointPtr checkpointOf(const std::string& description, float base)
                 shape.push_back(parseNatural(size).value());
             }
         }
-        const std::vector<float> values(elementCount(shape), base + static_cast<float>(tree.children.size()));
-        tree.children.push_back(tensorNode(std::string(parts[0]), floatTensor(values, shape)));
+        const std::vector<float> values(elementCount(shape), base + static_cast<float>(weights.size()));
+        weights.push_back({std::string(parts[0]), floatTensor(values, shape)});
     }
-    return std::make_shared<Checkpoint>(contents, "");
+    return checkpointWith(weights);
+}
+
+QString layers(const QString& keys, const std::vector<int>& numbers)
+{
+    QStringList all;
+    for (const int number : numbers) {
+        all << QString(keys).replace('#', QString::number(number));
+    }
+    return all.join(' ');
 }
 
 Rules rulesOf(const std::string& json)
 {
     return readRules(*memorySource("rules.json", R"({"version": 1, "rules": [)" + json + "]}"));
+}
+
+Plan planOf(const QString& checkpoint, const QString& model, const QString& rules)
+{
+    return makePlan(checkpointOf(checkpoint.toStdString()),
+                    model.isEmpty() ? nullptr : checkpointOf(model.toStdString(), 100), rulesOf(rules.toStdString()));
 }
 
 QString textOf(const Plan& plan)

@@ -47,11 +47,17 @@ std::string bytesOf(const Recipe& tensor);
 std::vector<float> floatsOf(const Recipe& tensor);
 Tensor weightOf(const Checkpoint& checkpoint, const std::string& key);
 
+/// A state dict with nothing around it.
+CheckpointPtr checkpointWith(const std::vector<NamedTensor>& weights);
 /// From text such as "a.weight:2x3 a.bias:2 head.weight=a.weight step". A key with no shape has the shape [2], and
 /// one with = is tied. Every element of the nth tensor is `base` + n.
 CheckpointPtr checkpointOf(const std::string& description, float base = 0);
+/// The keys once for each of the numbers, which take the place of #.
+QString layers(const QString& keys, const std::vector<int>& numbers = {0, 1});
 /// From the items of a rules file's list.
 Rules rulesOf(const std::string& json);
+/// From text as for checkpointOf and rulesOf. The model may be empty; its values start at 100.
+Plan planOf(const QString& checkpoint, const QString& model, const QString& rules = {});
 /// "a<-b c:missing +d -e": targets with any other source or status, then unexpected and dropped keys.
 QString textOf(const Plan& plan);
 

@@ -130,7 +130,7 @@ void CliTest::keysCannotDriveTheTerminal()
 
 void CliTest::everyCommandsHelpHasAnExample()
 {
-    for (const char* command : {"ls", "diff", "export", "spec"}) {
+    for (const char* command : {"ls", "diff", "suggest", "export", "spec", "check", "compare", "rules"}) {
         const Outcome outcome = runCli({command, "--help"});
         QCOMPARE(outcome.exitCode, 0);
         QVERIFY(outcome.out.contains(QString("\n  ckptscope %1 ").arg(command)));

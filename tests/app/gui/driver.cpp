@@ -1,6 +1,7 @@
 #include "tests/app/gui/driver.h"
 
 #include "app/gui/common/text.h"
+#include "app/gui/common/theme.h"
 #include "app/gui/compare/preview_card.h"
 
 #include <QAbstractItemModelTester>
@@ -19,6 +20,12 @@ namespace {
 int homes = 0;
 
 } // namespace
+
+void prepareApplication()
+{
+    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    gui::applyTheme(*qApp);
+}
 
 FreshHome::FreshHome()
 {
@@ -249,7 +256,7 @@ void Driver::chooseFromMenu(const QString& words)
     throw std::runtime_error("the menu has no " + words.toStdString());
 }
 
-QString Driver::hover(const std::string& source, const std::string& target)
+QString Driver::dragOver(const std::string& source, const std::string& target)
 {
     const QPoint start = positionOf(Side::Checkpoint, source);
     QTest::mousePress(window.windowHandle(), Qt::LeftButton, {}, start);

@@ -11,6 +11,9 @@ namespace ckptscope::test {
 
 using gui::Side;
 
+/// Applies the theme, and asks for Qt's own file dialogs, which a test can answer.
+void prepareApplication();
+
 /// Points the settings and all else that a window stores at a folder of its own. Nested ones share the outer's.
 class FreshHome {
 public:
@@ -55,8 +58,8 @@ public:
     void click(QWidget* widget, QPoint position, Qt::MouseButton button = Qt::LeftButton);
     void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
     void clickLine(QAbstractItemView* view, int line, int column = 0);
-    /// Replaces the text of the field that has the focus.
     void openTab(const QString& title);
+    /// Replaces the text of the field that has the focus.
     void type(const QString& text);
     /// Runs `trigger`, and answers the file dialog that it opens.
     void answerFileDialog(const QString& path, const std::function<void()>& trigger);
@@ -75,7 +78,7 @@ public:
     void chooseFromButton(const QString& buttonWords, const QString& words);
 
     /// Presses on a checkpoint row and moves onto a model row. Returns the preview's text.
-    QString hover(const std::string& source, const std::string& target);
+    QString dragOver(const std::string& source, const std::string& target);
     void release();
 
 private:

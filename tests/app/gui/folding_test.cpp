@@ -16,7 +16,7 @@ class FoldingTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void initTestCase() { gui::applyTheme(*qApp); }
+    void initTestCase() { prepareApplication(); }
     void layersFoldAndAnOddOneStandsOut();
     void expertsFoldInsideLayers();
     void aFoldOpensIntoLayersThatCanBeDragged();
@@ -31,16 +31,6 @@ private slots:
 };
 
 namespace {
-
-/// The keys for each of the numbers, which take the place of #.
-std::string layers(const QString& keys, const std::vector<int>& numbers)
-{
-    QStringList all;
-    for (const int number : numbers) {
-        all << QString(keys).replace('#', QString::number(number));
-    }
-    return all.join(' ').toStdString();
-}
 
 QString outlineOf(const QAbstractItemModel& model, const QModelIndex& parent = {})
 {
@@ -66,13 +56,13 @@ void clickFoldButton(Driver& user, Side side, const std::string& path)
     user.click(view->viewport(), delegate->foldButton(cell, user.row(side, path)).center());
 }
 
-std::string manyKeys(int count)
+QString manyKeys(int count)
 {
-    std::string keys;
+    QStringList keys;
     for (int i = 0; i < count; ++i) {
-        keys += " key" + std::to_string(i);
+        keys << "key" + QString::number(i);
     }
-    return keys.substr(1);
+    return keys.join(' ');
 }
 
 QString marksIn(const QModelIndex& index)
@@ -88,13 +78,13 @@ QString marksIn(const QModelIndex& index)
 
 void FoldingTest::layersFoldAndAnOddOneStandsOut()
 {
-    const std::string model = layers("l.#.a l.#.b:3", {0, 1, 2, 9, 10});
+    const QString model = layers("l.#.a l.#.b:3", {0, 1, 2, 9, 10});
     Job user(layers("l.#.b:3 l.#.a", {10, 0}) + " " + layers("l.#.a l.#.b:3", {1, 2, 9}), model);
     QCOMPARE(outlineOf(user, Side::Checkpoint), "l.{0-2,9-10}(b a)");
     QCOMPARE(user.view(Side::Model)->keys().textOf(user.row(Side::Model, "l.0.b"), 3), "15");
     QCOMPARE(user.view(Side::Checkpoint)->keys().indexOf(user.row(Side::Checkpoint, "l.9.a")).data().toString(), "a");
 
-    user.open(Side::Checkpoint, layers("l.#.a l.#.b:3", {0, 1, 9, 10}) + " l.2.a l.2.b:4");
+    user.openKeys(Side::Checkpoint, layers("l.#.a l.#.b:3", {0, 1, 9, 10}) + " l.2.a l.2.b:4");
     QCOMPARE(outlineOf(user, Side::Model), "l({0-1,9-10}(a b) 2(a b))");
     user.chooseFromMenuBar({"View", "Fold Repeated"});
     QCOMPARE(outlineOf(user, Side::Model), "l(0(a b) 1(a b) 2(a b) 9(a b) 10(a b))");
@@ -116,7 +106,7 @@ void FoldingTest::expertsFoldInsideLayers()
 void FoldingTest::aFoldOpensIntoLayersThatCanBeDragged()
 {
     Job user(layers("old.#.a old.#.b", {0, 1, 2, 3}), layers("new.#.a new.#.b", {0, 1, 2}));
-    QVERIFY(user.hover("old", "new").startsWith("Drop to map old → new"));
+    QVERIFY(user.dragOver("old", "new").startsWith("Drop to map old → new"));
     user.press(Qt::Key_Escape);
     user.release();
 
@@ -124,7 +114,7 @@ void FoldingTest::aFoldOpensIntoLayersThatCanBeDragged()
     user.clickRow(Side::Model, "new.0.a");
     user.press(Qt::Key_U, Qt::ControlModifier);
     QCOMPARE(outlineOf(user, Side::Model), "new(0(a b) 1(a b) 2(a b))");
-    user.hover("old.3", "new.1");
+    user.dragOver("old.3", "new.1");
     user.release();
     QVERIFY2(user.plan().contains("new.1.a<-old.3.a new.1.b<-old.3.b"), qPrintable(user.plan()));
     clickFoldButton(user, Side::Checkpoint, "old");
@@ -135,7 +125,7 @@ void FoldingTest::aDragBetweenUnequalFoldsKeepsTheLayers()
 {
     Job user(layers("l.#.old l.#.same", {0, 1, 2, 3}), layers("l.#.new l.#.same", {0, 1, 2, 3}) + " l.0.extra");
     QCOMPARE(outlineOf(user, Side::Model), "l(0(new same extra) {1-3}(new same))");
-    user.hover("l.0.old", "l.1.new");
+    user.dragOver("l.0.old", "l.1.new");
     user.release();
     QCOMPARE(user.rules(), "map old → new");
 }
@@ -157,7 +147,7 @@ void FoldingTest::rulesFromAFoldOfSomeLayersLeaveTheOthers()
     QCOMPARE(user.rules(), "transpose ^l.{i:0-1,3}.a$");
     user.press(Qt::Key_Z, Qt::ControlModifier);
 
-    user.hover("l.0", "m");
+    user.dragOver("l.0", "m");
     user.release();
     user.click("These layers");
     QTRY_COMPARE(user.rules(), "map ^l.{i:0-1,3} → m.{i+4}");
@@ -196,7 +186,7 @@ void FoldingTest::problemsAreVisitedInTurnAndFixedInPlace()
 
 void FoldingTest::theOverviewMarksAProblemAndGoesThere()
 {
-    Job user(manyKeys(2000), manyKeys(2000).replace(manyKeys(1500).size(), 0, ":5"));
+    Job user(manyKeys(2000), manyKeys(2000).insert(manyKeys(1500).size(), ":5"));
     gui::KeyTreeView* view = user.view(Side::Model);
     QScrollBar* bar = view->verticalScrollBar();
     const QPoint place(bar->width() / 2, qRound(bar->height() * 1499.0 / 2000) + 1);

@@ -22,7 +22,7 @@ class InspectingTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void initTestCase();
+    void initTestCase() { prepareApplication(); }
     void oneFileShowsItsSizes();
     void aKeyShowsItsNumbers();
     void anOutlierIsSeenAndFoundByZooming();
@@ -38,11 +38,7 @@ using Weights = std::vector<NamedTensor>;
 
 gui::Opened openedOf(const Weights& weights)
 {
-    auto contents = std::make_shared<Contents>(Contents{.path = "test", .tree = dictNode()});
-    for (const auto& [key, tensor] : weights) {
-        contents->tree.children.push_back(tensorNode(key, tensor));
-    }
-    return weights.empty() ? gui::Opened() : gui::Opened::from(std::make_shared<Checkpoint>(contents, std::nullopt));
+    return weights.empty() ? gui::Opened() : gui::Opened::from(checkpointWith(weights));
 }
 
 void show(Driver& user, const Weights& checkpoint, const Weights& model = {})
@@ -90,12 +86,6 @@ private:
 
 } // namespace
 
-void InspectingTest::initTestCase()
-{
-    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    gui::applyTheme(*qApp);
-}
-
 void InspectingTest::oneFileShowsItsSizes()
 {
     Job user("l.0.a:10x10 l.0.b:5 l.1.a:10x10 l.1.b:5 embed:100x4 head=embed", "");
@@ -110,7 +100,7 @@ void InspectingTest::oneFileShowsItsSizes()
     user.click("All weights");
     QCOMPARE(textOf(user, "Total size"), "5 tensors · 610 parameters · 2.4 kB · 1 tied key counted once");
     QCOMPARE(lineOf(user.find<QTreeWidget>("Size by type"), 0), "f32 5 610 2.4 kB");
-    user.open(Side::Model, "embed");
+    user.openKeys(Side::Model, "embed");
     QVERIFY(user.view(Side::Model)->isVisible() && !scopes->isVisible());
 }
 

@@ -13,17 +13,18 @@ namespace ckptscope::test {
 /// A window on two specs, written as for checkpointOf.
 class Job : public Driver {
 public:
-    Job(const std::string& checkpoint, const std::string& model)
+    Job(const QString& checkpoint, const QString& model)
     {
-        open(Side::Checkpoint, checkpoint);
-        if (!model.empty()) {
-            open(Side::Model, model);
+        openKeys(Side::Checkpoint, checkpoint);
+        if (!model.isEmpty()) {
+            openKeys(Side::Model, model);
         }
     }
 
-    void open(Side side, const std::string& keys)
+    void openKeys(Side side, const QString& keys)
     {
-        document.open(side, scratch.write(std::to_string(++m_files) + ".json", specText(*checkpointOf(keys))));
+        const std::string spec = specText(*checkpointOf(keys.toStdString()));
+        document.open(side, scratch.write(std::to_string(++m_files) + ".json", spec));
         settle();
     }
 

@@ -1,4 +1,3 @@
-#include "app/gui/common/theme.h"
 #include "tests/app/gui/job.h"
 
 #include <QAbstractItemView>
@@ -18,7 +17,7 @@ class PortingTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void initTestCase();
+    void initTestCase() { prepareApplication(); }
     void oneSourceAndSeveralTargetsMakeASplit();
     void severalSourcesAreDraggedAndReordered();
     void oneExpertIsDraggedOntoTheStack();
@@ -38,12 +37,6 @@ constexpr const char* apart =
     "l.1.k.weight:2x3 l.1.k.bias:2";
 
 } // namespace
-
-void PortingTest::initTestCase()
-{
-    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    gui::applyTheme(*qApp);
-}
 
 void PortingTest::oneSourceAndSeveralTargetsMakeASplit()
 {
@@ -72,7 +65,7 @@ void PortingTest::severalSourcesAreDraggedAndReordered()
     Job user(apart, fused);
     user.clickRow(Side::Checkpoint, "l.0.k");
     user.addToSelection(Side::Checkpoint, "l.0.q");
-    QVERIFY(user.hover("l.0.k", "l.0.qk").startsWith("Drop to concat (k|q) → qk"));
+    QVERIFY(user.dragOver("l.0.k", "l.0.qk").startsWith("Drop to concat (k|q) → qk"));
     user.release();
     user.waitForDialog();
     user.press(Qt::Key_Down, Qt::ControlModifier);
@@ -84,7 +77,7 @@ void PortingTest::severalSourcesAreDraggedAndReordered()
 void PortingTest::oneExpertIsDraggedOntoTheStack()
 {
     Job user("e.0.w:4x3 e.1.w:4x3 e.2.w:4x3", "e.all:3x4x3");
-    user.hover("e.1.w", "e.all");
+    user.dragOver("e.1.w", "e.all");
     user.release();
     user.waitForDialog();
     user.click("OK");
@@ -137,11 +130,11 @@ void PortingTest::aPastedErrorIsAModelThatFollowsTheCheckpoint()
     user.paste("\nMissing key(s) in state_dict: \"new\". \nUnexpected key(s) in state_dict: \"old\". ");
     user.waitForLabel("What the text holds", "1 missing");
     user.click("OK");
-    user.hover("old", "new");
+    user.dragOver("old", "new");
     user.release();
     QCOMPARE(user.button("matched")->text(), "✓ 2 matched, 1 unverified");
 
-    user.open(Side::Checkpoint, "other old");
+    user.openKeys(Side::Checkpoint, "other old");
     QCOMPARE(user.plan(), "other new<-old");
 }
 

@@ -1,4 +1,3 @@
-#include "app/gui/common/theme.h"
 #include "tests/app/gui/job.h"
 
 #include <QDropEvent>
@@ -16,7 +15,7 @@ class SessionTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void initTestCase();
+    void initTestCase() { prepareApplication(); }
     void filesAndFoldersAreDroppedOnEitherSide();
     void sidesAreSwappedWithTheRulesOff();
     void aChangedFileIsOfferedForReloading();
@@ -57,12 +56,6 @@ void answerQuestion(Driver& user, const QString& words)
 }
 
 } // namespace
-
-void SessionTest::initTestCase()
-{
-    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    gui::applyTheme(*qApp);
-}
 
 void SessionTest::filesAndFoldersAreDroppedOnEitherSide()
 {
@@ -184,7 +177,7 @@ void SessionTest::theExportDialogKeepsItsFields()
 void SessionTest::keysStayTextInMarkdownAndLabels()
 {
     const QString key = "<img/src>`[a](b)**c**|@me";
-    Job user("w:9x9 " + key.toStdString() + ".x", "w:9x9 new.x");
+    Job user("w:9x9 " + key + ".x", "w:9x9 new.x");
     user.clickRow(Side::Checkpoint, key.toStdString() + ".x");
     user.press(Qt::Key_M, Qt::ControlModifier | Qt::ShiftModifier);
     QTRY_VERIFY(QApplication::clipboard()->text().startsWith("### ckptscope"));

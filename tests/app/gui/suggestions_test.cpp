@@ -1,7 +1,5 @@
-#include "app/gui/common/theme.h"
 #include "tests/app/gui/job.h"
 
-#include <QApplication>
 #include <QTreeWidget>
 
 using namespace ckptscope;
@@ -11,7 +9,7 @@ class SuggestionsTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void initTestCase();
+    void initTestCase() { prepareApplication(); }
     void pointingPreviewsAndAllCertainIsOneStep();
     void aFindingLeadsToItsKeyAndItsFix();
     void aQuestionOffersItsAnswers();
@@ -31,12 +29,6 @@ QString causeOf(const Job& user)
 }
 
 } // namespace
-
-void SuggestionsTest::initTestCase()
-{
-    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    gui::applyTheme(*qApp);
-}
 
 void SuggestionsTest::pointingPreviewsAndAllCertainIsOneStep()
 {

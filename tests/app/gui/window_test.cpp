@@ -1,9 +1,7 @@
-#include "app/gui/common/theme.h"
 #include "app/gui/compare/preview_card.h"
 #include "tests/app/gui/driver.h"
 #include "tests/support/support.h"
 
-#include <QApplication>
 #include <QLabel>
 #include <QLineEdit>
 #include <QPlainTextEdit>
@@ -18,7 +16,7 @@ class WindowTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void initTestCase();
+    void initTestCase() { prepareApplication(); }
     void openMapExcludeUndoAndExport();
     void oneDragCoversAllLayersAndCanBeNarrowed();
     void escapeCancelsADrag();
@@ -60,12 +58,6 @@ void finishExport(Driver& user)
 
 } // namespace
 
-void WindowTest::initTestCase()
-{
-    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-    gui::applyTheme(*qApp);
-}
-
 /// The same job as FunASR's loader did for this case, so its result is the truth.
 void WindowTest::openMapExcludeUndoAndExport()
 {
@@ -77,7 +69,7 @@ void WindowTest::openMapExcludeUndoAndExport()
     const int64_t missing = user.count(Status::Missing);
     QVERIFY(missing > 0);
 
-    QCOMPARE(user.hover("encoder", "audio_encoder"),
+    QCOMPARE(user.dragOver("encoder", "audio_encoder"),
              QString("Drop to map encoder → audio_encoder\nfixes %1 model keys and %1 unexpected, breaks none")
                  .arg(missing));
     QCOMPARE(user.rules(), "");
@@ -107,7 +99,7 @@ void WindowTest::oneDragCoversAllLayersAndCanBeNarrowed()
     Driver user;
     user.openExample();
     const int64_t matched = user.count(Status::Matched);
-    user.hover("encoder.blocks.2.attn.out.weight", "encoder.blocks.2.self_attn.out.weight");
+    user.dragOver("encoder.blocks.2.attn.out.weight", "encoder.blocks.2.self_attn.out.weight");
     user.release();
     QCOMPARE(user.rules(), "drop ^specaug; map attn → self_attn");
     QCOMPARE(user.count(Status::Matched), matched + 8);
@@ -126,7 +118,7 @@ void WindowTest::escapeCancelsADrag()
 {
     Driver user;
     user.openExample();
-    user.hover("adaptor", "audio_adaptor");
+    user.dragOver("adaptor", "audio_adaptor");
     user.press(Qt::Key_Escape);
     user.release();
     QCOMPARE(user.rules(), "drop ^specaug");
@@ -150,7 +142,7 @@ void WindowTest::aSourceThatMatchesCanBeReplaced()
 {
     Driver user;
     user.openExample();
-    QVERIFY(user.hover("adaptor.norm", "encoder.blocks.0.norm").contains("replaces 2 that matched"));
+    QVERIFY(user.dragOver("adaptor.norm", "encoder.blocks.0.norm").contains("replaces 2 that matched"));
     user.release();
     const Plan& plan = *user.document.comparison()->plan;
     const Target& target = *std::ranges::find(plan.targets, "encoder.blocks.0.norm.weight", &Target::key);

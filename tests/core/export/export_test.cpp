@@ -26,11 +26,6 @@ private slots:
 
 namespace {
 
-Plan planOf(const std::string& checkpoint, const std::string& model, const std::string& rules = {})
-{
-    return makePlan(checkpointOf(checkpoint), model.empty() ? nullptr : checkpointOf(model, 100), rulesOf(rules));
-}
-
 /// "a=0 b=101": the first element of each tensor that would be written.
 QString selected(const Plan& plan, const ExportOptions& options)
 {
@@ -81,7 +76,7 @@ void ExportTest::whatWouldBeTheWrongModelIsRefused()
         ErrorKind::Refused, "conflict",
         selectTensors(planOf("a b", "", R"({"rule": "map", "from": "a", "to": "b"})"), {.allowPartial = true}));
 
-    const std::string lora = "q.w q.lora_A.default.weight q.lora_B.default.weight";
+    const char* lora = "q.w q.lora_A.default.weight q.lora_B.default.weight";
     VERIFY_ERROR(ErrorKind::Refused, "2 LoRA tensors", selectTensors(planOf(lora, "q.w"), {.allowPartial = true}));
     QCOMPARE(selected(planOf(lora, "q.w", R"({"rule": "drop", "keys": "lora_*"})"), {}), "q.w=0");
     VERIFY_ERROR(ErrorKind::Refused, "LoRA factor",

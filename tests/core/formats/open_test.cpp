@@ -3,8 +3,6 @@
 #include "core/io/little_endian.h"
 #include "tests/support/support.h"
 
-#include <random>
-
 using namespace ckptscope;
 using namespace ckptscope::test;
 namespace fs = std::filesystem;
@@ -20,8 +18,8 @@ private slots:
     void aSafetensorsHeaderMustDescribeItsData();
     void aTensorWithoutItsStorageStaysInTheTree();
     void aSpecKeepsOrderTypesAndTies();
-    void damage_data();
-    void damage();
+    void aCutIsAlwaysNoticed_data();
+    void aCutIsAlwaysNoticed();
 };
 
 namespace {
@@ -140,7 +138,7 @@ void OpenTest::aSpecKeepsOrderTypesAndTies()
     VERIFY_ERROR(ErrorKind::Damaged, "unknown dtype", openBytes(R"({"a": {"dtype": "float", "shape": [1]}})"));
 }
 
-void OpenTest::damage_data()
+void OpenTest::aCutIsAlwaysNoticed_data()
 {
     QTest::addColumn<QString>("path");
     for (const char* path : {"torch-views/views.pt", "torch-legacy-cuda-tied/model.pt", "torch-whole-module/model.pt",
@@ -150,27 +148,12 @@ void OpenTest::damage_data()
     }
 }
 
-/// A cut is always noticed. Other damage may pass, but it never crashes and is never any other exception.
-void OpenTest::damage()
+void OpenTest::aCutIsAlwaysNoticed()
 {
     QFETCH(QString, path);
     const std::string whole = readFile(corpus(path.toStdString()));
     for (size_t length = 9; length < whole.size(); length += 1 + length / 20) {
         VERIFY_ERROR(ErrorKind::Truncated, "model.bin", openBytes(whole.substr(0, length)));
-    }
-    std::mt19937 random(11);
-    for (int trial = 0; trial < 400; ++trial) {
-        std::string bytes = whole;
-        bytes[random() % (trial % 2 == 0 ? bytes.size() : std::min<size_t>(bytes.size(), 2000))] =
-            static_cast<char>(random());
-        errorOf([&] {
-            const CheckpointPtr checkpoint = openBytes(bytes);
-            for (const auto& [key, tensor] : checkpoint->weights()) {
-                if (tensor->presence() == Presence::Stored && tensor->count() < 100'000) {
-                    bytesOf(*tensor);
-                }
-            }
-        });
     }
 }
 

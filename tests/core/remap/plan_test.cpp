@@ -53,22 +53,20 @@ void PlanTest::outcome()
     QFETCH(QString, checkpoint);
     QFETCH(QString, model);
     QFETCH(QString, rules);
-    QTEST(textOf(makePlan(checkpointOf(checkpoint.toStdString()),
-                          model.isEmpty() ? nullptr : checkpointOf(model.toStdString()), rulesOf(rules.toStdString()))),
-          "plan");
+    QTEST(textOf(planOf(checkpoint, model, rules)), "plan");
 }
 
 void PlanTest::theShareCountsATiedTensorOnce()
 {
-    const Plan plan = makePlan(checkpointOf("embed:6"), checkpointOf("head:6 embed=head new:2"), {});
+    const Plan plan = planOf("embed:6", "head:6 embed=head new:2");
     QCOMPARE(plan.loadedShare(), 0.75);
     QCOMPARE(shareText(0.99999), ">99.9%");
 }
 
 void PlanTest::rulesThatDoNothingAreNoted()
 {
-    const Plan plan = makePlan(checkpointOf("a.w a.b"), checkpointOf("x"),
-                               rulesOf(R"({"rule": "map", "from": "a", "to": "c"}, {"rule": "drop", "keys": "a"})"));
+    const Plan plan =
+        planOf("a.w a.b", "x", R"({"rule": "map", "from": "a", "to": "c"}, {"rule": "drop", "keys": "a"})");
     QCOMPARE(plan.outcomes[0].hits, 2);
     QCOMPARE(notesOn(plan), std::vector<std::string>{"Rule 2 (drop a): it matches nothing"});
 }

@@ -27,12 +27,6 @@ private slots:
 
 namespace {
 
-Plan planOf(const QString& checkpoint, const QString& model, const QString& rules)
-{
-    return makePlan(checkpointOf(checkpoint.toStdString()),
-                    model.isEmpty() ? nullptr : checkpointOf(model.toStdString(), 100), rulesOf(rules.toStdString()));
-}
-
 std::vector<Pointee> pointees(const QString& paths)
 {
     std::vector<Pointee> rows;
@@ -205,11 +199,8 @@ void TensorRulesTest::pointingAtGroups_data()
     QTest::addColumn<QString>("sources");
     QTest::addColumn<QString>("targets");
     QTest::addColumn<QString>("rules");
-    const auto layers = [](const QString& keys) {
-        return QString(keys).replace('#', "l.0") + " " + QString(keys).replace('#', "l.1");
-    };
-    const QString fused = layers("#.qkv.weight:6x3 #.qkv.bias:6");
-    const QString apart = layers("#.q.weight:4x3 #.q.bias:4 #.k.weight:2x3 #.k.bias:2");
+    const QString fused = layers("l.#.qkv.weight:6x3 l.#.qkv.bias:6");
+    const QString apart = layers("l.#.q.weight:4x3 l.#.q.bias:4 l.#.k.weight:2x3 l.#.k.bias:2");
     QTest::newRow("split takes the bias along")
         << fused << apart << "l.1.qkv.weight" << "l.1.q.weight l.1.k.weight"
         << R"({"rule": "split", "from": "qkv", "to": ["q", "k"], "sizes": [4, 2]})";
@@ -220,14 +211,14 @@ void TensorRulesTest::pointingAtGroups_data()
         << "a.0.x.weight" << "a.0.q.weight a.0.k.weight" << R"({"rule": "split", "from": "x", "to": ["q", "k"]})";
     QTest::newRow("columns") << "x.weight:3x4 x.bias:4" << "q.weight:3x2 q.bias:2 k.weight:3x2 k.bias:2" << "x" << "q k"
                              << R"({"rule": "split", "from": "x", "to": ["q", "k"], "dim": -1, "sizes": [2, 2]})";
-    const QString experts = layers("#.e.0.w1.weight:4x3 #.e.1.w1.weight:4x3 #.e.2.w1.weight:4x3");
-    const QString stacked = layers("#.e.w_all:3x4x3");
+    const QString experts = layers("l.#.e.0.w1.weight:4x3 l.#.e.1.w1.weight:4x3 l.#.e.2.w1.weight:4x3");
+    const QString stacked = layers("l.#.e.w_all:3x4x3");
     QTest::newRow("one expert stands for all") << experts << stacked << "l.0.e.0.w1.weight" << "l.0.e.w_all"
                                                << R"({"rule": "stack", "from": "{e}.w1.weight", "to": "w_all"})";
     QTest::newRow("unstack") << stacked << experts << "l.1.e.w_all" << "l.1.e.1.w1.weight l.1.e.2.w1.weight"
                              << R"({"rule": "unstack", "from": "w_all", "to": "{e}.w1.weight"})";
     QTest::newRow("stack and concat")
-        << experts + " " + QString(experts).replace("w1", "w3") << layers("#.e.w_all:3x8x3")
+        << experts + " " + QString(experts).replace("w1", "w3") << layers("l.#.e.w_all:3x8x3")
         << "l.0.e.0.w1.weight l.0.e.0.w3.weight" << "l.0.e.w_all"
         << R"({"rule": "concat", "from": ["{e}.w1.weight", "{e}.w3.weight"], "to": "w_all.{e}"}, {"rule": "stack", "from": "w_all.{e}", "to": "w_all"})";
 }

@@ -21,16 +21,6 @@ private slots:
 
 namespace {
 
-/// Each key with # once for every layer.
-QString layers(const QString& keys, const QList<int>& numbers = {0, 1})
-{
-    QStringList all;
-    for (const int number : numbers) {
-        all << QString(keys).replace('#', QString::number(number));
-    }
-    return all.join(' ');
-}
-
 QString prefixed(const QString& prefix, const QString& keys)
 {
     return prefix + QString(keys).replace(' ', " " + prefix);

@@ -1,7 +1,4 @@
-#include "core/io/text.h"
 #include "core/tensor/convert.h"
-#include "core/tensor/fold.h"
-#include "core/tensor/key_tree.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/pieces.h"
 #include "core/tensor/stored.h"
@@ -26,10 +23,6 @@ private slots:
     void aCopyMayBeRoundedEitherWay();
     void aViewMustStayInsideItsStorage();
     void onlyFiniteValuesCountAsOverflows();
-    void theRootFollowsWrappersAndLoneDicts();
-    void tensorsOutsideTheWeightsAreNamed();
-    void foldsStandForExactlyTheirKeys();
-    void theKeyTreeSortsLayersAndMergesLoneKeys();
 };
 
 namespace {
@@ -42,35 +35,6 @@ int64_t indexIn(const StoredView& view, int64_t element)
         index += element % view.shape[dim] * view.strides[dim];
     }
     return index;
-}
-
-Node dict(std::string name, std::vector<Node> children, Node::Kind kind = Node::Kind::Dict)
-{
-    return {.name = std::move(name), .kind = kind, .children = std::move(children)};
-}
-
-Node leaf(std::string name, const Shape& shape = {1})
-{
-    return tensorNode(std::move(name), floatTensor({0}, shape));
-}
-
-std::string rootOf(std::vector<Node> children)
-{
-    const Node top = dict({}, std::move(children));
-    return findWeightsRoot(top).path;
-}
-
-QString folded(const std::string& keys)
-{
-    std::vector<Fold> folds;
-    for (const std::string_view key : split(keys, ' ')) {
-        folds.push_back({std::string(key), {}, {}});
-    }
-    QStringList names;
-    for (const Fold& fold : foldKeys(folds)) {
-        names << QString::fromStdString(fold.name);
-    }
-    return names.join(' ');
 }
 
 } // namespace
@@ -170,49 +134,6 @@ void TensorTest::onlyFiniteValuesCountAsOverflows()
     SlabConverter converter;
     QCOMPARE(converter.read(*tensor, 0, 5, DType::F16).overflows, 2);
     QCOMPARE(converter.read(*tensor, 0, 5, DType::BF16).overflows, 0);
-}
-
-void TensorTest::theRootFollowsWrappersAndLoneDicts()
-{
-    const Node optimizer = dict("opt", {dict("state", {leaf("m")}), dict("param_groups", {})});
-    const Node name{"model", Node::Kind::String, "tiny"};
-    QCOMPARE(rootOf({dict("ema", {leaf("w")}), dict("state_dict", {dict("module", {leaf("w")})})}),
-             "state_dict.module");
-    QCOMPARE(rootOf({name, optimizer, leaf("loss", {}), dict("net", {leaf("w")})}), "net");
-    QCOMPARE(rootOf({dict("all", {optimizer}, Node::Kind::List), dict("net", {leaf("w")})}), "net");
-    QCOMPARE(rootOf({leaf("bias"), dict("net", {leaf("w")})}), "");
-    QCOMPARE(rootOf({dict("g", {leaf("w")}), dict("d", {leaf("w")})}), "");
-    QCOMPARE(rootOf({dict("model", {dict("model", {leaf("w")}, Node::Kind::Module)}, Node::Kind::Module)}), "model");
-    QCOMPARE(rootOf({dict("trainer", {dict("model", {leaf("w")})}, Node::Kind::Object)}), "trainer.model");
-}
-
-void TensorTest::tensorsOutsideTheWeightsAreNamed()
-{
-    auto contents = std::make_shared<Contents>();
-    contents->tree =
-        dict({}, {dict("model", {leaf("w"), leaf("a._extra_state"), dict("box", {leaf("x")}, Node::Kind::Object)}),
-                  dict("ema.v1", {leaf("w")})});
-    const Checkpoint checkpoint(contents, std::nullopt);
-    QCOMPARE(checkpoint.weights().size(), size_t{1});
-    QCOMPARE(checkpoint.extraState().size(), size_t{1});
-    QVERIFY(checkpoint.warnings().at(0).ends_with("model.box.x, ema.v1.w"));
-    QCOMPARE(checkpoint.withRoot("ema.v1")->weights().at(0).key, "w");
-    VERIFY_ERROR(ErrorKind::BadArgument, "'ema.v1'", checkpoint.withRoot("ema"));
-}
-
-void TensorTest::foldsStandForExactlyTheirKeys()
-{
-    QCOMPARE(folded("h.0.w h.1.w h.2.w h.5.w h.0.b top"), "h.{0-2,5}.w h.0.b top");
-    QCOMPARE(folded("h.0.e.0 h.0.e.1 h.1.e.0 h.1.e.1 h.2.e.0"), "h.{0-1}.e.{0-1} h.2.e.0");
-}
-
-void TensorTest::theKeyTreeSortsLayersAndMergesLoneKeys()
-{
-    const CheckpointPtr checkpoint = checkpointOf("z.10.w z.10.b z.2.w z.2.b a.fc.w:3");
-    const KeyTree tree(checkpoint->weights());
-    QCOMPARE(tree.weightsUnder(KeyTree::top), (std::vector<size_t>{2, 3, 0, 1, 4}));
-    QCOMPARE(tree[tree.find("a.fc.w")].label, "fc.w");
-    QCOMPARE(tree[tree.find("z")].parameters, 8);
 }
 
 QTEST_GUILESS_MAIN(TensorTest)

@@ -24,15 +24,6 @@ private slots:
     void pythonRollsLayersUpIntoLoops();
 };
 
-namespace {
-
-Plan planOf(const std::string& checkpoint, const std::string& model, const std::string& rules)
-{
-    return makePlan(checkpointOf(checkpoint), model.empty() ? nullptr : checkpointOf(model), rulesOf(rules));
-}
-
-} // namespace
-
 void TranslateTest::funAsrStrings_data()
 {
     QTest::addColumn<QStringList>("job");
@@ -62,7 +53,7 @@ void TranslateTest::funAsrStrings_data()
 void TranslateTest::funAsrStrings()
 {
     QFETCH(QStringList, job);
-    const FunAsrStrings strings = toFunAsr(planOf(job[0].toStdString(), job[1].toStdString(), job[2].toStdString()));
+    const FunAsrStrings strings = toFunAsr(planOf(job[0], job[1], job[2]));
     QTEST(QString::fromStdString(strings.scopeMap), "scopeMap");
     QTEST(QString::fromStdString(strings.excludes), "excludes");
 }
@@ -114,12 +105,8 @@ void TranslateTest::theShellTakesAnyWordLiterally()
 
 void TranslateTest::pythonRollsLayersUpIntoLoops()
 {
-    std::string checkpoint = "stem.w stem.b";
-    for (const std::string layer : {"0", "1", "2"}) {
-        for (const std::string rest : {".e.0.w", ".e.1.w", ".e.2.w", ".n.w", ".n.b"}) {
-            checkpoint.append(" up.").append(layer).append(rest);
-        }
-    }
+    const QString checkpoint =
+        "stem.w stem.b " + layers("up.#.e.0.w up.#.e.1.w up.#.e.2.w up.#.n.w up.#.n.b", {0, 1, 2});
     const std::string python = pythonFunction(planOf(
         checkpoint, "",
         R"({"rule": "map", "from": "up.{i}", "to": "block.{2-i}"}, {"rule": "stack", "from": "e.{n}.w", "to": "all"})"));
