@@ -14,6 +14,9 @@ constexpr int exitDone = 0;
 constexpr int exitFoundSomething = 1;
 constexpr int exitError = 2;
 
+/// Parses the arguments, and runs the command that they name.
+int runCommandLine(int argc, char** argv);
+
 /// Refuses an output that exists, unless it is a file and `force` is set.
 void requireFree(const std::filesystem::path& output, bool force);
 

@@ -5,7 +5,6 @@
 #include "core/remap/report.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 namespace ckptscope::cli {
 namespace {
@@ -132,17 +131,7 @@ void printReport(const Plan& plan)
     for (const std::string& note : notesOn(plan)) {
         printLine("note: " + note);
     }
-    std::vector<std::string> counts;
-    for (const Status status : allStatuses) {
-        if (plan.keys[status] > 0 || status == Status::Matched) {
-            counts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
-        }
-    }
-    if (plan.unverified > 0) {
-        counts.front() += fmt::format(" ({} unverified)", plan.unverified);
-    }
-    printLine(fmt::format("{}: {}.", fmt::join(counts, ", "), loadedText(plan)),
-              plan.hasProblems() ? Status::Missing : Status::Matched);
+    printLine(outcomeText(plan) + ".", plan.hasProblems() ? Status::Missing : Status::Matched);
     printLine("Names and shapes were compared; values were not.");
 }
 

@@ -8,7 +8,6 @@
 #include "core/export/summary.h"
 #include "core/export/verify.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/suggest/findings.h"
 
 #include <fmt/format.h>

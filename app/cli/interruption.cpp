@@ -1,9 +1,14 @@
 #include "app/cli/interruption.h"
 
+#include <chrono>
+#include <cstdlib>
+
 namespace ckptscope::cli {
 namespace {
 
 constexpr int wakeSignal = SIGUSR2;
+/// `timeout` and some schedulers send their signal twice at once.
+constexpr std::chrono::seconds patience(1);
 
 } // namespace
 
@@ -20,8 +25,14 @@ Interruption::Interruption()
     }
     pthread_sigmask(SIG_BLOCK, &m_signals, &m_previous);
     m_listener = std::thread([this] {
+        std::chrono::steady_clock::time_point first;
         for (int number = 0; sigwait(&m_signals, &number) == 0 && number != wakeSignal;) {
-            m_stop.request_stop();
+            const auto now = std::chrono::steady_clock::now();
+            if (m_stop.request_stop()) {
+                first = now;
+            } else if (now - first > patience) {
+                std::_Exit(128 + number);
+            }
         }
     });
 }

@@ -7,7 +7,8 @@
 namespace ckptscope::cli {
 
 /// While it lives, SIGINT, SIGTERM and SIGHUP ask the work to stop instead of ending the process, so that an
-/// export can remove its draft. Create it before any other thread.
+/// export can remove its draft. A later one ends it, in case a read hangs on a dead mount.
+/// Create it before any other thread.
 class Interruption {
 public:
     Interruption();

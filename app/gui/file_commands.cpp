@@ -7,11 +7,13 @@
 #include "app/gui/dialogs/open_dialog.h"
 #include "app/gui/dialogs/paste_dialog.h"
 #include "app/gui/dialogs/python_dialog.h"
+#include "app/gui/session/settings.h"
 #include "core/formats/model.h"
 #include "core/io/atomic_output.h"
 
 #include <QCryptographicHash>
 #include <QFileDialog>
+#include <QMenu>
 #include <QMessageBox>
 #include <QStandardPaths>
 
@@ -92,8 +94,7 @@ void FileCommands::pasteError()
     auto* dialog = new PasteDialog(
         tr("Model from a Pasted Error"),
         tr("Paste what load_state_dict, from_pretrained or your loader printed about this checkpoint, with or without "
-           "the "
-           "traceback. The model is then the checkpoint’s keys, less the unexpected, plus the missing."),
+           "the traceback. The model is then the checkpoint’s keys, less the unexpected, plus the missing."),
         "RuntimeError: Error(s) in loading state_dict for …", summarise, m_window);
     connect(dialog, &PasteDialog::taken, this, [this](const std::string& text) {
         attempt(tr("The error was not taken"), [&] { m_document.open(Side::Model, keptAsFile(text)); });
@@ -160,6 +161,51 @@ bool FileCommands::attempt(const QString& title, const std::function<void()>& wo
         emit failed(title + ". " + shown(error.what()));
         return false;
     }
+}
+
+QMenu* FileCommands::createRecentMenu(Side side)
+{
+    auto* menu = new QMenu(side == Side::Model ? tr("Rece&nt Model") : tr("&Recent Checkpoint"), m_window);
+    connect(menu, &QMenu::aboutToShow, this, [this, menu, side] {
+        menu->clear();
+        const QStringList files = recentFiles();
+        for (const QString& path : files) {
+            menu->addAction(plainMenuText(path), this, [this, side, path] { m_document.open(side, toPath(path)); });
+        }
+        menu->addSeparator();
+        menu->addAction(tr("Clear the List"), this, &clearRecentFiles)->setEnabled(!files.isEmpty());
+    });
+    return menu;
+}
+
+QMenu* FileCommands::createOpenMenu(Side side)
+{
+    const bool isModel = side == Side::Model;
+    auto* menu = new QMenu(m_window);
+    menu->addAction(isModel ? tr("Open &Model…") : tr("&Open Checkpoint…"), isModel ? tr("Ctrl+M") : tr("Ctrl+O"), this,
+                    [this, side] { open(side); });
+    menu->addMenu(createRecentMenu(side));
+    if (isModel) {
+        menu->addAction(tr("Model from &Python…"), tr("Ctrl+P"), this, &FileCommands::describeFromPython);
+        menu->addAction(tr("Model from a Pas&ted Error…"), tr("Ctrl+Shift+V"), this, &FileCommands::pasteError);
+    }
+    QAction* close = menu->addAction(isModel ? tr("Close Model") : tr("Close Checkpoint"), this,
+                                     [this, side] { m_document.close(side); });
+    close->setEnabled(false);
+    if (!isModel) {
+        QAction* masters = menu->addAction(tr("Use fp32 Master &Weights"), this,
+                                           [this, side](bool use) { m_document.setUseMasters(side, use); });
+        masters->setCheckable(true);
+        masters->setVisible(false);
+        connect(&m_document, &Document::sidesChanged, masters, [this, masters, side] {
+            const Opened& opened = m_document.opened(side);
+            masters->setVisible(opened.checkpoint && opened.checkpoint->contents().weightsRoot);
+            masters->setChecked(opened.options.useMasters);
+        });
+    }
+    connect(&m_document, &Document::sidesChanged, close,
+            [this, close, side] { close->setEnabled(m_document.opened(side).checkpoint != nullptr); });
+    return menu;
 }
 
 } // namespace ckptscope::gui

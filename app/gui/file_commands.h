@@ -5,6 +5,8 @@
 #include <QVariantMap>
 #include <QWidget>
 
+class QMenu;
+
 namespace ckptscope::gui {
 
 class PythonDialog;
@@ -16,6 +18,8 @@ class FileCommands : public QObject {
 public:
     FileCommands(Document& document, QWidget* window);
 
+    /// All the ways to open, and to close, one side.
+    QMenu* createOpenMenu(Side side);
     void open(Side side);
     void describeFromPython();
     void pasteError();
@@ -31,6 +35,7 @@ signals:
     void failed(const QString& text);
 
 private:
+    QMenu* createRecentMenu(Side side);
     QString startFolder(Side side) const;
     bool attempt(const QString& title, const std::function<void()>& work);
 

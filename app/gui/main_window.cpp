@@ -41,7 +41,7 @@ MainWindow::MainWindow(Document& document)
     : m_document(document),
       m_files(new FileCommands(document, this)),
       m_ruleCommands(new RuleCommands(document, this)),
-      m_openMenus{createOpenMenu(Side::Checkpoint), createOpenMenu(Side::Model)},
+      m_openMenus{m_files->createOpenMenu(Side::Checkpoint), m_files->createOpenMenu(Side::Model)},
       m_banner(new Banner(tr("Message"))),
       m_recovery(new Recovery(document, m_banner)),
       m_pages(new QStackedWidget),
@@ -91,51 +91,6 @@ MainWindow::MainWindow(Document& document)
         connect(&document, signal, this, &MainWindow::refresh);
     }
     refresh();
-}
-
-QMenu* MainWindow::createOpenMenu(Side side)
-{
-    const bool isModel = side == Side::Model;
-    auto* menu = new QMenu(this);
-    menu->addAction(isModel ? tr("Open &Model…") : tr("&Open Checkpoint…"), isModel ? tr("Ctrl+M") : tr("Ctrl+O"), this,
-                    [this, side] { m_files->open(side); });
-    menu->addMenu(createRecentMenu(side));
-    if (isModel) {
-        menu->addAction(tr("Model from &Python…"), tr("Ctrl+P"), m_files, &FileCommands::describeFromPython);
-        menu->addAction(tr("Model from a Pas&ted Error…"), tr("Ctrl+Shift+V"), m_files, &FileCommands::pasteError);
-    }
-    QAction* close = menu->addAction(isModel ? tr("Close Model") : tr("Close Checkpoint"), this,
-                                     [this, side] { m_document.close(side); });
-    close->setEnabled(false);
-    if (!isModel) {
-        QAction* masters = menu->addAction(tr("Use fp32 Master &Weights"), this,
-                                           [this, side](bool use) { m_document.setUseMasters(side, use); });
-        masters->setCheckable(true);
-        masters->setVisible(false);
-        connect(&m_document, &Document::sidesChanged, masters, [this, masters, side] {
-            const Opened& opened = m_document.opened(side);
-            masters->setVisible(opened.checkpoint && opened.checkpoint->contents().weightsRoot);
-            masters->setChecked(opened.options.useMasters);
-        });
-    }
-    connect(&m_document, &Document::sidesChanged, close,
-            [this, close, side] { close->setEnabled(m_document.opened(side).checkpoint != nullptr); });
-    return menu;
-}
-
-QMenu* MainWindow::createRecentMenu(Side side)
-{
-    auto* menu = new QMenu(side == Side::Model ? tr("Rece&nt Model") : tr("&Recent Checkpoint"), this);
-    connect(menu, &QMenu::aboutToShow, this, [this, menu, side] {
-        menu->clear();
-        const QStringList files = recentFiles();
-        for (const QString& path : files) {
-            menu->addAction(plainMenuText(path), this, [this, side, path] { m_document.open(side, toPath(path)); });
-        }
-        menu->addSeparator();
-        menu->addAction(tr("Clear the List"), this, &clearRecentFiles)->setEnabled(!files.isEmpty());
-    });
-    return menu;
 }
 
 void MainWindow::createActions()

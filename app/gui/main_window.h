@@ -28,8 +28,6 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
-    QMenu* createOpenMenu(Side side);
-    QMenu* createRecentMenu(Side side);
     void createActions();
     void createFileMenu();
     void createEditMenu();

@@ -2,6 +2,7 @@
 
 #include "core/io/text.h"
 
+#include <QDir>
 #include <QFile>
 
 namespace ckptscope::gui {
@@ -40,6 +41,11 @@ QString plainMenuText(QString text)
 QString ruleLine(const Rule& rule)
 {
     return shown(kindName(rule)) + " " + shown(describe(rule));
+}
+
+QString expandedPath(const QString& typed)
+{
+    return typed.startsWith("~/") ? QDir::homePath() + typed.mid(1) : typed;
 }
 
 std::filesystem::path toPath(const QString& path)

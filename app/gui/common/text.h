@@ -22,6 +22,8 @@ QString plainMenuText(QString text);
 /// "map blocks → layers".
 QString ruleLine(const Rule& rule);
 
+/// With the home folder for a leading ~.
+QString expandedPath(const QString& typed);
 std::filesystem::path toPath(const QString& path);
 QString fromPath(const std::filesystem::path& path);
 

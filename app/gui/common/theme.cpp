@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 
 #include <QApplication>
+#include <QFile>
 #include <QFontDatabase>
 #include <QPalette>
 #include <QStyleHints>
@@ -10,61 +11,6 @@
 
 namespace ckptscope::gui {
 namespace {
-
-constexpr const char* styleSheet = R"(
-#card, QTreeView#keys { background: @card; border: 1px solid @border; border-radius: 6px; }
-QTreeView#keys:focus { border-color: @accent; }
-#list, QTextEdit#details { background: @card; border: none; }
-QTreeView#list::item { padding: 3px 0; }
-#list QHeaderView, #list QTableCornerButton::section { background: @card; border: none; }
-#list QHeaderView::section {
-    background: @card; color: @muted; border: none; border-bottom: 1px solid @border; padding: 3px 4px; }
-QLabel[tone="muted"] { color: @muted; }
-QLabel[tone="bad"] { color: @bad; }
-QLabel[tone="warning"] { color: @surplus; }
-QLabel[tone="good"] { color: @good; }
-QLabel[tone="title"] { font-weight: 600; }
-QFrame#suggestion { background: @window; border: 1px solid @border; border-radius: 6px; }
-QFrame#suggestion:hover { border-color: @accent; }
-QFrame#suggestion QPushButton { background: @card; }
-QPushButton, QToolButton { background: @window; border: 1px solid @border; border-radius: 6px; padding: 4px 11px; }
-QPushButton:hover, QToolButton:hover { border-color: @muted; }
-QPushButton:focus, QToolButton:focus { border-color: @accent; }
-QPushButton:checked { background: @chosen; border-color: @accent; }
-QPushButton:disabled, QToolButton:disabled { color: @faint; }
-QPushButton#small, QToolButton#small { padding: 1px 7px; }
-QPushButton#gutter { padding: 0 8px; background: @card; border-color: @accent; color: @accent; }
-QPushButton#recent { background: transparent; border-color: transparent; color: @accent; padding: 2px 8px; }
-QPushButton#recent:hover, QPushButton#recent:focus { border-color: @accent; }
-QFrame#banner { background: @notice; border: 1px solid @surplus; border-radius: 6px; }
-QFileDialog QToolButton { padding: 2px; }
-QToolButton::menu-indicator { image: none; }
-*[primary="true"]:enabled { background: @accent; border-color: @accent; color: @card; font-weight: 600; }
-*[primary="true"]:enabled:focus, *[primary="true"]:enabled:hover { border-color: @text; }
-QLineEdit { background: @card; border: 1px solid @border; border-radius: 6px; padding: 4px 6px; }
-QLineEdit:focus { border-color: @accent; }
-QTabWidget::pane { background: @card; border: 1px solid @border; border-radius: 6px; }
-QTabBar::tab { color: @muted; border: none; border-bottom: 2px solid transparent; padding: 3px 4px; margin: 0 7px; }
-QTabBar::tab:focus { background: @chosen; }
-QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
-QCheckBox::indicator:unchecked, #list::indicator:unchecked {
-    width: 12px; height: 12px; border: 1px solid @muted; border-radius: 2px; background: @card; }
-QCheckBox::indicator:checked, #list::indicator:checked {
-    width: 14px; height: 14px; border-radius: 2px; background: @accent; image: url(:/icons/tick.png); }
-QCheckBox::indicator:checked:disabled { background: @faint; }
-QCheckBox::indicator:unchecked:disabled { border-color: @faint; }
-QSplitter::handle { background: transparent; }
-QScrollBar { background: transparent; border: none; }
-QScrollBar:vertical { width: 10px; }
-QScrollBar:horizontal { height: 10px; }
-QScrollBar::handle { background: @faint; border-radius: 3px; margin: 2px; }
-QScrollBar::handle:vertical { min-height: 24px; }
-QScrollBar::handle:horizontal { min-width: 24px; }
-QScrollBar::handle:disabled { background: transparent; }
-QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
-QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
-QStatusBar::item { border: none; }
-)";
 
 constexpr const char* chipStyle = R"(
 QPushButton#%1 { color: %2; border-color: %2; background: @card; border-radius: 11px; padding: 4px 9px; font-weight: 600; }
@@ -161,7 +107,8 @@ void applyTheme(QApplication& application, ThemeChoice choice)
     QApplication::setPalette(paletteOf(colours));
     QToolTip::setPalette(paletteOf(colours));
 
-    QString sheet = styleSheet;
+    QFile file(":/style/window.qss");
+    QString sheet = file.open(QIODevice::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
     for (const Status status : allStatuses) {
         const QColor colour = colours.colourOf(status);
         sheet += QString(chipStyle).arg(shown(namesOf(status).id), colour.name(), colours.tint(colour).name());
@@ -197,6 +144,11 @@ QFont keyFont()
     QFont font = QFontDatabase::systemFont(QFontDatabase::FixedFont);
     font.setPointSizeF(QApplication::font().pointSizeF());
     return font;
+}
+
+QString statusText(Status status)
+{
+    return shown(namesOf(status).symbol) + " " + shown(namesOf(status).label);
 }
 
 QString statusCount(Status status, int64_t count)

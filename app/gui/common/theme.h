@@ -44,6 +44,8 @@ void applyTheme(QApplication& application, ThemeChoice choice = ThemeChoice::Sys
 /// For the captions of plots.
 QFont smallFont();
 QFont keyFont();
+/// "✓ matched".
+QString statusText(Status status);
 /// "✓ 187 matched".
 QString statusCount(Status status, int64_t count);
 

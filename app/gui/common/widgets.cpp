@@ -71,8 +71,7 @@ QLayout* withBrowse(QLineEdit* field, const std::function<QString()>& browse)
 
 std::filesystem::path typedPath(const QLineEdit* field)
 {
-    const QString text = field->text().trimmed();
-    return toPath(text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text);
+    return toPath(expandedPath(field->text().trimmed()));
 }
 
 QToolButton* menuButton(QMenu* menu, const QString& accessibleName)

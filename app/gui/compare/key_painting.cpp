@@ -6,6 +6,7 @@
 #include "app/gui/compare/key_tree_model.h"
 
 #include <QPainter>
+#include <QTreeView>
 
 namespace ckptscope::gui {
 namespace {
@@ -26,6 +27,64 @@ void paintOtherProblems(QPainter& painter, QRect area, StatusSet statuses)
 }
 
 } // namespace
+
+void paintBackdrop(QPainter& painter, const QRect& line, StatusSet statuses, RowEmphasis emphasis)
+{
+    painter.save();
+    if (const bool isChosen = emphasis.isSelected || emphasis.isPointed; isChosen || emphasis.isPartner) {
+        painter.fillRect(line, theme().tint(theme().accent, isChosen ? 0.22 : 0.11));
+    } else if (statuses.onlyProblems()) {
+        painter.fillRect(line, theme().tint(theme().colourOf(statuses.worst()), 0.08));
+    }
+    if (emphasis.isPointed || emphasis.hasFocus) {
+        painter.setPen(QPen(theme().accent, 1, emphasis.isPointed ? Qt::DashLine : Qt::SolidLine));
+        painter.drawRect(line.adjusted(0, 0, -1, -1));
+    }
+    if (!statuses.empty()) {
+        QFont bold;
+        bold.setBold(true);
+        painter.setFont(bold);
+        painter.setPen(theme().colourOf(statuses.worst()));
+        painter.drawText(QRect(0, line.top(), line.height(), line.height()), Qt::AlignCenter,
+                         shown(namesOf(statuses.worst()).symbol));
+    }
+    painter.restore();
+}
+
+void paintArrow(QPainter& painter, QPointF centre, bool isOpen)
+{
+    painter.save();
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.translate(centre);
+    painter.rotate(isOpen ? 90 : 0);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(theme().muted);
+    painter.drawPolygon(QPolygonF({{-2.5, -4}, {3.5, 0}, {-2.5, 4}}));
+    painter.restore();
+}
+
+void fitColumns(QTreeView& view, const KeyTreeModel& keys)
+{
+    QFont bold = view.font();
+    bold.setBold(true);
+    const QFontMetrics metrics(bold);
+    constexpr int margins = 12;
+    constexpr qsizetype mostLetters = 18;
+    constexpr size_t mostRows = 2000;
+    const auto sampled = static_cast<int>(std::min(keys.comparison().rows[keys.side()].size(), mostRows));
+    for (const int column : {KeyTreeModel::ShapeColumn, KeyTreeModel::TypeColumn}) {
+        QString longest = keys.headerData(column, Qt::Horizontal, Qt::DisplayRole).toString();
+        if (column == KeyTreeModel::ShapeColumn && sampled > 0 && (*keys.tree())[KeyTree::top].hasShapeless) {
+            longest = KeyTreeModel::tr("unverified");
+        }
+        for (int row = 1; row < sampled; ++row) {
+            const QString text = keys.textOf(row, column).left(mostLetters);
+            longest = text.size() > longest.size() ? text : longest;
+        }
+        view.setColumnWidth(column, metrics.horizontalAdvance(longest) + margins);
+    }
+    view.setColumnWidth(KeyTreeModel::ParametersColumn, view.fontMetrics().horizontalAdvance("000.0 M") + margins);
+}
 
 KeyDelegate::KeyDelegate(const KeyTreeModel& model, QObject* parent)
     : QStyledItemDelegate(parent),

@@ -1,13 +1,30 @@
 #pragma once
 
+#include "app/gui/document/comparison.h"
+
 #include <QHeaderView>
 #include <QStyledItemDelegate>
+
+class QTreeView;
 
 namespace ckptscope::gui {
 
 class KeyTreeModel;
 
-/// Draws the cells' text. The view draws what is behind them.
+struct RowEmphasis {
+    bool isSelected = false;
+    bool isPartner = false;
+    bool isPointed = false;
+    bool hasFocus = false;
+};
+
+/// What lies behind a row's cells, and its status in the gutter.
+void paintBackdrop(QPainter& painter, const QRect& line, StatusSet statuses, RowEmphasis emphasis);
+void paintArrow(QPainter& painter, QPointF centre, bool isOpen);
+/// Makes the columns beside the names as wide as a sample of their texts.
+void fitColumns(QTreeView& view, const KeyTreeModel& keys);
+
+/// Draws the cells' text.
 class KeyDelegate : public QStyledItemDelegate {
 public:
     KeyDelegate(const KeyTreeModel& model, QObject* parent);

@@ -1,6 +1,5 @@
 #include "app/gui/compare/key_tree_view.h"
 
-#include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/compare/key_painting.h"
 #include "app/gui/compare/overview_bar.h"
@@ -11,17 +10,10 @@
 #include <QPainter>
 #include <QScrollBar>
 
-#include <deque>
-
 namespace ckptscope::gui {
-namespace {
 
-constexpr int firstScreenLines = 18;
-constexpr int mostFilteredLines = 300;
-
-} // namespace
-
-KeyTreeView::KeyTreeView(Side side) : m_model(new KeyTreeModel(side, this)), m_delegate(new KeyDelegate(*m_model, this))
+KeyTreeView::KeyTreeView(Side side)
+    : m_model(new KeyTreeModel(side, this)), m_delegate(new KeyDelegate(*m_model, this)), m_expansion(*m_model)
 {
     m_rowHeight = m_delegate->rowHeight();
     m_header = new GapHeader(m_rowHeight + 2, this);
@@ -69,83 +61,20 @@ void KeyTreeView::setContents(const ComparisonPtr& comparison, const KeyFilter& 
 
     m_picked.clear();
     if (isNewTree) {
-        m_open.clear();
-        m_openUnfiltered.clear();
         m_partnerRow = m_pointedRow = m_pressedRow = m_lastPicked = KeyTree::none;
-        fitColumns();
+        fitColumns(*this, *m_model);
     }
-    std::vector<bool> wanted = std::exchange(m_open, std::vector<bool>(comparison->rows[side()].size()));
-    m_lines.clear();
+    m_expansion.follow(isNewTree, filter.isActive());
     m_reach = 0;
     m_header->setGap(0);
     scheduleDelayedItemsLayout(); // so that each expand() below does not lay the rows out again
-    if (filter.isActive() && m_openUnfiltered.empty()) {
-        m_openUnfiltered = wanted;
-    } else if (!filter.isActive() && !m_openUnfiltered.empty()) {
-        wanted = std::exchange(m_openUnfiltered, {});
-    }
-    for (int row = 0; row < std::ssize(wanted); ++row) {
-        m_open[row] = wanted[row];
-        if (wanted[row] && m_model->layout().standIn(row) == row) {
-            expand(m_model->indexOf(row));
-        }
-    }
-    if (filter.isActive() || wanted.empty()) {
-        openFirstRows(filter.isActive() ? mostFilteredLines : firstScreenLines, filter.isActive());
+    for (const int row : m_expansion.openRows()) {
+        expand(m_model->indexOf(row));
     }
     executeDelayedItemsLayout();
     verticalScrollBar()->setValue(offset);
     goTo(current);
     emit linesChanged();
-}
-
-void KeyTreeView::openFirstRows(int mostLines, bool everyLayer)
-{
-    // Breadth first, but scopes that hold both matches and problems go ahead: the difference starts there.
-    std::deque<int> pending{KeyTree::top};
-    for (int64_t lines = 0; !pending.empty() && m_model->tree();) {
-        const int row = pending.front();
-        pending.pop_front();
-        const std::span<const int> children = m_model->layout().children(row);
-        if (row != KeyTree::top && lines + std::ssize(children) > mostLines) {
-            continue;
-        }
-        lines += std::ssize(children);
-        expand(m_model->indexOf(row));
-        int ahead = 0;
-        for (const int child : children) {
-            const StatusSet statuses = m_model->stateOf(child).statuses;
-            const bool isLaterLayer = child != children.front() && parseNatural(m_model->layout().labelOf(child));
-            if (m_model->layout().children(child).empty() || (isLaterLayer && !everyLayer)) {
-                continue;
-            }
-            pending.insert(
-                statuses.hasProblem() && !statuses.onlyProblems() ? pending.begin() + ahead++ : pending.end(), child);
-        }
-    }
-}
-
-void KeyTreeView::fitColumns()
-{
-    QFont bold = font();
-    bold.setBold(true);
-    const QFontMetrics metrics(bold);
-    constexpr int margins = 12;
-    constexpr qsizetype mostLetters = 18;
-    constexpr size_t mostRows = 2000;
-    const auto sampled = static_cast<int>(std::min(m_model->comparison().rows[side()].size(), mostRows));
-    for (const int column : {KeyTreeModel::ShapeColumn, KeyTreeModel::TypeColumn}) {
-        QString longest = m_model->headerData(column, Qt::Horizontal, Qt::DisplayRole).toString();
-        if (column == KeyTreeModel::ShapeColumn && sampled > 0 && (*m_model->tree())[KeyTree::top].hasShapeless) {
-            longest = tr("unverified");
-        }
-        for (int row = 1; row < sampled; ++row) {
-            const QString text = m_model->textOf(row, column).left(mostLetters);
-            longest = text.size() > longest.size() ? text : longest;
-        }
-        setColumnWidth(column, metrics.horizontalAdvance(longest) + margins);
-    }
-    setColumnWidth(KeyTreeModel::ParametersColumn, fontMetrics().horizontalAdvance("000.0 M") + margins);
 }
 
 void KeyTreeView::setFoldsLayers(bool isOn)
@@ -177,7 +106,7 @@ void KeyTreeView::setFoldOpen(int scope, bool isOpen)
 {
     if (isOpen) {
         m_folding.opened.insert(scope);
-        m_open[scope] = true;
+        m_expansion.setOpen(scope, true);
     } else {
         m_folding.opened.erase(scope);
     }
@@ -192,13 +121,7 @@ void KeyTreeView::setPlaceholder(const QString& text)
 
 void KeyTreeView::noteExpansion(const QModelIndex& index, bool open)
 {
-    const int row = KeyTreeModel::rowOf(index);
-    m_open[row] = open;
-    // So that it is still open when a layer leaves the fold, which then gets a row of its own.
-    if (const RowLayout::Fold* fold = m_model->layout().foldAt(row)) {
-        m_open[fold->members[0]] = open;
-    }
-    m_lines.clear();
+    m_expansion.setOpen(KeyTreeModel::rowOf(index), open);
     emit linesChanged();
 }
 
@@ -225,25 +148,6 @@ void KeyTreeView::goTo(int row)
         const bool isInView = viewport()->rect().contains(visualRect(currentIndex()).center());
         scrollTo(currentIndex(), isInView ? EnsureVisible : PositionAtCenter);
     }
-}
-
-int KeyTreeView::lineOf(int row) const
-{
-    // QTreeView can only find a row's place by searching, which is too slow for every link.
-    if (m_lines.empty() && !m_open.empty()) {
-        m_lines.assign(m_open.size(), -1);
-        int line = -1;
-        const auto visit = [&](const auto& self, int scope, bool isVisible) -> void {
-            for (const int child : m_model->layout().children(scope)) {
-                line += isVisible ? 1 : 0;
-                m_lines[child] = line;
-                self(self, child, isVisible && m_open[child]);
-            }
-        };
-        visit(visit, KeyTree::top, true);
-    }
-    row = m_model->layout().standIn(row);
-    return row >= 0 && row < std::ssize(m_lines) ? m_lines[row] : -1;
 }
 
 QRect KeyTreeView::rowArea() const
@@ -356,21 +260,16 @@ void KeyTreeView::restorePick()
 void KeyTreeView::drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
 {
     const int row = KeyTreeModel::rowOf(index);
-    const StatusSet statuses = m_model->stateOf(row).statuses;
     const QRect line(0, option.rect.top(), viewport()->width(), m_rowHeight);
-    const bool isSelected = selectionModel()->isSelected(index);
-    painter->save();
-    if (isSelected || row == m_model->layout().standIn(m_partnerRow) || row == m_pointedRow) {
-        painter->fillRect(line, theme().tint(theme().accent, isSelected || row == m_pointedRow ? 0.22 : 0.11));
-    } else if (statuses.onlyProblems()) {
-        painter->fillRect(line, theme().tint(theme().colourOf(statuses.worst()), 0.08));
+    paintBackdrop(*painter, line, m_model->stateOf(row).statuses,
+                  {.isSelected = selectionModel()->isSelected(index),
+                   .isPartner = row == m_model->layout().standIn(m_partnerRow),
+                   .isPointed = row == m_pointedRow,
+                   .hasFocus = hasFocus() && row == currentRow()});
+    if (!m_model->layout().children(row).empty()) {
+        const double x = visualRect(index.siblingAtColumn(0)).left() + m_rowHeight - indentation() / 2.0 - 1;
+        paintArrow(*painter, QPointF(x, line.center().y() + 1), m_expansion.isOpen(row));
     }
-    if (row == m_pointedRow || (hasFocus() && row == currentRow())) {
-        painter->setPen(QPen(theme().accent, 1, row == m_pointedRow ? Qt::DashLine : Qt::SolidLine));
-        painter->drawRect(line.adjusted(0, 0, -1, -1));
-    }
-    paintGutter(*painter, line, index);
-    painter->restore();
 
     for (int column = 0; column < KeyTreeModel::ColumnCount; ++column) {
         QStyleOptionViewItem cell = option;
@@ -398,28 +297,6 @@ bool KeyTreeView::isOnFoldButton(QPoint position) const
 {
     const QModelIndex index = indexAt(position);
     return index.isValid() && m_delegate->foldButton(nameCell(index), KeyTreeModel::rowOf(index)).contains(position);
-}
-
-void KeyTreeView::paintGutter(QPainter& painter, const QRect& line, const QModelIndex& index) const
-{
-    const int row = KeyTreeModel::rowOf(index);
-    if (const StatusSet statuses = m_model->stateOf(row).statuses; !statuses.empty()) {
-        QFont bold = font();
-        bold.setBold(true);
-        painter.setFont(bold);
-        painter.setPen(theme().colourOf(statuses.worst()));
-        painter.drawText(QRect(0, line.top(), m_rowHeight, m_rowHeight), Qt::AlignCenter,
-                         shown(namesOf(statuses.worst()).symbol));
-    }
-    if (!m_model->layout().children(row).empty()) {
-        painter.setRenderHint(QPainter::Antialiasing);
-        painter.translate(visualRect(index.siblingAtColumn(0)).left() + m_rowHeight - indentation() / 2.0 - 1,
-                          line.center().y() + 1);
-        painter.rotate(m_open[row] ? 90 : 0);
-        painter.setPen(Qt::NoPen);
-        painter.setBrush(theme().muted);
-        painter.drawPolygon(QPolygonF({{-2.5, -4}, {3.5, 0}, {-2.5, 4}}));
-    }
 }
 
 void KeyTreeView::paintEvent(QPaintEvent* event)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/gui/compare/key_tree_model.h"
+#include "app/gui/compare/expansion.h"
 
 #include <QTreeView>
 
@@ -43,7 +43,7 @@ public:
     void goTo(int row);
 
     /// The line on which a row, or the closed scope that hides it, is drawn; -1 if it is filtered out.
-    int lineOf(int row) const;
+    int lineOf(int row) const { return m_expansion.lineOf(row); }
     /// The middle of a line, in the window's coordinates. It may be off screen.
     int yOfLine(int line) const;
     /// The part of the window that shows rows.
@@ -83,15 +83,13 @@ protected:
 
 private:
     void layOutAgain();
-    void openFirstRows(int mostLines, bool everyLayer);
     void noteExpansion(const QModelIndex& index, bool open);
-    void paintGutter(QPainter& painter, const QRect& line, const QModelIndex& index) const;
-    void fitColumns();
     QRect nameCell(const QModelIndex& index) const;
     bool isOnFoldButton(QPoint position) const;
 
     KeyTreeModel* m_model;
     KeyDelegate* m_delegate;
+    Expansion m_expansion;
     GapHeader* m_header = nullptr;
     int m_rowHeight = 0;
     /// How far the list may scroll, beyond its natural end.
@@ -99,11 +97,6 @@ private:
     QString m_placeholder;
     KeyFilter m_filter;
     Folding m_folding;
-
-    std::vector<bool> m_open;
-    /// What was open before the filter came on.
-    std::vector<bool> m_openUnfiltered;
-    mutable std::vector<int> m_lines;
 
     std::vector<int> m_picked;
     int m_lastPicked = KeyTree::none;

@@ -1,5 +1,7 @@
 #include "app/gui/compare/offer.h"
 
+#include "app/gui/compare/folded_ends.h"
+
 #include <QObject>
 
 namespace ckptscope::gui {
@@ -44,6 +46,23 @@ Offer makeOffer(const PlanPtr& base, const OfferRequest& request)
         }
     }
     return offer;
+}
+
+OfferRequest requestFor(const PerSide<const KeyTreeModel*>& trees, const PerSide<std::vector<int>>& shownRows)
+{
+    const auto ends = endsBehind(trees, shownRows);
+    PerSide<std::vector<Pointee>> rows;
+    for (const Side side : bothSides) {
+        for (const int row : ends[side]) {
+            rows[side].push_back(trees[side]->comparison().pointee(side, row));
+        }
+    }
+    const MappingRequest mapping{rows.checkpoint.front(), rows.model.front()};
+    if (rows.checkpoint.size() + rows.model.size() > 2) {
+        return {mapping, rows.checkpoint, rows.model};
+    }
+    const auto layers = layersBehind(trees, {shownRows.checkpoint[0], shownRows.model[0]});
+    return {mapping, {}, {}, layers.checkpoint, layers.model};
 }
 
 } // namespace ckptscope::gui

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/gui/compare/key_tree_model.h"
 #include "core/remap/regrouping.h"
 
 #include <QString>
@@ -31,6 +32,8 @@ struct Offer {
     QString whyNothing() const;
 };
 
+/// For the rows that are pointed at in each tree, which may be folds.
+OfferRequest requestFor(const PerSide<const KeyTreeModel*>& trees, const PerSide<std::vector<int>>& shownRows);
 Offer makeOffer(const PlanPtr& base, const OfferRequest& request);
 
 } // namespace ckptscope::gui

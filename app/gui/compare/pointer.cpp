@@ -2,7 +2,6 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/compare/connector_strip.h"
-#include "app/gui/compare/folded_ends.h"
 #include "app/gui/compare/mapping_bar.h"
 #include "app/gui/compare/preview_card.h"
 #include "app/gui/rule_editor/rule_dialog.h"
@@ -170,20 +169,7 @@ OfferRequest Pointer::request() const
         shownRows[side] =
             !m_origin || std::ranges::count(picked, m_rows[side]) > 0 ? picked : std::vector{m_rows[side]};
     }
-    const auto ends = endsBehind({&m_views.checkpoint->keys(), &m_views.model->keys()}, shownRows);
-    PerSide<std::vector<Pointee>> rows;
-    for (const Side side : bothSides) {
-        for (const int row : ends[side]) {
-            rows[side].push_back(m_document.comparison()->pointee(side, row));
-        }
-    }
-    const MappingRequest mapping{rows.checkpoint.front(), rows.model.front()};
-    if (rows.checkpoint.size() + rows.model.size() > 2) {
-        return {mapping, rows.checkpoint, rows.model};
-    }
-    const auto layers = layersBehind({&m_views.checkpoint->keys(), &m_views.model->keys()},
-                                     {shownRows.checkpoint[0], shownRows.model[0]});
-    return {mapping, {}, {}, layers.checkpoint, layers.model};
+    return requestFor({&m_views.checkpoint->keys(), &m_views.model->keys()}, shownRows);
 }
 
 void Pointer::requestOffer(LatestJob& job, const PlanPtr& base, const OfferRequest& request,

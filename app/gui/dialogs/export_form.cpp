@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
 #include "core/io/error.h"
+#include "core/translate/shell_command.h"
 
 #include <QCheckBox>
 #include <QComboBox>
@@ -12,18 +13,6 @@
 #include <QLineEdit>
 
 namespace ckptscope::gui {
-namespace {
-
-std::optional<OutputFormat> formatOfName(const std::filesystem::path& path)
-{
-    try {
-        return formatOf({.output = path});
-    } catch (const Error&) {
-        return std::nullopt;
-    }
-}
-
-} // namespace
 
 ExportForm::ExportForm(PlanPtr plan)
     : m_plan(std::move(plan)),
@@ -95,9 +84,7 @@ void ExportForm::addUnresolvedRows()
     m_fillFromModel = new QCheckBox(hasValues ? tr("Fill them from the &model’s own file")
                                               : tr("Fill them from the model’s own file (this one has no values)"));
     m_fillFromModel->setEnabled(hasValues);
-    // Keeping a key already says where its values should come from. A missing one needs a decision.
-    const auto isOpen = [](const Target& target) { return isProblem(target.status); };
-    m_fillFromModel->setChecked(hasValues && std::ranges::none_of(m_plan->targets, isOpen));
+    m_fillFromModel->setChecked(!suggestedExport(*m_plan).fill.empty());
     m_fillFile = new QLineEdit;
     m_fillFile->setPlaceholderText(tr("Fill the rest from another checkpoint"));
     m_fillFile->setAccessibleName(m_fillFile->placeholderText());
@@ -117,7 +104,7 @@ OutputFormat ExportForm::format() const
 void ExportForm::followFormat()
 {
     std::filesystem::path path = typedPath(m_output);
-    if (const auto implied = formatOfName(path); implied && implied != format()) {
+    if (const auto implied = impliedFormat(path); implied && implied != format()) {
         path.replace_extension(format() == OutputFormat::Safetensors ? ".safetensors"
                                : format() == OutputFormat::Torch     ? ".pt"
                                                                      : "");
@@ -128,7 +115,7 @@ void ExportForm::followFormat()
 void ExportForm::followName()
 {
     m_replace->setChecked(false); // leave to replace one file is not leave to replace the next
-    if (const auto implied = formatOfName(typedPath(m_output))) {
+    if (const auto implied = impliedFormat(typedPath(m_output))) {
         m_format->setCurrentIndex(static_cast<int>(*implied));
     }
 }

@@ -1,5 +1,7 @@
 #include "app/gui/dialogs/open_dialog.h"
 
+#include "app/gui/common/text.h"
+
 #include <QDialogButtonBox>
 #include <QFileDialog>
 #include <QLineEdit>
@@ -30,8 +32,7 @@ public:
 
     void accept() override
     {
-        QString name = findChild<QLineEdit*>("fileNameEdit")->text();
-        name = name.startsWith("~/") ? QDir::homePath() + name.mid(1) : name;
+        const QString name = expandedPath(findChild<QLineEdit*>("fileNameEdit")->text());
         // A slash at the end asks to look inside.
         const QString path = name.isEmpty() ? selectedFiles().value(0) : directory().absoluteFilePath(name);
         if (QFileInfo::exists(path) && !name.endsWith('/') && name != "..") {

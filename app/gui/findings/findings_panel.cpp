@@ -24,8 +24,8 @@ FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(
     header->setStretchLastSection(false);
     for (const Column column : {CheckpointColumn, ModelColumn, WhyColumn}) {
         new WrappingDelegate(m_list, column);
-        header->setSectionResizeMode(column, QHeaderView::Stretch);
     }
+    header->setSectionResizeMode(WhyColumn, QHeaderView::Stretch);
     m_list->setColumnWidth(StatusColumn,
                            fontMetrics().horizontalAdvance(statusCount(Status::ShapeMismatch, 1000)) + 10);
     m_list->setColumnWidth(FixColumn, fontMetrics().horizontalAdvance(tr("Transpose")) + 32);
@@ -50,6 +50,16 @@ FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(
     // Queued, because it deletes the button that may have caused it.
     connect(&document, &Document::adviceChanged, this, &FindingsPanel::refresh, Qt::QueuedConnection);
     refresh();
+}
+
+void FindingsPanel::resizeEvent(QResizeEvent* /*event*/)
+{
+    // Folded keys are shorter than sentences, so the reasons get the larger share.
+    constexpr int keysPercent = 27;
+    const int room = width() - m_list->columnWidth(StatusColumn) - m_list->columnWidth(FixColumn);
+    for (const Column column : {CheckpointColumn, ModelColumn}) {
+        m_list->setColumnWidth(column, room * keysPercent / 100);
+    }
 }
 
 void FindingsPanel::refresh()

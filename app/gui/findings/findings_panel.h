@@ -18,6 +18,9 @@ public:
 signals:
     void rowChosen(Side side, int row);
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
     void refresh();
     void addFinding(size_t index);

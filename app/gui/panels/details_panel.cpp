@@ -183,9 +183,7 @@ void DetailsPanel::describeFate(const Plan& plan, Side side, size_t weight)
     const Status status = isSource ? plan.sources[weight].status : plan.targets[weight].status;
     const std::string& reason = isSource ? plan.sources[weight].reason : plan.targets[weight].reason;
     if (plan.model || status != Status::Matched) {
-        addLine(shown(namesOf(status).symbol) + " " + shown(namesOf(status).label) +
-                    (reason.empty() ? "" : ": " + shown(reason)),
-                theme().colourOf(status), font());
+        addLine(statusText(status) + (reason.empty() ? "" : ": " + shown(reason)), theme().colourOf(status), font());
     }
     const std::vector<size_t> targets = isSource ? plan.sources[weight].targets : std::vector{weight};
     constexpr size_t mostChains = 8;

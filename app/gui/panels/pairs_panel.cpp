@@ -56,7 +56,7 @@ QString PairsModel::textOf(PerSide<int> rows, int column) const
 {
     if (column == StatusColumn) {
         const auto status = statusOf(rows);
-        return status ? shown(namesOf(*status).symbol) + " " + shown(namesOf(*status).label) : "";
+        return status ? statusText(*status) : "";
     }
     if (column == RulesColumn) {
         QStringList numbers;

@@ -132,7 +132,7 @@ void RulePreview::display(const Content& content)
             item->setForeground(column + 1, theme().muted);
         }
         if (status) {
-            item->setText(StatusColumn, shown(namesOf(*status).symbol) + " " + shown(namesOf(*status).label));
+            item->setText(StatusColumn, statusText(*status));
             item->setForeground(StatusColumn, theme().colourOf(*status));
         }
     }
