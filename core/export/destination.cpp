@@ -1,6 +1,6 @@
 #include "core/export/destination.h"
 
-#include "core/formats/shards.h"
+#include "core/formats/weights_file.h"
 #include "core/io/atomic_output.h"
 #include "core/io/error.h"
 #include "core/io/text.h"

@@ -168,7 +168,7 @@ std::vector<FileLayout> layoutFolder(const Plan& plan, Selection& selection, int
     const Contents& shapedLike = (plan.model ? plan.model : plan.checkpoint)->contents();
     std::vector<FileLayout> files;
 
-    if (shapedLike.format.starts_with("PEFT") && shapedLike.folder->hasFile(adapterConfigName)) {
+    if (isAdapter(shapedLike) && shapedLike.folder->hasFile(adapterConfigName)) {
         files.push_back(layoutSafetensors("adapter_model.safetensors", selection.tensors)); // PEFT reads no shards
         Companions::copyFrom(*shapedLike.folder, RE2::QuoteMeta(adapterConfigName), files);
     } else {

@@ -5,18 +5,14 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <charconv>
 #include <map>
 
 namespace ckptscope {
 
-OutputFormat formatOf(const ExportOptions& options)
+std::optional<OutputFormat> impliedFormat(const std::filesystem::path& output)
 {
-    if (options.format) {
-        return *options.format;
-    }
-    const std::string extension = options.output.extension();
+    const std::string extension = output.extension();
     if (extension.empty()) {
         return OutputFormat::Folder;
     }
@@ -26,8 +22,16 @@ OutputFormat formatOf(const ExportOptions& options)
     if (extension == ".pt" || extension == ".pth" || extension == ".bin" || extension == ".ckpt") {
         return OutputFormat::Torch;
     }
+    return std::nullopt;
+}
+
+OutputFormat formatOf(const ExportOptions& options)
+{
+    if (const auto format = options.format ? options.format : impliedFormat(options.output)) {
+        return *format;
+    }
     throw Error(ErrorKind::BadArgument, options.output,
-                fmt::format("the ending '{}' does not tell the format", extension),
+                fmt::format("the ending '{}' does not tell the format", options.output.extension().string()),
                 "End the name in .safetensors or .pt, or give --format safetensors, torch or folder");
 }
 
@@ -43,8 +47,7 @@ int64_t parseByteSize(std::string_view text)
                                                      {"gib", 0x1p30}, {"tib", 0x1p40}};
     double amount = 0;
     const char* end = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
-    std::string unit(trimmed(text.substr(end - text.data())));
-    std::ranges::transform(unit, unit.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string unit = lowerCase(trimmed(text.substr(end - text.data())));
 
     const double bytes = units.contains(unit) ? amount * units.at(unit) : 0;
     if (bytes >= 1 && bytes < 1e18) {

@@ -37,6 +37,8 @@ struct ExportOptions {
     bool trustMasters = false;
 };
 
+/// By the ending of its name.
+std::optional<OutputFormat> impliedFormat(const std::filesystem::path& output);
 /// The format that is asked for, or else the one that the name implies.
 OutputFormat formatOf(const ExportOptions& options);
 std::string_view formatName(OutputFormat format);

@@ -271,4 +271,13 @@ Selection selectTensors(const Plan& plan, const ExportOptions& options)
     return Selector(plan, options).run();
 }
 
+std::unordered_set<const Recipe*> recipesOf(const std::vector<OutputTensor>& tensors)
+{
+    std::unordered_set<const Recipe*> recipes;
+    for (const OutputTensor& output : tensors) {
+        recipes.insert(output.tensor.get());
+    }
+    return recipes;
+}
+
 } // namespace ckptscope

@@ -3,6 +3,8 @@
 #include "core/export/options.h"
 #include "core/remap/plan.h"
 
+#include <unordered_set>
+
 namespace ckptscope {
 
 struct OutputTensor {
@@ -29,5 +31,8 @@ struct Selection {
 
 /// Refuses, with an Error, whatever could load and still be the wrong model.
 Selection selectTensors(const Plan& plan, const ExportOptions& options);
+
+/// To tell which tensors an output has, under whatever name.
+std::unordered_set<const Recipe*> recipesOf(const std::vector<OutputTensor>& tensors);
 
 } // namespace ckptscope

@@ -10,18 +10,6 @@
 #include <map>
 
 namespace ckptscope {
-namespace {
-
-std::string foldedList(const std::vector<std::string>& keys, size_t most)
-{
-    std::vector<Fold> folds;
-    std::ranges::transform(keys, std::back_inserter(folds), [](const std::string& key) { return Fold{key, {}, {}}; });
-    std::vector<std::string> names;
-    std::ranges::transform(foldKeys(std::move(folds)), std::back_inserter(names), &Fold::name);
-    return listSome(names, most);
-}
-
-} // namespace
 
 std::string headlineOf(const ExportJob& job)
 {
@@ -61,8 +49,8 @@ std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
     }
     const auto addList = [&](const std::vector<std::string>& keys, std::string_view noun, std::string_view what) {
         if (!keys.empty()) {
-            lines.push_back(
-                fmt::format("{} {}: {}", counted(std::ssize(keys), noun), what, foldedList(keys, mostNames)));
+            lines.push_back(fmt::format("{} {}: {}", counted(std::ssize(keys), noun), what,
+                                        listSome(foldedNames(keys), mostNames)));
         }
     };
     addList(selection.filled, "key", "filled in");

@@ -1,7 +1,6 @@
 #include "core/formats/architecture.h"
 
 #include "core/formats/spec.h"
-#include "core/io/error.h"
 #include "core/io/text.h"
 
 namespace ckptscope {
@@ -55,7 +54,7 @@ Node configOf(const Contents& contents)
     // A spec is carried around, so what lies beside it says nothing about it.
     for (const char* name : {"config.json", "params.json"}) {
         if (contents.folder && contents.format != specFormat && contents.folder->hasFile(name)) {
-            return loaded(deferredNode([&] { return jsonNode({}, readJson(*contents.folder->open(name))); }));
+            return jsonFileNode(*contents.folder, name);
         }
     }
     return {};
@@ -94,6 +93,19 @@ std::optional<HeadCounts> Architecture::headsAt(std::string_view key) const
             return std::nullopt;
         }
     }
+}
+
+std::optional<HeadCounts> Architectures::headsAt(std::string_view key) const
+{
+    for (size_t side = 0; side < m_sides.size(); ++side) {
+        if (m_sides[side] && !m_read[side]) {
+            m_read[side].emplace(*m_sides[side]);
+        }
+        if (const auto counts = m_read[side] ? m_read[side]->headsAt(key) : std::nullopt) {
+            return counts;
+        }
+    }
+    return std::nullopt;
 }
 
 std::string moduleClassAt(const Checkpoint& checkpoint, std::string_view path)

@@ -2,6 +2,8 @@
 
 #include "core/tensor/checkpoint.h"
 
+#include <array>
+
 namespace ckptscope {
 
 struct HeadCounts {
@@ -27,6 +29,18 @@ private:
     /// By the path of the module; the whole model is "".
     std::map<std::string, HeadCounts, std::less<>> m_heads;
     Shape m_float8Block;
+};
+
+/// Of a model and then of its checkpoint, read on first use. Either may be null.
+class Architectures {
+public:
+    Architectures(const Checkpoint* model, const Checkpoint* checkpoint) : m_sides{model, checkpoint} {}
+
+    std::optional<HeadCounts> headsAt(std::string_view key) const;
+
+private:
+    std::array<const Checkpoint*, 2> m_sides;
+    mutable std::array<std::optional<Architecture>, 2> m_read;
 };
 
 /// The class of the module at this path, where a spec from Python gives it; else empty.

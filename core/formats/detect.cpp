@@ -19,6 +19,7 @@ struct ForeignFormat {
     std::string_view wayOut;
 };
 
+constexpr std::string_view unknownFormat = "it is not a checkpoint that ckptscope knows";
 constexpr std::string_view unpack = "Unpack it, and open what is inside";
 constexpr std::string_view convert = "ckptscope opens PyTorch and safetensors checkpoints; convert it to one first";
 
@@ -62,7 +63,7 @@ constexpr auto foreignFormats = std::to_array<ForeignFormat>({
         throw damaged(file, "it starts with nothing but zeros, as an unfinished download does");
     }
     throw Error(ErrorKind::NotACheckpoint, file,
-                "it is not a checkpoint that ckptscope knows: it starts with '" + printable(head.substr(0, 24)) + "'",
+                std::string(unknownFormat) + ": it starts with '" + printable(head.substr(0, 24)) + "'",
                 "Give a torch.save or safetensors file, a folder of shards, or a model spec");
 }
 
@@ -83,6 +84,11 @@ FileFormat detectFormat(const ByteSource& source)
         return FileFormat::Json;
     }
     explain(source.name(), head, trimmed(text));
+}
+
+bool isOfUnknownFormat(const Error& error)
+{
+    return error.cause().starts_with(unknownFormat);
 }
 
 } // namespace ckptscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/io/byte_source.h"
+#include "core/io/error.h"
 
 namespace ckptscope {
 
@@ -8,5 +9,8 @@ enum class FileFormat { Safetensors, Torch, Json };
 
 /// Goes by content, never by name. For anything else it throws an Error that says what the file is instead.
 FileFormat detectFormat(const ByteSource& source);
+
+/// Whether detectFormat threw this for a file that is like nothing that it knows.
+bool isOfUnknownFormat(const Error& error);
 
 } // namespace ckptscope

@@ -1,6 +1,8 @@
 #include "core/formats/load_report.h"
 
+#include "core/formats/key_list.h"
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -9,25 +11,13 @@
 #include <algorithm>
 #include <functional>
 #include <unordered_set>
+#include <utility>
 
 namespace ckptscope {
 namespace {
 
+using namespace loadlog;
 using Keys = std::vector<std::string>;
-
-constexpr size_t maxKeys = 2'000'000;
-constexpr size_t maxUnfoldedBytes = size_t{1} << 28;
-
-/// Latin-1, so that a stray byte in a log cannot stop a match.
-class Regex : public RE2 {
-public:
-    explicit Regex(const std::string& pattern) : RE2(pattern, RE2::Latin1) {}
-};
-
-re2::StringPiece pieceOf(std::string_view text)
-{
-    return {text.data(), text.size()};
-}
 
 std::string withoutDecoration(std::string text)
 {
@@ -47,110 +37,6 @@ std::string withoutDecoration(std::string text)
                        Regex(R"((?m)^[ \t]*(?:(?:\[(?:rank|default) ?\d+\]:?|\d+: |\(\w+ pid=[^)\n]*\)|> ) ?)+)"), "");
     return text;
 }
-
-/// Reads the list of keys that follows a label, however it is written.
-class ListReader {
-public:
-    ListReader(std::string_view text, size_t start) : m_text(text), m_rest(pieceOf(text.substr(start))) {}
-
-    Keys read()
-    {
-        static const Regex opening(R"(\s*(?:(?:set|frozenset|dict_keys|odict_keys)\()?([\[{(])\s*)");
-        std::string bracket;
-        RE2::Consume(&m_rest, opening, &bracket);
-        skip(" \t\n");
-        if (startsWith("\"") || startsWith("'")) {
-            return quoted(bracket.empty());
-        }
-        return bracket.empty() ? bare() : bracket == "[" ? bareInBrackets() : Keys();
-    }
-
-private:
-    Keys quoted(bool endsInFullStop)
-    {
-        // PyTorch does not escape a quote in a key, so only what follows tells that it is the closing one.
-        static const Regex inDoubleQuotes(R"re((?s)"(.*?)"[ \t\n]*(,|[.\]})](?:\s|$|[,)'"}])|$))re");
-        static const Regex inSingleQuotes(R"re('((?:[^'\\]|\\.)*)'[ \t\n]*(,|[.\]})]|$))re");
-        Keys keys;
-        for (std::string after = ","; after == ",";) {
-            skip(" \t\n");
-            if (!endsInFullStop && (startsWith("]") || startsWith("}") || startsWith(")"))) {
-                break;
-            }
-            const bool isEscaped = startsWith("'");
-            std::string key;
-            const re2::StringPiece before = m_rest;
-            if (!RE2::Consume(&m_rest, isEscaped ? inSingleQuotes : inDoubleQuotes, &key, &after) ||
-                (after.empty() && !endsInFullStop) || contains(key, "...") || contains(key, "key(s)")) {
-                m_rest = before;
-                cutOff();
-            }
-            RE2::GlobalReplace(&key, lineBreak(), ""); // a terminal's
-            if (isEscaped) {
-                static const Regex escape(R"(\\(.))");
-                RE2::GlobalReplace(&key, escape, R"(\1)");
-            }
-            keys.push_back(std::move(key));
-        }
-        return keys;
-    }
-
-    /// Parted by commas on one line, or one to a line.
-    Keys bare()
-    {
-        static const Regex line(
-            R"([ \t]*(?:[-*][ \t]+)?((?:[\w\-/]+(?:\.[\w\-/]+)*,[ \t]*)*[\w\-/]+(?:\.[\w\-/]+)*),?[ \t]*(?:\n|$))");
-        Keys keys;
-        for (std::string items; !m_rest.empty() && RE2::Consume(&m_rest, line, &items);) {
-            // A lone word is a count, "None" or the log's next line.
-            if (!contains(items, ".") && !contains(items, ",") && !contains(items, "_")) {
-                break;
-            }
-            for (const std::string_view item : split(items, ',')) {
-                keys.emplace_back(trimmed(item));
-            }
-        }
-        return keys;
-    }
-
-    Keys bareInBrackets()
-    {
-        static const Regex item(R"(([\w\-/]+(?:\.[\w\-/]+)*)\s*(,\s*|\]))");
-        Keys keys;
-        for (std::string key, after; after != "]" && RE2::Consume(&m_rest, item, &key, &after);) {
-            keys.push_back(key);
-        }
-        return keys;
-    }
-
-    static const RE2& lineBreak()
-    {
-        static const Regex regex(R"([ \t]*\n[ \t]*)");
-        return regex;
-    }
-
-    [[noreturn]] void cutOff() const
-    {
-        const auto line = std::ranges::count(m_text.substr(0, m_text.size() - m_rest.size()), '\n') + 1;
-        throw Error(
-            ErrorKind::Truncated, {},
-            fmt::format("the list of keys on line {} is cut off or shortened, so the model would lack keys", line),
-            "Paste the whole message, or describe the model from Python");
-    }
-
-    bool startsWith(std::string_view text) const
-    {
-        return std::string_view(m_rest.data(), m_rest.size()).starts_with(text);
-    }
-    void skip(std::string_view letters)
-    {
-        m_rest.remove_prefix(
-            std::min(std::string_view(m_rest.data(), m_rest.size()).find_first_not_of(letters), m_rest.size()));
-    }
-
-    std::string_view m_text;
-    re2::StringPiece m_rest;
-};
 
 Shape parseShape(std::string_view text)
 {
@@ -176,9 +62,10 @@ void unfold(const std::string& key, Keys& keys, size_t& bytes)
     std::string last;
     std::string after;
     bytes += key.size();
-    if (keys.size() > maxKeys || bytes > maxUnfoldedBytes) {
+    if (std::ssize(keys) > limits::loadErrorKeys || std::cmp_greater(bytes, limits::textBytes)) {
         throw Error(ErrorKind::LimitExceeded, {},
-                    fmt::format("past a safety limit: the text names more than {} keys or 256 MiB of them", maxKeys),
+                    fmt::format("past a safety limit: the text names more than {} keys or 256 MiB of them",
+                                limits::loadErrorKeys),
                     "Give a checkpoint or a spec of the model instead");
     }
     if (!RE2::FullMatch(key, folded, &before, &numbers, &last, &after)) {
@@ -223,7 +110,7 @@ private:
         const Regex regex(label);
         bool found = false;
         for (re2::StringPiece rest = m_text; RE2::FindAndConsume(&rest, regex); found = true) {
-            std::ranges::move(ListReader(m_text, m_text.size() - rest.size()).read(), std::back_inserter(keys));
+            std::ranges::move(keyListAt(m_text, m_text.size() - rest.size()), std::back_inserter(keys));
         }
         return found;
     }

@@ -1,6 +1,6 @@
 #include "core/formats/metadata.h"
 
-#include "core/formats/spec.h"
+#include "core/formats/json_node.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 
@@ -34,9 +34,7 @@ Node loadMetadata(const Checkpoint& checkpoint)
         withoutWeights(contents.tree, findNode(contents.tree, checkpoint.root()), false).value_or(dictNode());
     for (const char* name : {"config.json", "adapter_config.json", "generation_config.json", "trainer_state.json"}) {
         if (contents.folder && contents.folder->hasFile(name)) {
-            Node file = deferredNode([&] { return jsonNode({}, readJson(*contents.folder->open(name))); });
-            file.name = name;
-            metadata.children.push_back(loaded(file));
+            metadata.children.push_back(jsonFileNode(*contents.folder, name));
         }
     }
     return metadata;

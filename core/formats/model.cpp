@@ -1,7 +1,9 @@
 #include "core/formats/model.h"
 
+#include "core/formats/detect.h"
 #include "core/formats/load_report.h"
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/local_file.h"
 #include "core/io/text.h"
 
@@ -13,8 +15,6 @@
 
 namespace ckptscope {
 namespace {
-
-constexpr int64_t maxTextBytes = int64_t{1} << 28;
 
 using Keys = std::vector<std::string>;
 
@@ -131,7 +131,7 @@ CheckpointPtr modelFromError(const SourcePtr& text, const CheckpointPtr& checkpo
 {
     LoadReport report;
     try {
-        report = parseLoadReport(decodeText(text->readAll(maxTextBytes)));
+        report = parseLoadReport(decodeText(text->readAll(limits::textBytes)));
     } catch (const Error& error) {
         throw error.in(text->name());
     }
@@ -195,15 +195,15 @@ CheckpointPtr openModel(const std::filesystem::path& path, const OpenOptions& op
         std::error_code ignored;
         const SourcePtr file =
             is_regular_file(path, ignored) && error.kind() != ErrorKind::Io ? openLocalFile(path) : nullptr;
-        const bool isText =
-            file && file->size() <= maxTextBytes && decodeText(file->head(headBytes)).find('\0') == std::string::npos;
+        const bool isText = file && file->size() <= limits::textBytes &&
+                            decodeText(file->head(headBytes)).find('\0') == std::string::npos;
         try {
             if (isText) {
                 // In memory, since a log may still be growing.
-                return modelFromError(memorySource(file->name(), file->readAll(maxTextBytes)), checkpoint);
+                return modelFromError(memorySource(file->name(), file->readAll(limits::textBytes)), checkpoint);
             }
         } catch (const Error& textError) {
-            if (textError.kind() != ErrorKind::NotACheckpoint || contains(error.cause(), "that ckptscope knows")) {
+            if (textError.kind() != ErrorKind::NotACheckpoint || isOfUnknownFormat(error)) {
                 throw;
             }
         }

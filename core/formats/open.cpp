@@ -6,6 +6,7 @@
 #include "core/formats/detect.h"
 #include "core/formats/megatron/legacy.h"
 #include "core/formats/megatron/torch_dist.h"
+#include "core/formats/peft.h"
 #include "core/formats/rank_files.h"
 #include "core/formats/resolve.h"
 #include "core/formats/shards.h"
@@ -54,7 +55,7 @@ Contents readFile(const Location& location)
         contents.warnings.push_back(*warning);
     }
     if (location.file.starts_with("adapter_model.")) {
-        contents.format = "PEFT adapter, " + contents.format;
+        contents.format = std::string(adapterFormat) + ", " + contents.format;
     }
     return contents;
 }

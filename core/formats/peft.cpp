@@ -3,6 +3,7 @@
 #include "core/formats/open.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
+#include "core/io/text.h"
 
 #include <fmt/format.h>
 
@@ -51,8 +52,7 @@ void requirePlainLora(const Json& config, const std::string& file)
         }
     }
     const Json& start = member(config, "init_lora_weights");
-    std::string method = start.is_string() ? start.get<std::string>() : "";
-    std::ranges::transform(method, method.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string method = lowerCase(start.is_string() ? start.get<std::string>() : "");
     for (const auto& [prefix, name] : residualStarts) {
         if (method.starts_with(prefix)) {
             refuse(file, name, "init_lora_weights");

@@ -21,6 +21,14 @@ struct Adapter {
     LoraSettings settings;
 };
 
+constexpr std::string_view adapterFormat = "PEFT adapter";
+
+/// Whether it was opened from a file that PEFT names as an adapter's.
+inline bool isAdapter(const Contents& contents)
+{
+    return contents.format.starts_with(adapterFormat);
+}
+
 /// A folder that PEFT's `save_pretrained` wrote, or a file in it. Refuses all but plain LoRA, by name.
 Adapter openAdapter(const std::filesystem::path& path);
 

@@ -1,8 +1,8 @@
 #include "core/formats/rank_files.h"
 
 #include "core/formats/rank_shard.h"
-#include "core/formats/shards.h"
 #include "core/formats/state_dict.h"
+#include "core/formats/tensor_file.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
 

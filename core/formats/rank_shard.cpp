@@ -74,7 +74,7 @@ std::optional<Piece> placeInMesh(const RankShard& shard, const Shape& mesh)
     Box box = Box::whole(shard.shape());
     Shape cuts(box.size.size(), 1);
     const auto cut = [&](size_t meshDim, int64_t dim, int64_t index) {
-        const int64_t chunk = checkedAdd(box.size[dim], mesh[meshDim] - 1) / mesh[meshDim];
+        const int64_t chunk = dividedUp(box.size[dim], mesh[meshDim]);
         const int64_t start = std::min(checkedMultiply(chunk, index), box.size[dim]);
         box.start[dim] += start;
         box.size[dim] = std::min(chunk, box.size[dim] - start);

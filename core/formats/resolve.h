@@ -1,12 +1,11 @@
 #pragma once
 
+#include "core/formats/recognition.h"
 #include "core/io/error.h"
 #include "core/tensor/checkpoint.h"
 
 /// From whatever the user pointed at, a run, a step or one rank's file, to the checkpoint to read.
 namespace ckptscope {
-
-enum class Layout { File, DeepSpeed, Dcp, MegatronDistributed, MegatronLegacy };
 
 struct Resolution {
     Location location;

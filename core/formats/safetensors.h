@@ -5,8 +5,7 @@
 
 namespace ckptscope {
 
-/// The format's own limit.
-constexpr int64_t maxSafetensorsHeaderBytes = 100'000'000;
+constexpr int64_t maxSafetensorsHeaderBytes = limits::safetensorsHeaderBytes;
 
 struct SafetensorsFile {
     /// In the header's order.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formats/json_node.h"
 #include "core/io/json.h"
 #include "core/tensor/checkpoint.h"
 
@@ -13,8 +14,5 @@ bool looksLikeSpec(const Json& json);
 Contents readSpec(const SourcePtr& source, const Json& json);
 /// Without `metadata`, it has the checkpoint's ties.
 std::string specText(const Checkpoint& checkpoint, const Json& metadata = {});
-
-/// Plain JSON data as a tree.
-Node jsonNode(std::string name, const Json& json);
 
 } // namespace ckptscope

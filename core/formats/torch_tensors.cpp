@@ -23,15 +23,6 @@ Error malformed()
     return damaged({}, "a tensor's description is malformed");
 }
 
-Shape shapeOf(const Object& object)
-{
-    auto shape = object.integers();
-    if (!shape) {
-        throw malformed();
-    }
-    return std::move(*shape);
-}
-
 int64_t integerOf(const Object& object)
 {
     if (!object.is(Kind::Int)) {
@@ -73,6 +64,15 @@ Tensor unknownKind(std::string_view name, DType dtype = DType::Unknown, Shape sh
 }
 
 } // namespace
+
+Shape shapeOf(const Object& object)
+{
+    auto shape = object.integers();
+    if (!shape) {
+        throw malformed();
+    }
+    return std::move(*shape);
+}
 
 DType dtypeOfGlobal(const Object& global)
 {

@@ -52,4 +52,7 @@ private:
 /// The dtype that a global such as `torch.bfloat16` names.
 DType dtypeOfGlobal(const pickle::Object& global);
 
+/// Of a tuple of integers or a `torch.Size`. Throws for anything else.
+Shape shapeOf(const pickle::Object& object);
+
 } // namespace ckptscope

@@ -1,15 +1,11 @@
 #include "core/formats/torchscript.h"
 
+#include "core/io/limits.h"
 #include "core/io/text.h"
 
 #include <algorithm>
 
 namespace ckptscope {
-namespace {
-
-constexpr int64_t maxSourceBytes = int64_t{1} << 28;
-
-} // namespace
 
 ScriptClasses::ScriptClasses(std::shared_ptr<const ZipReader> zip, std::string folder)
     : m_zip(std::move(zip)), m_folder(std::move(folder))
@@ -41,7 +37,7 @@ void ScriptClasses::scan(const std::string& pythonModule)
     if (!entry) {
         return;
     }
-    const std::string code = m_zip->open(*entry)->readAll(maxSourceBytes);
+    const std::string code = m_zip->open(*entry)->readAll(limits::textBytes);
     std::vector<std::string>* names = nullptr;
     for (const std::string_view line : split(code, '\n')) {
         if (line.starts_with("class ")) {

@@ -165,8 +165,7 @@ std::optional<std::string> adoptUnnamedMasters(const MasterGroups& groups, State
             const std::vector<size_t>& places = choices[group][i];
             if (places.empty()) {
                 return "The fp32 master weights have no names, and one of them rounds to no weight of its own, so none "
-                       "is "
-                       "used: the 16-bit weights are widened";
+                       "is used: the 16-bit weights are widened";
             }
             for (const size_t place : places) {
                 const auto& [key, weight] = candidates.weights()[place];
@@ -185,8 +184,7 @@ std::optional<std::string> adoptUnnamedMasters(const MasterGroups& groups, State
         return std::nullopt;
     }
     return "These weights are equal in 16 bits, so their unnamed fp32 masters cannot be told apart and they are "
-           "widened "
-           "instead: " +
+           "widened instead: " +
            listSome(std::vector(ambiguous.begin(), ambiguous.end()));
 }
 

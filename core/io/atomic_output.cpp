@@ -1,6 +1,7 @@
 #include "core/io/atomic_output.h"
 
 #include "core/io/error.h"
+#include "core/io/zip_layout.h"
 
 #include <cerrno>
 #include <cstdio>
@@ -19,7 +20,11 @@ constexpr std::string_view uniqueSuffix = "XXXXXX";
 std::string workspacePrefix(const fs::path& target)
 {
     constexpr size_t longest = 200; // a name has 255 bytes at most
-    return "." + target.filename().string().substr(0, longest) + ".ckptscope-";
+    std::string name = target.filename();
+    if (name.size() > longest) { // two that begin alike must not recover each other's drafts
+        name = name.substr(0, longest) + std::to_string(crc32Of(std::as_bytes(std::span(name))));
+    }
+    return "." + name + ".ckptscope-";
 }
 
 bool occupied(const fs::path& path)

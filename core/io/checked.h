@@ -26,4 +26,10 @@ inline int64_t checkedMultiply(int64_t left, int64_t right)
     return product;
 }
 
+/// Rounded up, and without overflow. `count` is not negative, and `by` is positive.
+inline int64_t dividedUp(int64_t count, int64_t by)
+{
+    return count / by + (count % by > 0 ? 1 : 0);
+}
+
 } // namespace ckptscope

@@ -30,6 +30,9 @@ public:
     const std::string& cause() const { return m_cause; }
     const std::string& wayOut() const { return m_wayOut; }
 
+    /// The file and the cause, for a list of faults.
+    std::string brief() const { return m_file.empty() ? m_cause : m_file + ": " + m_cause; }
+
     /// The same error with `file` filled in, if the code that threw it did not know the file.
     Error in(const std::string& file) const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/io/byte_source.h"
+#include "core/io/limits.h"
 
 #include <nlohmann/json.hpp>
 
@@ -11,7 +12,7 @@ namespace ckptscope {
 /// Keeps the order of keys, and so looks them up linearly: iterate over large objects instead.
 using Json = nlohmann::ordered_json;
 
-constexpr int64_t maxJsonBytes = int64_t{1} << 29;
+constexpr int64_t maxJsonBytes = limits::jsonBytes;
 
 /// Parses in linear time. Unlike Json::parse it refuses a repeated key, which would otherwise be lost silently.
 Json parseJson(std::string_view text, const std::string& file);

@@ -12,6 +12,14 @@ constexpr int64_t nesting = 200;
 /// Objects of one pickle, or values of one JSON file.
 constexpr int64_t values = 20'000'000;
 
+/// Of any JSON file, a safetensors header (the format's own limit), and a zip archive's directory.
+constexpr int64_t jsonBytes = int64_t{1} << 29;
+constexpr int64_t safetensorsHeaderBytes = 100'000'000;
+constexpr int64_t zipDirectoryBytes = int64_t{1} << 30;
+/// Of a load error, also with its folded layers written out, and of a TorchScript source file.
+constexpr int64_t textBytes = int64_t{1} << 28;
+constexpr int64_t loadErrorKeys = 2'000'000;
+
 constexpr int64_t pickleSteps = 200'000'000;
 constexpr int64_t pickleStack = 5'000'000;
 /// Text and items, counting a text each time that it is referred to.
@@ -36,6 +44,16 @@ constexpr int64_t keySegments = 256;
 /// Rules may make the floor or a multiple of the checkpoint's keys. Copies of copies double with every rule.
 constexpr int64_t madeKeysFloor = 1'000'000;
 constexpr int64_t madeKeysGrowth = 8;
+/// Dots, wildcards and opening brackets in one pattern.
+constexpr int64_t patternMarks = 1000;
+/// Parts of one unstack, and layers or experts along one axis of a stacked Megatron tensor.
+constexpr int64_t stackedParts = 4096;
+/// Rules that act on one tensor in turn, and the operations and pieces that make it up, counting one each time that
+/// it is used. Both are followed by recursion, and the second can double with every rule.
+constexpr int rulesInTurn = 1000;
+constexpr int64_t recipeSteps = 10'000'000;
+/// Pieces of one tensor that have to be held against each other in pairs.
+constexpr int64_t irregularPieces = 5000;
 constexpr int64_t ranks = 200'000;
 
 // These keep every sum of sizes far from overflowing.

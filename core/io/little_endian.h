@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 #include <cstring>
 #include <string>
 
@@ -12,8 +13,15 @@ template <typename Number>
 Number loadLittle(const void* bytes)
 {
     Number number;
-    std::memcpy(&number, bytes, sizeof number);
+    std::memcpy(static_cast<void*>(&number), bytes, sizeof number);
     return number;
+}
+
+/// Of an array that need not be aligned.
+template <typename Number>
+Number loadAt(const std::byte* numbers, size_t index)
+{
+    return loadLittle<Number>(numbers + index * sizeof(Number));
 }
 
 template <typename Number>

@@ -14,13 +14,20 @@ void setDefaultThreadCount(unsigned threads);
 /// lowest index is thrown, so that the message does not depend on timing.
 void parallelFor(size_t count, unsigned threads, const std::function<void(size_t, unsigned)>& work);
 
-/// For many cheap items: calls `work(index)` for each, a few thousand to a task.
+/// Many cheap items go to threads in parts of a few thousand.
+constexpr size_t itemsInPart = 8192;
+
+constexpr size_t partsOf(size_t count)
+{
+    return (count + itemsInPart - 1) / itemsInPart;
+}
+
+/// Calls `work(index)` for each. Those of one part come in order, on one thread.
 template <typename Work>
 void parallelForMany(size_t count, Work work)
 {
-    constexpr size_t atOnce = 8192;
-    parallelFor((count + atOnce - 1) / atOnce, defaultThreadCount(), [&](size_t part, unsigned /*thread*/) {
-        for (size_t index = part * atOnce; index < count && index < (part + 1) * atOnce; ++index) {
+    parallelFor(partsOf(count), defaultThreadCount(), [&](size_t part, unsigned /*thread*/) {
+        for (size_t index = part * itemsInPart; index < count && index < (part + 1) * itemsInPart; ++index) {
             work(index);
         }
     });

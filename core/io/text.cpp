@@ -99,6 +99,20 @@ bool contains(std::string_view text, std::string_view part)
     return text.find(part) != std::string_view::npos;
 }
 
+std::string lowerCase(std::string_view text)
+{
+    std::string lower(text);
+    for (char& letter : lower) {
+        letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    }
+    return lower;
+}
+
+std::string_view trailingDigits(std::string_view text)
+{
+    return text.substr(text.find_last_not_of(digits) + 1);
+}
+
 size_t sharedSuffixLength(std::string_view first, std::string_view second)
 {
     return std::ranges::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend()).in1 - first.rbegin();

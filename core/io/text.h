@@ -12,6 +12,10 @@ namespace ckptscope {
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trimmed(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+/// Of ASCII letters only.
+std::string lowerCase(std::string_view text);
+/// "12" of "layer12"; may be empty.
+std::string_view trailingDigits(std::string_view text);
 size_t sharedSuffixLength(std::string_view first, std::string_view second);
 
 /// A decimal number with no sign and nothing around it.

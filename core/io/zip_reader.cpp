@@ -12,7 +12,6 @@
 namespace ckptscope {
 namespace {
 
-constexpr int64_t maxDirectoryBytes = int64_t{1} << 30;
 constexpr int64_t maxDeflateRatio = 1032;
 
 struct Directory {
@@ -135,7 +134,7 @@ private:
 ZipReader::ZipReader(SourcePtr archive) : m_archive(std::move(archive))
 {
     const Directory place = findDirectory(*m_archive);
-    const std::string bytes = rangeSource(m_archive, place.offset, place.size)->readAll(maxDirectoryBytes);
+    const std::string bytes = rangeSource(m_archive, place.offset, place.size)->readAll(limits::zipDirectoryBytes);
     for (std::string_view directory = bytes; !directory.empty();) {
         if (std::ssize(m_entries) >= limits::keys) {
             throw overLimit(m_archive->name(), fmt::format("it has more than {} zip members", limits::keys));

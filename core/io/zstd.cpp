@@ -28,6 +28,9 @@ public:
     {
         if (!m_context || number < m_firstBlock) {
             m_context.reset(ZSTD_createDCtx());
+            if (!m_context) {
+                throw std::bad_alloc();
+            }
             m_blocks.clear();
             m_firstBlock = m_consumed = 0;
             m_inFrame = false;

@@ -1,5 +1,7 @@
 #include "core/kernels/casts.h"
 
+#include "core/io/little_endian.h"
+
 #include <c10/util/BFloat16.h>
 #include <c10/util/Half.h>
 
@@ -15,19 +17,11 @@
 namespace ckptscope::kernels {
 namespace {
 
-template <typename Value>
-Value load(const std::byte* values, size_t index)
-{
-    Value value;
-    std::memcpy(static_cast<void*>(&value), values + index * sizeof value, sizeof value);
-    return value;
-}
-
 template <typename From, typename To>
 void castEach(const std::byte* __restrict in, std::byte* __restrict out, size_t first, size_t count)
 {
     for (size_t i = first; i < count; ++i) {
-        const auto value = static_cast<To>(load<From>(in, i));
+        const auto value = static_cast<To>(loadAt<From>(in, i));
         std::memcpy(out + i * sizeof value, &value, sizeof value);
     }
 }
@@ -122,7 +116,7 @@ size_t countMagnitude(const std::byte* in, size_t count, Bits magnitude)
     constexpr Bits withoutSign = std::numeric_limits<Bits>::max() >> 1;
     size_t found = 0;
     for (size_t i = 0; i < count; ++i) {
-        found += static_cast<Bits>(load<Bits>(in, i) & withoutSign) == magnitude ? 1 : 0;
+        found += static_cast<Bits>(loadAt<Bits>(in, i) & withoutSign) == magnitude ? 1 : 0;
     }
     return found;
 }

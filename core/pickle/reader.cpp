@@ -1,14 +1,12 @@
 #include "core/pickle/reader.h"
 
-#include "core/io/limits.h"
-#include "core/io/text.h"
 #include "core/pickle/literals.h"
 #include "core/pickle/opcodes.h"
+#include "core/pickle/stack.h"
 
 #include <fmt/format.h>
 
 #include <array>
-#include <unordered_map>
 
 namespace ckptscope::pickle {
 namespace {
@@ -21,9 +19,9 @@ bool isOneOf(std::string_view name, std::initializer_list<std::string_view> name
 }
 
 /// Python's unpickling stack machine, except that a call is recorded instead of made.
-class Machine {
+class Machine : private Stack {
 public:
-    explicit Machine(Input& input) : m_input(input) {}
+    explicit Machine(Input& input) : Stack(input), m_input(input) {}
 
     Graph run()
     {
@@ -33,9 +31,7 @@ public:
                 fail(fmt::format("the unknown opcode 0x{:02x}", static_cast<int>(op)));
             }
         }
-        m_graph.root = &pop();
-        m_graph.bytes = m_input.position();
-        return std::move(m_graph);
+        return finish();
     }
 
 private:
@@ -146,15 +142,15 @@ private:
             }
             break;
         case Op::Frame: m_input.take(8); break;
-        case Op::Mark: m_marks.push_back(m_stack.size()); break;
+        case Op::Mark: pushMark(); break;
         // With nothing above the mark, POP removes the mark: protocol 0 does that for a tuple in a cycle.
-        case Op::Pop: popItems(!m_marks.empty() && m_marks.back() == m_stack.size() ? popMark() : 1); break;
+        case Op::Pop: popItems(isAtMark() ? popMark() : 1); break;
         case Op::PopMark: popItems(popMark()); break;
         case Op::Dup: pushAgain(top()); break;
         case Op::Put: remember(decimalLiteral(m_input.line()).integer); break;
         case Op::BinPut: remember(m_input.number<uint8_t>()); break;
         case Op::LongBinPut: remember(m_input.number<uint32_t>()); break;
-        case Op::Memoize: remember(std::ssize(m_memo) + std::ssize(m_strayMemo)); break;
+        case Op::Memoize: remember(remembered()); break;
         case Op::Get: recall(decimalLiteral(m_input.line()).integer); break;
         case Op::BinGet: recall(m_input.number<uint8_t>()); break;
         case Op::LongBinGet: recall(m_input.number<uint32_t>()); break;
@@ -229,13 +225,6 @@ private:
 
     bool pushExtension(int code) { return push({.kind = Kind::Global, .text = fmt::format("extension.{}", code)}); }
 
-    bool pushPersistent(const Object& id)
-    {
-        push({.kind = Kind::Persistent, .args = &id});
-        m_graph.persistents.push_back(&top());
-        return true;
-    }
-
     bool pushRaw(Kind kind, int64_t length)
     {
         if (length > maxKeptBytes) {
@@ -272,147 +261,11 @@ private:
         return true;
     }
 
-    void remember(int64_t index)
-    {
-        if (index >= 0 && index < std::ssize(m_memo)) {
-            m_memo[index] = &top();
-        } else if (index == std::ssize(m_memo) && m_strayMemo.empty()) {
-            m_memo.push_back(&top());
-        } else {
-            m_strayMemo[index] = &top();
-        }
-        if (std::ssize(m_memo) + std::ssize(m_strayMemo) > limits::values) {
-            refuse(fmt::format("has more than {} objects", limits::values));
-        }
-    }
-
-    void recall(int64_t index)
-    {
-        if (index >= 0 && index < std::ssize(m_memo)) {
-            pushAgain(*m_memo[index]);
-        } else if (const auto found = m_strayMemo.find(index); found != m_strayMemo.end()) {
-            pushAgain(*found->second);
-        } else {
-            fail("a reference to an object that was never stored");
-        }
-    }
-
-    /// Readers copy a text for each reference to it.
-    void pushAgain(Object& object)
-    {
-        spend(object.text.size());
-        m_stack.push_back(&object);
-    }
-
-    /// For the few values that make up half of most pickles.
-    bool pushShared(Object*& shared, Object value)
-    {
-        shared = shared ? shared : &create(std::move(value));
-        m_stack.push_back(shared);
-        return true;
-    }
-
-    Object& create(Object object)
-    {
-        if (std::ssize(m_graph.objects) >= limits::values) {
-            refuse(fmt::format("has more than {} objects", limits::values));
-        }
-        spend(object.text.size() + (object.items.size() + 2 * object.entries.size()) * sizeof(void*));
-        return m_graph.objects.emplace_back(std::move(object));
-    }
-
-    bool push(Object object)
-    {
-        m_stack.push_back(&create(std::move(object)));
-        return true;
-    }
-
-    void requireItems(size_t count) const
-    {
-        if (count > m_stack.size() - (m_marks.empty() ? 0 : m_marks.back())) {
-            fail("an opcode with too few operands");
-        }
-    }
-
-    Object& top()
-    {
-        requireItems(1);
-        return *m_stack.back();
-    }
-
-    Object& container()
-    {
-        if (top().kind <= Kind::Int) {
-            fail("an opcode that adds to a number or to None");
-        }
-        return top();
-    }
-
-    Object& pop()
-    {
-        Object& object = top();
-        m_stack.pop_back();
-        return object;
-    }
-
-    std::vector<const Object*> popItems(size_t count)
-    {
-        requireItems(count);
-        std::vector<const Object*> items(m_stack.end() - static_cast<ptrdiff_t>(count), m_stack.end());
-        m_stack.resize(m_stack.size() - count);
-        return items;
-    }
-
-    /// Returns how many items lay above the mark.
-    size_t popMark()
-    {
-        if (m_marks.empty()) {
-            fail("an opcode that lacks its mark");
-        }
-        const size_t count = m_stack.size() - m_marks.back();
-        m_marks.pop_back();
-        return count;
-    }
-
-    void requireRoom()
-    {
-        if (++m_steps > limits::pickleSteps) {
-            refuse(fmt::format("takes more than {} steps", limits::pickleSteps));
-        }
-        if (std::ssize(m_stack) + std::ssize(m_marks) > limits::pickleStack) {
-            refuse(fmt::format("stacks up more than {} objects", limits::pickleStack));
-        }
-    }
-
-    /// Copies count too, since a few bytes of pickle can copy a large container.
-    void spend(size_t bytes)
-    {
-        m_bytes += static_cast<int64_t>(bytes);
-        if (m_bytes > limits::pickleBytes) {
-            refuse(fmt::format("holds more than {} of text and items", shortBytes(limits::pickleBytes)));
-        }
-    }
-
-    [[noreturn]] void refuse(const std::string& what) const { throw overLimit(m_input.name(), "its pickle " + what); }
-
-    [[noreturn]] void fail(std::string_view what) const
-    {
-        throw damaged(m_input.name(), fmt::format("its pickle has {} before byte {}", what, m_input.position()));
-    }
-
     Input& m_input;
-    Graph m_graph;
-    std::vector<Object*> m_stack;
-    std::vector<size_t> m_marks;
-    /// Python numbers its objects from 0 on. Other writers may not.
-    std::vector<Object*> m_memo;
-    std::unordered_map<int64_t, Object*> m_strayMemo;
     Object* m_none = nullptr;
     Object* m_true = nullptr;
     Object* m_false = nullptr;
     std::array<Object*, 256> m_smallIntegers{};
-    int64_t m_steps = 0;
-    int64_t m_bytes = 0;
 };
 
 } // namespace

@@ -17,9 +17,7 @@ constexpr std::string_view fallbackPrefix = "module.";
 
 std::string prefixOf(std::string_view item)
 {
-    const bool isNone = std::ranges::equal(item, std::string_view("none"), {},
-                                           [](unsigned char letter) { return std::tolower(letter); });
-    return isNone ? "" : std::string(item);
+    return lowerCase(item) == "none" ? "" : std::string(item);
 }
 
 /// The items of a setting joined by commas, or nothing if the text lacks it.

@@ -54,11 +54,6 @@ private:
     size_t m_count = 0;
 };
 
-std::string_view trailingDigits(std::string_view segment)
-{
-    return segment.substr(segment.find_last_not_of("0123456789") + 1);
-}
-
 /// Replaces each number that both sides share by one index. A number at the end of a name ("layer3") pairs only
 /// with a whole segment: fc1 becoming w1 says nothing about fc2.
 void pairNumbers(Segments& from, Segments& to)

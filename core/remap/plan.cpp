@@ -316,4 +316,11 @@ Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
     return plan;
 }
 
+Plan withRulesAdded(const Plan& plan, const Rules& added)
+{
+    Rules rules = plan.rules;
+    rules.insert(rules.end(), added.begin(), added.end());
+    return makePlan(plan.checkpoint, plan.model, std::move(rules));
+}
+
 } // namespace ckptscope

@@ -77,4 +77,7 @@ using PlanPtr = std::shared_ptr<const Plan>;
 /// Reads no values.
 Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules);
 
+/// The plan of the same two sides, with these rules after its own.
+Plan withRulesAdded(const Plan& plan, const Rules& added);
+
 } // namespace ckptscope

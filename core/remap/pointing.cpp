@@ -1,7 +1,6 @@
 #include "core/remap/pointing.h"
 
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/remap/generalise.h"
 
 #include <algorithm>
@@ -18,13 +17,11 @@ std::string parentOf(std::string_view path)
 
 std::string commonScope(const std::vector<std::string>& keys)
 {
-    std::string scope = keys.front();
+    std::string_view scope = keys.front();
     for (const std::string& key : keys) {
-        while (!isWithin(key, scope)) {
-            scope = parentOf(scope);
-        }
+        scope = widenedToHold(scope, key);
     }
-    return scope;
+    return std::string(scope);
 }
 
 std::vector<size_t> sourcesUnder(const Plan& plan, const Pointee& source)
@@ -86,9 +83,7 @@ struct Trial {
 
 Trial tryOut(const Plan& plan, Reach reach, MapRule rule)
 {
-    Rules rules = plan.rules;
-    rules.push_back({rule});
-    const Plan after = makePlan(plan.checkpoint, plan.model, std::move(rules));
+    const Plan after = withRulesAdded(plan, {{rule}});
     return {{reach, std::move(rule), effectOf(plan, after)},
             after.outcomes.back().hits,
             after.keys[Status::Conflict] - plan.keys[Status::Conflict]};
@@ -182,7 +177,7 @@ std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request)
     if (best) {
         proposals.push_back(best->proposal);
     }
-    if (source.isKey && split(from, '.').back() == split(target.path, '.').back()) {
+    if (source.isKey && lastSegment(from) == lastSegment(target.path)) {
         const MapRule scope = like(exactPattern(parentOf(from), false), escapePattern(parentOf(target.path)));
         proposals.push_back(tryOut(plan, Reach::Scope, scope).proposal);
     }
@@ -219,9 +214,7 @@ std::optional<Proposal> proposeForLayers(const Plan& plan, const std::vector<Poi
     }
     rule->copy = like.copy;
     rule->replace = like.replace;
-    Rules rules = plan.rules;
-    rules.push_back({*rule});
-    return Proposal{Reach::Layers, *rule, effectOf(plan, makePlan(plan.checkpoint, plan.model, std::move(rules)))};
+    return Proposal{Reach::Layers, *rule, effectOf(plan, withRulesAdded(plan, {{*rule}}))};
 }
 
 size_t placeForMerge(const Rules& rules)

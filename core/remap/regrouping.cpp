@@ -136,9 +136,7 @@ std::optional<Trial> tryOut(const Plan& plan, Rules added)
     } catch (const Error&) {
         return std::nullopt;
     }
-    Rules rules = plan.rules;
-    rules.insert(rules.end(), added.begin(), added.end());
-    const Plan after = makePlan(plan.checkpoint, plan.model, std::move(rules));
+    const Plan after = withRulesAdded(plan, added);
     const RuleOutcome& outcome = after.outcomes[plan.rules.size()];
     return Trial{{std::move(added), effectOf(plan, after)}, !outcome.problem.empty(), outcome.hits};
 }
@@ -217,10 +215,8 @@ TransformRule proposeTransform(const Plan& plan, const std::string& key, Transfo
         actsOnRows = resize->dim == 0;
     }
     if (auto* rope = std::get_if<RopePermute>(&transform)) {
-        for (const CheckpointPtr& side : {plan.checkpoint, plan.model}) {
-            if (const auto counts = side ? Architecture(*side).headsAt(key) : std::nullopt) {
-                rope->headSize = counts->headSize;
-            }
+        if (const auto counts = Architectures(plan.model.get(), plan.checkpoint.get()).headsAt(key)) {
+            rope->headSize = counts->headSize;
         }
     }
     const bool takesScope = actsOnRows && (key.ends_with(".weight") || key.ends_with(".bias"));

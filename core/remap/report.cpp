@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 namespace ckptscope {
@@ -103,16 +102,15 @@ std::vector<std::string> ruleNotes(const Plan& plan)
 
 std::string unverifiedNote(const Plan& plan)
 {
-    std::vector<Fold> keys;
+    std::vector<std::string> keys;
     for (const Target& target : plan.targets) {
         if (target.isUnverified()) {
-            keys.push_back({target.key, {}, {}});
+            keys.push_back(target.key);
         }
     }
-    std::vector<std::string> names;
-    std::ranges::transform(foldKeys(std::move(keys)), std::back_inserter(names), &Fold::name);
+
     return fmt::format("Unverified, since the error gives no shape: {} ({})", counted(plan.unverified, "matched key"),
-                       listSome(names));
+                       listSome(foldedNames(keys)));
 }
 
 std::vector<std::string> notesOn(const Plan& plan)
@@ -144,6 +142,27 @@ std::string shareText(double share)
         return share <= 0 ? "0%" : "100%";
     }
     return share < 0.001 ? "<0.1%" : share > 0.999 ? ">99.9%" : fmt::format("{:.1f}%", share * 100);
+}
+
+std::vector<std::string> unmatchedCounts(const Plan& plan)
+{
+    std::vector<std::string> counts;
+    for (const Status status : allStatuses) {
+        if (status != Status::Matched && plan.keys[status] > 0) {
+            counts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
+        }
+    }
+    return counts;
+}
+
+std::string outcomeText(const Plan& plan)
+{
+    std::string text = fmt::format("{} matched", plan.keys[Status::Matched]);
+    text += plan.unverified > 0 ? fmt::format(" ({} unverified)", plan.unverified) : "";
+    for (const std::string& count : unmatchedCounts(plan)) {
+        text += ", " + count;
+    }
+    return text + ": " + loadedText(plan);
 }
 
 std::string loadedText(const Plan& plan)

@@ -23,6 +23,15 @@ Rules readRules(const ByteSource& source)
                                 inlineJson(version), formatVersion),
                     "Use a newer ckptscope");
     }
+    const auto placeOf = [&json](const char* name) {
+        return static_cast<size_t>(std::distance(json.begin(), json.find(name)));
+    };
+    if (!version.is_null() && version != formatVersion && json.contains("rules")) {
+        throw Error(
+            ErrorKind::BadRules, source.name(),
+            fmt::format("line {}: the version is {}", lineInJson(source, {placeOf("version")}), inlineJson(version)),
+            fmt::format("Write the number {}, with no quotes", formatVersion));
+    }
     if (version != formatVersion || !member(json, "rules").is_array()) {
         throw Error(ErrorKind::BadRules, source.name(), "it is not a rules file",
                     R"(One looks like {"version": 1, "rules": [{"rule": "map", "from": "blocks", "to": "layers"}]})");
@@ -32,10 +41,9 @@ Rules readRules(const ByteSource& source)
         try {
             rules.push_back(parseRule(each, std::filesystem::path(source.name()).parent_path()));
         } catch (const Error& error) {
-            const auto list = static_cast<size_t>(std::distance(json.begin(), json.find("rules")));
             throw Error(ErrorKind::BadRules, source.name(),
-                        fmt::format("line {}, rule {}: {}", lineInJson(source, {list, rules.size()}), rules.size() + 1,
-                                    error.cause()),
+                        fmt::format("line {}, rule {}: {}", lineInJson(source, {placeOf("rules"), rules.size()}),
+                                    rules.size() + 1, error.cause()),
                         error.wayOut().empty() ? "Correct that rule; docs/rules.md describes each" : error.wayOut());
         }
     }

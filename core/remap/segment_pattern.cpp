@@ -2,6 +2,7 @@
 
 #include "core/io/checked.h"
 #include "core/io/text.h"
+#include "core/remap/segment_matcher.h"
 #include "core/remap/segment_syntax.h"
 
 #include <fmt/format.h>
@@ -13,92 +14,8 @@ namespace {
 
 using namespace segments;
 using Kind = Token::Kind;
-using Parts = std::span<const std::string_view>;
 
-/// Matching backtracks, so its cost grows with the power of this.
 constexpr size_t maxWildcards = 6;
-
-struct Capture {
-    const Token* token = nullptr;
-    std::string_view text;
-    size_t option = 0;
-};
-
-/// Tries a pattern at one place of a key, and records what its tokens took.
-class Matcher {
-public:
-    explicit Matcher(bool toTheEnd) : m_toTheEnd(toTheEnd) {}
-
-    /// Returns how many parts of the key are left after the match.
-    std::optional<size_t> match(std::span<const Segment> pattern, Parts parts)
-    {
-        if (pattern.empty()) {
-            return m_toTheEnd && !parts.empty() ? std::nullopt : std::optional(parts.size());
-        }
-        const Segment& segment = pattern.front();
-        const size_t mark = m_captures.size();
-        if (!segment.empty() && segment[0].kind == Kind::DoubleStar) {
-            for (size_t count = parts.size() + 1; count-- > 0; m_captures.resize(mark)) {
-                m_captures.push_back(
-                    {segment.data(), count == 0 ? "" : std::string_view(parts[0].begin(), parts[count - 1].end())});
-                if (const auto left = match(pattern.subspan(1), parts.subspan(count))) {
-                    return left;
-                }
-            }
-            return std::nullopt;
-        }
-        const auto left = !parts.empty() && matchTokens(segment, parts[0]) ? match(pattern.subspan(1), parts.subspan(1))
-                                                                           : std::nullopt;
-        if (!left) {
-            m_captures.resize(mark);
-        }
-        return left;
-    }
-
-    const std::vector<Capture>& captures() const { return m_captures; }
-    void clear() { m_captures.clear(); }
-    void add(const Capture& capture) { m_captures.push_back(capture); }
-
-private:
-    bool matchTokens(std::span<const Token> tokens, std::string_view text)
-    {
-        if (tokens.empty()) {
-            return text.empty();
-        }
-        const Token& token = tokens.front();
-        const auto take = [&](size_t length, size_t option = 0) {
-            m_captures.push_back({&token, text.substr(0, length), option});
-            const bool matched = matchTokens(tokens.subspan(1), text.substr(length));
-            if (!matched) {
-                m_captures.pop_back();
-            }
-            return matched;
-        };
-        if (token.kind == Kind::Literal) {
-            return text.starts_with(token.text) && take(token.text.size());
-        }
-        if (token.kind == Kind::Index) {
-            const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-            const auto number = parseNatural(digits);
-            const auto holds = [&](const Range& range) { return *number >= range.first && *number <= range.last; };
-            return number && (token.ranges.empty() || std::ranges::any_of(token.ranges, holds)) && take(digits.size());
-        }
-        for (size_t option = 0; option < token.options.size(); ++option) {
-            if (text.starts_with(token.options[option]) && take(token.options[option].size(), option)) {
-                return true;
-            }
-        }
-        for (size_t length = text.size() + 1; token.kind == Kind::Star && length-- > 0;) {
-            if (take(length)) {
-                return true;
-            }
-        }
-        return false;
-    }
-
-    bool m_toTheEnd;
-    std::vector<Capture> m_captures;
-};
 
 std::vector<const Token*> tokensOf(const Parsed& parsed, Kind kind)
 {
@@ -252,7 +169,7 @@ private:
         std::string result;
         result.reserve(replace ? 2 * key.size() : 0);
         bool found = false;
-        for (size_t at = 0; at <= parts.size(); matcher.clear()) {
+        for (size_t at = 0; at <= parts.size();) {
             const auto left =
                 m_from.atStart && at > 0 ? std::nullopt : matcher.match(m_from.segments, Parts(parts).subspan(at));
             const size_t length = left ? parts.size() - at - *left : 0;
@@ -266,6 +183,9 @@ private:
                     matcher.add({&m_counter, number});
                 }
                 appendReplacement(matcher.captures(), result);
+            }
+            if (left) {
+                matcher.clear();
             }
             if (replace && length == 0 && at < parts.size()) {
                 result.append(parts[at]) += '.';

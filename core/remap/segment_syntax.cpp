@@ -1,6 +1,7 @@
 #include "core/remap/segment_syntax.h"
 
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
@@ -168,6 +169,12 @@ private:
 
 Parsed parse(std::string_view text, Side side)
 {
+    // Matching takes a level of recursion for each token.
+    if (std::ranges::count_if(text, [](char letter) { return contains(".({*", {&letter, 1}); }) >
+        limits::patternMarks) {
+        reject(text.substr(0, 40), fmt::format("past a safety limit: it has more than {} dots, wildcards and brackets",
+                                               limits::patternMarks));
+    }
     return Parser(text, side).run();
 }
 

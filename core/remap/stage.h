@@ -27,6 +27,8 @@ struct Stage {
     /// Set where it stands for all the map rules from this one to `rule`. A stage for each would take most of a plan's
     /// memory, and running them again gives the names in between.
     std::optional<size_t> firstMap{};
+    /// How many stages its longest chain has before it.
+    int depth = 0;
 };
 
 } // namespace ckptscope

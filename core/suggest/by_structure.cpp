@@ -3,10 +3,8 @@
 #include "core/formats/architecture.h"
 #include "core/io/text.h"
 #include "core/suggest/assignment.h"
+#include "core/suggest/regrouping_lead.h"
 #include "core/suggest/steps.h"
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -17,21 +15,10 @@ namespace {
 constexpr double fairName = 0.35;
 constexpr double sameName = 0.9;
 
-/// Without what has been explained in some other way, such as a second copy of the model.
-Outline sourceOutline(const Pairing& pairing)
-{
-    std::vector<NamedTensor> entries;
-    for (size_t i = 0; i < pairing.items().size(); ++i) {
-        const Item& item = pairing.items()[i];
-        entries.push_back({item.key, pairing.isFreeItem(i) || pairing.targetOf(i) ? item.tensor : nullptr});
-    }
-    return Outline(std::move(entries));
-}
-
 class Aligner {
 public:
     explicit Aligner(Pairing& pairing)
-        : m_pairing(pairing), m_from(sourceOutline(pairing)), m_to(pairing.targetOutline())
+        : m_pairing(pairing), m_from(pairing.sourceOutline()), m_to(pairing.targetOutline())
     {
         m_partners.ofSource.resize(m_from.modules().size());
         m_partners.ofTarget.resize(m_to.modules().size());
@@ -194,7 +181,8 @@ private:
                          isCertain ? "The same layers with the same shapes have other names in the model"
                                    : doubtAbout(match));
             } else {
-                m_pairing.add(regroupingLead(match, link));
+                m_pairing.add(regroupingLead(match, link, link.items.size() == 1 ? m_to : m_from,
+                                             m_facts.headsAt(m_pairing.targets()[link.targets[0]].key)));
             }
         }
     }
@@ -217,77 +205,10 @@ private:
                                : "The shapes fit and little else is left over, but the names do not settle it";
     }
 
-    Lead regroupingLead(const Match& match, const Link& link) const
-    {
-        const bool splits = link.items.size() == 1;
-        const Unit& whole = splits ? match.from : match.to;
-        const Unit& several = splits ? match.to : match.from;
-        const Outline& side = splits ? m_to : m_from;
-        const std::string_view name = lastSegment(whole.path);
-        const char* verb = splits ? "Split" : "Join";
-        if (link.parts == 1) {
-            return {Cause::Stacked,
-                    match.isClear ? Confidence::Certain : Confidence::Question,
-                    fmt::format("The {} keeps the numbered {} tensors stacked in one, {}",
-                                splits ? "checkpoint" : "model", lastSegment(side.modules()[several.modules[0]].path),
-                                name),
-                    {{{splits ? "Unstack" : "Stack"}, {link}}}};
-        }
-        std::vector<std::string_view> parts;
-        for (size_t i = 0; i < several.modules.size(); i += several.modules.size() / link.parts) {
-            parts.push_back(lastSegment(side.modules()[several.modules[i]].path));
-        }
-        Lead lead{Cause::Fused, Confidence::Question,
-                  fmt::format("'{}' is {} in one{}", name, fmt::join(parts, ", "), link.isStacked ? " stack" : "")};
-        lead.options.push_back({{fmt::format("{} as {}", verb, fmt::join(parts, ", "))}, {link}});
-        if (link.parts == 3 && several.meaning.has("q") && !link.isStacked) {
-            lead.why += ", and the files cannot say whether they follow each other or alternate head by head";
-            addGroupedOption(lead, link, several, side, name);
-        } else if (link.parts == 2 && !(match.isClear && whole.meaning.has("gate") && whole.meaning.has("up"))) {
-            lead.why += ", and the files cannot say which comes first";
-            Link swapped = link;
-            std::vector<size_t>& keys = splits ? swapped.targets : swapped.items;
-            std::ranges::rotate(keys, keys.begin() + std::ssize(keys) / 2);
-            lead.options.push_back({{fmt::format("{} as {}, {}", verb, parts[1], parts[0])}, {swapped}});
-        } else if (link.parts == 2) {
-            lead.confidence = Confidence::Certain;
-        } else {
-            lead.why += ", as their sizes add up, but the files cannot say in which order";
-        }
-        return lead;
-    }
-
-    /// As many groups as there are key-value heads, which a config gives or the usual head sizes suggest.
-    void addGroupedOption(Lead& lead, Link link, const Unit& several, const Outline& side, std::string_view name) const
-    {
-        const Recipe& keys = side.mainTensorOf(side.modules()[several.modules[1]]);
-        const int64_t rows = keys.shape().empty() ? 0 : keys.shape()[0];
-        const auto counts = headCountsFor(m_pairing.targets()[link.targets[0]].key);
-        link.groups = counts ? counts->keyValueHeads : rows % 128 == 0 ? rows / 128 : rows % 64 == 0 ? rows / 64 : 0;
-        Option grouped{{counts ? "Head by head, in the config's number of groups"
-                               : "Head by head; check the number of groups, which is a guess"},
-                       {link}};
-        grouped.fix.needsEditing = !counts;
-        if (link.groups < 2 || rows % link.groups != 0) {
-            grouped.links[0].groups = 1;
-            lead.options.push_back(std::move(grouped));
-        } else {
-            lead.options.insert(Lexicon::get().interleaved.contains(name) ? lead.options.begin() : lead.options.end(),
-                                std::move(grouped));
-        }
-    }
-
-    std::optional<HeadCounts> headCountsFor(const std::string& key) const
-    {
-        const auto counts = m_modelFacts.headsAt(key);
-        return counts ? counts : m_checkpointFacts.headsAt(key);
-    }
-
     Pairing& m_pairing;
     Outline m_from;
     const Outline& m_to;
-    Architecture m_modelFacts{*m_pairing.plan().model};
-    Architecture m_checkpointFacts{*m_pairing.plan().checkpoint};
+    Architectures m_facts{m_pairing.plan().model.get(), m_pairing.plan().checkpoint.get()};
     Partners m_partners;
     /// Set for the modules that were known before, or were paired within layers.
     Partners m_anchored;
@@ -297,41 +218,6 @@ private:
     bool m_isUntidy = false;
 };
 
-/// How much of one side has a partner: of its matrices' elements, and of the matrices outside its layers.
-struct Coverage {
-    int64_t mass = 0;
-    int64_t pairedMass = 0;
-    int64_t ends = 0;
-    int64_t pairedEnds = 0;
-    /// Of the matrices left over in layers that are paired in part.
-    int64_t strayMass = 0;
-
-    template <typename IsPaired>
-    Coverage(const Outline& side, IsPaired isPaired)
-    {
-        for (size_t index = 0; index < side.modules().size(); ++index) {
-            if (const Module& module = side.modules()[index]; module.isMatrix) {
-                const int64_t paired = isPaired(module.keys.at(module.mainRole)) ? 1 : 0;
-                const int64_t isEnd = side.isInLayer(index) ? 0 : 1;
-                mass += side.mainTensorOf(module).count();
-                pairedMass += paired * side.mainTensorOf(module).count();
-                ends += isEnd;
-                pairedEnds += paired * isEnd;
-            }
-        }
-        for (const Scope& scope : side.scopes()) {
-            int64_t unpaired = 0;
-            for (const size_t index : scope.isLayer && !scope.holdsLayers ? scope.modules : std::vector<size_t>()) {
-                const Module& module = side.modules()[index];
-                unpaired += module.isMatrix && !isPaired(module.keys.at(module.mainRole))
-                                ? side.mainTensorOf(module).count()
-                                : 0;
-            }
-            strayMass += unpaired < scope.mass ? unpaired : 0;
-        }
-    }
-};
-
 } // namespace
 
 void pairByStructure(Pairing& pairing)
@@ -339,40 +225,6 @@ void pairByStructure(Pairing& pairing)
     if (!pairing.freeItems().empty() && !pairing.freeTargets().empty()) {
         Aligner(pairing).run();
     }
-}
-
-bool areRelated(const Pairing& pairing, size_t firstStructuralLead)
-{
-    const Outline& to = pairing.targetOutline();
-    std::vector<bool> isStructural(pairing.targets().size());
-    bool isResized = false;
-    for (const Lead& lead : std::span(pairing.leads()).subspan(firstStructuralLead)) {
-        isResized = isResized || lead.cause == Cause::Vocabulary;
-        for (const Link& link : lead.options[0].links) {
-            std::ranges::for_each(link.targets, [&](size_t target) { isStructural[target] = true; });
-        }
-    }
-    const Coverage source(sourceOutline(pairing), [&](size_t item) { return pairing.targetOf(item).has_value(); });
-    const Coverage target(to, [&](size_t key) { return pairing.itemOf(key).has_value(); });
-    const Coverage byName(to, [&](size_t key) { return pairing.itemOf(key) && !isStructural[key]; });
-    if (std::min(source.mass, target.mass) == 0) { // no matrices to go by
-        return true;
-    }
-    if (byName.pairedMass * 2 > target.pairedMass) {
-        // The two towers of one model have the same names in their layers, and nothing else in common.
-        const bool sharesAnEnd =
-            byName.pairedEnds > 0 || std::min(source.ends, target.ends) == 0 || !pairing.namesakes().empty();
-        return sharesAnEnd && byName.pairedMass * 10 >= std::min(source.mass, target.mass);
-    }
-    // Transformers of one width have the same layers. It is where data enters and leaves that models differ.
-    const auto isCovered = [](const Coverage& side) { return side.pairedMass * 10 >= side.mass * 6; };
-    const bool layersDiffer = (source.strayMass + target.strayMass) * 50 > target.pairedMass;
-    if (layersDiffer &&
-        (std::max(source.pairedEnds, target.pairedEnds) < std::min(source.ends, target.ends) || isResized)) {
-        return false;
-    }
-    return (isCovered(source) || isCovered(target)) &&
-           std::max(source.pairedEnds, target.pairedEnds) * 2 >= std::min(source.ends, target.ends);
 }
 
 } // namespace ckptscope::suggest

@@ -1,8 +1,6 @@
 #include "core/suggest/edits.h"
 
 #include "core/io/text.h"
-#include "core/remap/generalise.h"
-#include "core/suggest/lexicon.h"
 #include "core/tensor/fold.h"
 
 #include <fmt/format.h>
@@ -31,7 +29,7 @@ Path pathOf(std::string_view key)
 {
     Path path;
     for (const std::string_view segment : split(key, '.')) {
-        const std::string_view digits = segment.substr(segment.find_last_not_of("0123456789") + 1);
+        const std::string_view digits = trailingDigits(segment);
         const auto number =
             digits.size() > 1 && (digits[0] == '0' || digits.size() > 6) ? std::nullopt : parseNatural(digits);
         path.push_back({segment.substr(0, segment.size() - (number ? digits.size() : 0)), number});
@@ -308,73 +306,6 @@ std::vector<std::vector<MapRule>> editsFor(const std::vector<Renaming>& keys, si
         std::ranges::move(Edit(own, start, nameEnd, goalEnd, all).ladders(), std::back_inserter(ladders));
     }
     return ladders;
-}
-
-std::vector<std::string> selectorsFor(std::string_view key, const std::vector<std::string_view>& peers)
-{
-    std::vector<std::string> selectors;
-    const std::string general = allLayersPattern(key, false).substr(1);
-    const auto segments = split(general, '.');
-    const auto isTelling = [](std::string_view segment) {
-        return Lexicon::get().roleOf(segment).empty() || Lexicon::get().stale.contains(segment);
-    };
-    if (Lexicon::get().stale.contains(segments.back())) {
-        selectors.emplace_back(segments.back());
-    }
-    for (size_t end = 1; end <= segments.size(); ++end) {
-        const std::span scope = std::span(segments).first(end);
-        const std::string_view rest = end == segments.size() ? "$" : "";
-        if (end == 1) {
-            selectors.push_back(fmt::format("^{}{}", scope[0], rest));
-        }
-        for (size_t size = 1; size <= std::min<size_t>(end, 3); ++size) {
-            if (!scope.last(size)[0].starts_with('{') && isTelling(scope.last(size)[0]) &&
-                (size >= end || !scope[end - size - 1].starts_with("lora_"))) { // not by the adapter's name
-                selectors.push_back(fmt::format("{}", fmt::join(scope.last(size), ".")));
-            }
-        }
-        selectors.push_back(fmt::format("^{}{}", fmt::join(scope, "."), rest));
-    }
-    // Some layers and not others.
-    const auto literal = split(key, '.');
-    for (size_t end = 1; end <= literal.size(); ++end) {
-        const std::string_view scope = key.substr(0, literal[end - 1].data() + literal[end - 1].size() - key.data());
-        const std::string_view above = key.substr(0, scope.size() - literal[end - 1].size());
-        std::vector<int64_t> numbers;
-        for (const std::string_view peer : parseNatural(literal[end - 1]) ? peers : std::vector<std::string_view>()) {
-            const std::string_view rest = peer.starts_with(above) ? peer.substr(above.size()) : "";
-            if (const auto number = parseNatural(rest.substr(0, rest.find('.')))) {
-                numbers.push_back(*number);
-            }
-        }
-        if (!numbers.empty()) {
-            selectors.push_back("^" + escapePattern(above) + numberSetText(numbers));
-            selectors.push_back(selectors.back() + escapePattern(key.substr(scope.size())) + "$");
-        }
-        selectors.push_back(exactPattern(scope, end == literal.size()));
-    }
-    return selectors;
-}
-
-std::optional<std::string> alternativesOf(const std::vector<std::string>& patterns)
-{
-    const bool isAnchored = patterns[0].starts_with('^');
-    const bool isClosed = patterns[0].ends_with('$');
-    std::vector<std::string> bodies;
-    for (const std::string& pattern : patterns) {
-        if (pattern.starts_with('^') != isAnchored || pattern.ends_with('$') != isClosed ||
-            pattern.find_first_of("()\\") != std::string::npos) {
-            return std::nullopt;
-        }
-        bodies.push_back(
-            pattern.substr(isAnchored ? 1 : 0, pattern.size() - (isAnchored ? 1 : 0) - (isClosed ? 1 : 0)));
-    }
-    const std::string text = alternativesText(bodies);
-    const std::string_view choice = std::string_view(text).substr(text.find('('), text.find(')') - text.find('(') + 1);
-    const bool isPlain = choice.find_first_of(".{}*") == std::string_view::npos && !contains(choice, "||") &&
-                         !contains(choice, "(|") && !contains(choice, "|)");
-    return isPlain ? std::optional(fmt::format("{}{}{}", isAnchored ? "^" : "", text, isClosed ? "$" : ""))
-                   : std::nullopt;
 }
 
 } // namespace ckptscope::suggest

@@ -1,15 +1,14 @@
 #include "core/suggest/findings.h"
 
 #include "core/io/error.h"
+#include "core/suggest/fix_builder.h"
 #include "core/suggest/investigation.h"
-#include "core/suggest/rule_writer.h"
 #include "core/suggest/steps.h"
 #include "core/tensor/fold.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace ckptscope {
 namespace {
@@ -27,8 +26,8 @@ std::string foldedName(std::vector<Fold> keys)
         return folds.empty() ? "" : folds[0].name;
     }
     std::string_view scope = parentPath(folds[0].name);
-    while (!std::ranges::all_of(folds, [&scope](const Fold& fold) { return isWithin(fold.name, scope); })) {
-        scope = parentPath(scope);
+    for (const Fold& fold : folds) {
+        scope = widenedToHold(scope, fold.name);
     }
     const bool hasOneEnd = std::ranges::all_of(
         folds, [&](const Fold& fold) { return lastSegment(fold.name) == lastSegment(folds[0].name); });
@@ -84,7 +83,7 @@ Finding findingOf(const Pairing& pairing, const Lead& lead)
 {
     Finding finding{lead.cause, lead.confidence, lead.why, lead.targets};
     Indices items = lead.items;
-    for (const Link& link : lead.options.empty() ? std::vector<Link>() : lead.options[0].links) {
+    for (const Link& link : lead.links()) {
         items.insert(items.end(), link.items.begin(), link.items.end());
         finding.targets.insert(finding.targets.end(), link.targets.begin(), link.targets.end());
     }
@@ -95,86 +94,6 @@ Finding findingOf(const Pairing& pairing, const Lead& lead)
     addParticulars(pairing.plan(), finding);
     return finding;
 }
-
-/// Adds fixes one after another, and runs each to see that it loads just what its links say.
-class FixBuilder {
-public:
-    explicit FixBuilder(const Pairing& pairing) : m_pairing(pairing), m_writer(pairing), m_plan(&pairing.plan()) {}
-
-    const Plan& plan() const { return *m_plan; }
-
-    /// Unset, and without effect, if the rules could not be written.
-    std::optional<Fix> add(const Option& option)
-    {
-        m_pairing.checkStop();
-        try {
-            return build(option);
-        } catch (const Error&) {
-            return std::nullopt; // no pattern spells some keys, such as one that ends in a dot
-        }
-    }
-
-private:
-    std::optional<Fix> build(const Option& option)
-    {
-        Fix fix = option.fix;
-        RuleWriter writer = m_writer;
-        if (!option.dropped.empty()) {
-            fix.rules = writer.drop(option.dropped);
-        }
-        for (const Rules& more : {option.links.empty() ? Rules() : writer.write(option.links),
-                                  option.kept.empty() ? Rules() : writer.keep(option.kept)}) {
-            fix.rules.insert(fix.rules.end(), more.begin(), more.end());
-        }
-        if (fix.rules.empty() || !isRunnable(fix)) {
-            return fix;
-        }
-        auto after =
-            std::make_shared<const Plan>(makePlan(m_plan->checkpoint, m_plan->model, fix.appliedTo(m_plan->rules)));
-        fix.effect = effectOf(*m_plan, *after);
-        if (!fix.position && (fix.effect.broken > 0 || !loadsAsLinked(*after, option))) {
-            return std::nullopt;
-        }
-        m_writer = std::move(writer);
-        m_owned = std::move(after);
-        m_plan = m_owned.get();
-        return fix;
-    }
-
-    bool loadsAsLinked(const Plan& after, const Option& option) const
-    {
-        std::unordered_map<size_t, Indices> expected;
-        const auto note = [&](const std::vector<Link>& links) {
-            for (const Link& link : links) {
-                Indices sources;
-                for (const size_t item : link.items) {
-                    std::ranges::copy(m_pairing.items()[item].sources, std::back_inserter(sources));
-                }
-                std::ranges::for_each(link.targets, [&](size_t target) { expected.emplace(target, sources); });
-            }
-        };
-        note(option.links);
-        for (const Lead& lead : m_pairing.leads()) {
-            if (lead.confidence == Confidence::Certain) {
-                note(lead.options[0].links);
-            }
-        }
-        for (size_t i = 0; i < after.targets.size(); ++i) {
-            const Target& was = m_plan->targets[i];
-            const Target& now = after.targets[i];
-            if (now.status == Status::Matched && (was.status != Status::Matched || was.sources != now.sources) &&
-                (!expected.contains(i) || expected[i] != now.sources)) {
-                return false;
-            }
-        }
-        return true;
-    }
-
-    const Pairing& m_pairing;
-    RuleWriter m_writer;
-    const Plan* m_plan;
-    PlanPtr m_owned;
-};
 
 std::vector<const Lead*> inOrder(const Pairing& pairing)
 {

@@ -151,9 +151,7 @@ private:
 
     int64_t shiftOf(size_t from, size_t to) const
     {
-        const auto numberOf = [](std::string_view path) {
-            return parseNatural(path.substr(path.find_last_not_of("0123456789") + 1)).value_or(0);
-        };
+        const auto numberOf = [](std::string_view path) { return parseNatural(trailingDigits(path)).value_or(0); };
         return numberOf(m_to[to].path) - numberOf(m_from[from].path);
     }
 

@@ -2,6 +2,7 @@
 
 #include "core/io/json.h"
 #include "core/io/text.h"
+#include "core/tensor/key_path.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -175,6 +176,11 @@ std::string_view Lexicon::roleOf(std::string_view leaf) const
 {
     const auto found = m_roles.find(leaf);
     return found == m_roles.end() ? std::string_view() : found->second;
+}
+
+std::string_view Lexicon::moduleOf(std::string_view key) const
+{
+    return roleOf(lastSegment(key)).empty() ? key : parentPath(key);
 }
 
 bool Lexicon::isSecondCopy(std::string_view path) const

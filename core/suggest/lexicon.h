@@ -40,6 +40,8 @@ public:
     bool scopesContradict(const Meaning& first, const Meaning& second) const;
     /// "weight" for "kernel"; empty if the name is no usual part of a module.
     std::string_view roleOf(std::string_view leaf) const;
+    /// The key without its role, or the key itself for a bare parameter.
+    std::string_view moduleOf(std::string_view key) const;
     /// Whether a scope is named like an averaged or frozen copy of a model.
     bool isSecondCopy(std::string_view path) const;
 

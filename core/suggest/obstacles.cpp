@@ -3,7 +3,6 @@
 #include "core/io/text.h"
 #include "core/remap/lora_keys.h"
 #include "core/remap/pointing.h"
-#include "core/suggest/lexicon.h"
 #include "core/suggest/steps.h"
 
 #include <fmt/format.h>
@@ -37,7 +36,7 @@ void explainLoraPairs(Pairing& pairing)
     }
     if (factors.size() * 2 > pairing.items().size() &&
         std::ranges::none_of(pairing.items(), [](const Item& each) { return contains(each.key, ".base_layer."); }) &&
-        pairing.plan().checkpoint->contents().format.starts_with("PEFT")) {
+        isAdapter(pairing.plan().checkpoint->contents())) {
         pairing.add({Cause::LoraPairs,
                      Confidence::None,
                      "This is an adapter without its base; open the base as the checkpoint, and merge this into it",

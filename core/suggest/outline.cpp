@@ -26,8 +26,7 @@ void Outline::gatherModules()
     // gamma is a norm's weight, but a layer's own parameter where the layer has modules too.
     ArenaSet<std::string_view> branching(m_entries.size());
     for (const auto& [key, tensor] : m_entries) {
-        std::string_view scope =
-            lexicon.roleOf(lastSegment(key)).empty() ? parentPath(key) : parentPath(parentPath(key));
+        std::string_view scope = parentPath(lexicon.moduleOf(key));
         while (branching.insert(scope).second) {
             scope = parentPath(scope);
         }

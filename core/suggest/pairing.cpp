@@ -34,11 +34,7 @@ std::optional<Change> changeBetween(const Shape& from, const Shape& to)
     if (from == to) {
         return Change::None;
     }
-    const auto squeezed = [](Shape shape) {
-        std::erase(shape, 1);
-        return shape;
-    };
-    if (squeezed(from) == squeezed(to)) {
+    if (withoutOnes(from) == withoutOnes(to)) {
         return Change::Reshaped;
     }
     // A matrix, or a stack of them.
@@ -136,6 +132,16 @@ const Outline& Pairing::targetOutline() const
     return *m_targetOutline;
 }
 
+Outline Pairing::sourceOutline() const
+{
+    std::vector<NamedTensor> entries;
+    for (size_t i = 0; i < m_items.size(); ++i) {
+        const Item& item = m_items[i];
+        entries.push_back({item.key, isFreeItem(i) || targetOf(i) ? item.tensor : nullptr});
+    }
+    return Outline(std::move(entries));
+}
+
 void Pairing::checkStop() const
 {
     if (m_stop.stop_requested()) {
@@ -160,7 +166,7 @@ void Pairing::take(const Lead& lead)
         std::ranges::for_each(targets, [this](size_t target) { m_takenTargets[target] = true; });
     };
     mark(lead.items, lead.targets);
-    for (const Link& link : lead.options.empty() ? std::vector<Link>() : lead.options[0].links) {
+    for (const Link& link : lead.links()) {
         mark(link.items, link.targets);
         for (const size_t item : link.items) {
             m_targetOf[item] = m_targetOf[item].value_or(link.targets[0]);

@@ -2,6 +2,7 @@
 
 #include "core/suggest/findings.h"
 
+#include <span>
 #include <unordered_map>
 
 namespace ckptscope::suggest {
@@ -50,6 +51,9 @@ struct Lead {
     /// The keys that it explains, beyond those of its first option's links.
     std::vector<size_t> items{};
     std::vector<size_t> targets{};
+
+    /// Of the first option, which is the best guess.
+    std::span<const Link> links() const { return options.empty() ? std::span<const Link>() : options[0].links; }
 };
 
 class Outline;
@@ -71,6 +75,8 @@ public:
     const std::vector<NamedTensor>& targets() const { return m_plan.model->weights(); }
     /// Made on first use, since it takes long for many keys.
     const Outline& targetOutline() const;
+    /// Without what has been explained in some other way, such as a second copy of the model.
+    Outline sourceOutline() const;
     void checkStop() const;
 
     /// Neither in its place nor explained.

@@ -37,7 +37,7 @@ const Kind* operationIn(const Stage* stage)
 /// "q_proj" of its weight or its bias.
 std::string_view moduleName(std::string_view key)
 {
-    const std::string_view module = Lexicon::get().roleOf(lastSegment(key)).empty() ? key : parentPath(key);
+    const std::string_view module = Lexicon::get().moduleOf(key);
     const std::string_view name = lastSegment(module);
     return name == "base_layer" || Lexicon::get().wrappers.contains(name) ? lastSegment(parentPath(module)) : name;
 }
@@ -99,12 +99,6 @@ private:
             }
         }
         return rulesFor({TransformRule{.transform = transform}}, wanted, std::move(others));
-    }
-
-    std::optional<HeadCounts> headsAt(const std::string& key) const
-    {
-        const auto counts = Architecture(*m_plan.model).headsAt(key);
-        return counts ? counts : Architecture(*m_plan.checkpoint).headsAt(key);
     }
 
     void askAboutRoots()
@@ -252,7 +246,7 @@ private:
         const Target& example = m_plan.targets[renamed[0]];
         const bool fromPairs = paired.contains(savedName(example));
         const bool toPairs = paired.contains(moduleName(example.key));
-        const auto counts = headsAt(example.key);
+        const auto counts = Architectures(m_plan.model.get(), m_plan.checkpoint.get()).headsAt(example.key);
         const int64_t headSize = counts ? counts->headSize : std::gcd<int64_t>(rows, 128);
         const Rules selecting = rulesOn(renamed, RopePermute{});
         const auto permuting = [&](bool toHalves) {

@@ -2,11 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/text.h"
-#include "core/remap/generalise.h"
 #include "core/suggest/edits.h"
-#include "core/tensor/node.h"
-
-#include <re2/re2.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -185,44 +181,6 @@ private:
     std::unordered_map<std::string_view, size_t> m_byName;
 };
 
-/// The texts of a rule that alternatives can stand in.
-std::vector<std::string*> patternsIn(Rule& rule)
-{
-    using Texts = std::vector<std::string*>;
-    return std::visit(
-        Overloaded{[](MapRule& map) { return Texts{&map.from, &map.to}; },
-                   [](DropRule& drop) { return Texts{&drop.keys}; }, [](KeepRule& keep) { return Texts{&keep.keys}; },
-                   [](TransformRule& each) { return Texts{&each.keys}; }, [](auto& /*other*/) { return Texts(); }},
-        rule.action);
-}
-
-/// Unset unless the rules are the same but for one word of each pattern.
-std::optional<Rule> merged(Rules rules)
-{
-    Rule result = rules[0];
-    const std::vector<std::string*> texts = patternsIn(result);
-    for (size_t place = 0; place < texts.size(); ++place) {
-        std::vector<std::string> options;
-        for (Rule& rule : rules) {
-            options.push_back(rule.action.index() == result.action.index() ? std::exchange(*patternsIn(rule)[place], {})
-                                                                           : "(");
-        }
-        const bool areSame = std::ranges::count(options, options[0]) == std::ssize(options);
-        const auto text = areSame && place > 0 ? std::optional(options[0]) : alternativesOf(options);
-        if (!text) {
-            return std::nullopt;
-        }
-        *texts[place] = *text;
-    }
-    // With no word in common, they read better apart.
-    const bool sharesText = std::ranges::any_of(
-        texts, [](const std::string* text) { return !RE2::FullMatch(*text, R"(\^?\([^()]*\)\$?)"); });
-    return !texts.empty() && (sharesText || texts.size() == 1) &&
-                   std::ranges::count(rules, rules[0]) == std::ssize(rules)
-               ? std::optional(result)
-               : std::nullopt;
-}
-
 } // namespace
 
 Rules writeRenames(std::vector<Renaming>& keys, const ModelKeys& modelKeys, const std::function<void()>& checkStop)
@@ -243,57 +201,6 @@ Rules writeRenames(std::vector<Renaming>& keys, const ModelKeys& modelKeys, cons
         });
     };
     return mergeAlternatives(Renamer(keys, modelKeys).run(checkStop), givesTheSame);
-}
-
-Rules mergeAlternatives(Rules rules, const std::function<bool(const Rules&)>& stillHolds)
-{
-    constexpr size_t mostAlternatives = 6;
-    for (size_t first = 0; first < rules.size(); ++first) {
-        Rules group{rules[first]};
-        Rules shorter(rules.begin(), rules.begin() + static_cast<ptrdiff_t>(first) + 1);
-        for (size_t other = first + 1; other < rules.size(); ++other) {
-            group.push_back(rules[other]);
-            if (const auto one = group.size() <= mostAlternatives ? merged(group) : std::nullopt) {
-                shorter[first] = *one;
-            } else {
-                group.pop_back();
-                shorter.push_back(rules[other]);
-            }
-        }
-        try {
-            rules = group.size() > 1 && stillHolds(shorter) ? shorter : rules;
-        } catch (const Error&) { // in the new order an index came out negative
-            continue;
-        }
-    }
-    return rules;
-}
-
-std::vector<std::string> patternsFor(const std::vector<std::string>& wanted, std::vector<std::string> others)
-{
-    std::vector<std::string> patterns;
-    std::vector<std::string_view> left(wanted.begin(), wanted.end());
-    while (!left.empty() && patterns.size() < mostRules) {
-        std::pair<int64_t, std::string> best;
-        for (const std::string& text : selectorsFor(left[0], left)) {
-            const auto pattern = compilePattern(Syntax::Segments, text);
-            const auto matches = [&pattern](std::string_view key) { return pattern->matches(key); };
-            if (const auto count = matches(left[0]) ? std::ranges::count_if(left, matches) : 0;
-                count > best.first && std::ranges::none_of(others, matches)) {
-                best = {count, text};
-            }
-        }
-        if (best.first == 0) {
-            left.erase(left.begin());
-            continue;
-        }
-        const auto pattern = compilePattern(Syntax::Segments, patterns.emplace_back(best.second));
-        const auto covered =
-            std::ranges::stable_partition(left, [&pattern](std::string_view key) { return !pattern->matches(key); });
-        others.insert(others.end(), covered.begin(), covered.end());
-        left.erase(covered.begin(), covered.end());
-    }
-    return patterns;
 }
 
 } // namespace ckptscope::suggest

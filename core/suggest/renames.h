@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/remap/rule.h"
+#include "core/suggest/selectors.h"
 
 #include <functional>
 #include <unordered_map>
@@ -27,11 +28,5 @@ using ModelKeys = std::unordered_map<std::string_view, const Recipe*>;
 /// A few general map rules that take the keys that need it now to their goals, as far as that can be done. It updates
 /// each name.
 Rules writeRenames(std::vector<Renaming>& keys, const ModelKeys& modelKeys, const std::function<void()>& checkStop);
-
-/// Rules of one kind whose patterns differ in one word become one with alternatives, as long as `stillHolds`.
-Rules mergeAlternatives(Rules rules, const std::function<bool(const Rules&)>& stillHolds);
-
-/// Patterns that match none of `others`, and each of `wanted` just once: twice would undo a transpose.
-std::vector<std::string> patternsFor(const std::vector<std::string>& wanted, std::vector<std::string> others);
 
 } // namespace ckptscope::suggest

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/suggest/pairing.h"
+#include "core/suggest/selectors.h"
 
 namespace ckptscope::suggest {
 
@@ -23,8 +24,5 @@ private:
     /// The keys that those rules have made.
     std::vector<std::string> m_made;
 };
-
-/// One rule of a kind, such as a transpose, for the keys in `wanted` and none in `others`.
-Rules rulesFor(const Rule& kind, const std::vector<std::string>& wanted, std::vector<std::string> others);
 
 } // namespace ckptscope::suggest

@@ -19,6 +19,8 @@ void pairByStructure(Pairing& pairing);
 /// Whether what has been paired is more than two models of one size have in common.
 bool areRelated(const Pairing& pairing, size_t firstStructuralLead);
 
+/// Heads and embeddings that one side has only once. explainTheRest starts with this.
+void explainTies(Pairing& pairing);
 /// Every key that is still free.
 void explainTheRest(Pairing& pairing);
 

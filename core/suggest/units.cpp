@@ -47,7 +47,7 @@ std::vector<Unit> stacksOf(const std::vector<Unit>& singles)
     std::map<std::string, std::map<int64_t, const Unit*>> byRest;
     for (const Unit& unit : singles) {
         for (const std::string_view segment : split(unit.path, '.')) {
-            const std::string_view digits = segment.substr(segment.find_last_not_of("0123456789") + 1);
+            const std::string_view digits = trailingDigits(segment);
             if (const auto number = parseNatural(digits)) {
                 byRest[std::string(unit.path).replace(digits.data() - unit.path.data(), digits.size(), "#")][*number] =
                     &unit;

@@ -1,5 +1,7 @@
 #include "core/tensor/dtype.h"
 
+#include "core/io/text.h"
+
 #include <algorithm>
 #include <array>
 
@@ -71,9 +73,7 @@ std::optional<DType> dtypeOfTorchStorage(std::string_view name)
 
 std::string shortName(DType dtype)
 {
-    std::string name(dtype == DType::Unknown ? "?" : infoOf(dtype).name);
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return name;
+    return lowerCase(dtype == DType::Unknown ? "?" : infoOf(dtype).name);
 }
 
 } // namespace ckptscope

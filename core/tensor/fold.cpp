@@ -96,4 +96,13 @@ std::string numberSetText(std::vector<int64_t> numbers)
     return parseNatural(text) ? text : "{" + text + "}";
 }
 
+std::vector<std::string> foldedNames(const std::vector<std::string>& keys)
+{
+    std::vector<Fold> folds;
+    std::ranges::transform(keys, std::back_inserter(folds), [](const std::string& key) { return Fold{key, {}, {}}; });
+    std::vector<std::string> names;
+    std::ranges::transform(foldKeys(std::move(folds)), std::back_inserter(names), &Fold::name);
+    return names;
+}
+
 } // namespace ckptscope

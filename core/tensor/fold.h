@@ -17,6 +17,9 @@ struct Fold {
 /// Merges folds of one key each. A name stands for exactly its members: no gap is papered over.
 std::vector<Fold> foldKeys(std::vector<Fold> keys);
 
+/// Only the names of the folds, for keys that have no tags.
+std::vector<std::string> foldedNames(const std::vector<std::string>& keys);
+
 /// "{0-3,7}", or the bare number if there is one.
 std::string numberSetText(std::vector<int64_t> numbers);
 

@@ -60,25 +60,4 @@ const Node* findNode(const Node& top, std::string_view path)
     return nullptr;
 }
 
-std::string joinPath(std::string_view scope, std::string_view name)
-{
-    return std::string(scope).append(scope.empty() ? "" : ".").append(name);
-}
-
-std::string_view parentPath(std::string_view path)
-{
-    const size_t dot = path.rfind('.');
-    return path.substr(0, dot == std::string_view::npos ? 0 : dot);
-}
-
-std::string_view lastSegment(std::string_view path)
-{
-    return path.substr(path.rfind('.') + 1);
-}
-
-bool isWithin(std::string_view key, std::string_view scope)
-{
-    return scope.empty() || (key.starts_with(scope) && (key.size() == scope.size() || key[scope.size()] == '.'));
-}
-
 } // namespace ckptscope

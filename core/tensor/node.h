@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/tensor/key_path.h"
 #include "core/tensor/recipe.h"
 
 #include <functional>
@@ -49,11 +50,4 @@ Node loaded(const Node& node);
 
 /// Follows a dotted path, in which names may hold dots. The empty path is `top` itself.
 const Node* findNode(const Node& top, std::string_view path);
-std::string joinPath(std::string_view scope, std::string_view name);
-/// All but the last segment.
-std::string_view parentPath(std::string_view path);
-std::string_view lastSegment(std::string_view path);
-/// Whether `key` is `scope` or lies below it.
-bool isWithin(std::string_view key, std::string_view scope);
-
 } // namespace ckptscope

@@ -1,5 +1,6 @@
 #include "core/tensor/operation.h"
 
+#include "core/io/checked.h"
 #include "core/io/error.h"
 #include "core/tensor/arithmetic.h"
 #include "core/tensor/pieces.h"
@@ -192,7 +193,7 @@ Tensor run(const op::Scale& scale, const Inputs& inputs)
     }
     Shape grid = inputs[0]->shape();
     for (size_t dim = 0; dim < grid.size(); ++dim) {
-        grid[dim] = (grid[dim] + scale.block[dim] - 1) / scale.block[dim];
+        grid[dim] = dividedUp(grid[dim], scale.block[dim]);
     }
     Shape given = inputs[1]->count() == 1 ? Shape() : inputs[1]->shape();
     given.resize(std::max(given.size(), grid.size()), 1);

@@ -1,7 +1,7 @@
 #include "core/tensor/pieces.h"
 
 #include "core/io/checked.h"
-#include "core/io/lazy.h"
+#include "core/io/limits.h"
 #include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
@@ -109,40 +109,43 @@ private:
     Shape m_start;
 };
 
-class Deferred : public Recipe {
-public:
-    Deferred(DType dtype, Shape shape, SourcePtr file, int64_t end, std::function<Tensor()> find)
-        : Recipe(dtype, std::move(shape)), m_file(std::move(file)), m_end(end), m_found(std::move(find))
-    {
+std::string overlapOfAnyPair(std::span<const Piece> pieces)
+{
+    if (std::ssize(pieces) > limits::irregularPieces) {
+        return overLimit({}, fmt::format("more than {} of its pieces lie on no grid", limits::irregularPieces)).cause();
     }
-
-    void readBox(const Box& box, std::byte* out) const override
-    {
-        const Recipe& found = *m_found.get();
-        if (found.presence() != Presence::Stored) {
-            throw Error(ErrorKind::Damaged, m_file->name(), "a piece cannot be read: " + found.reason());
+    for (size_t i = 0; i < pieces.size(); ++i) {
+        for (const Piece& later : pieces.subspan(i + 1)) {
+            if (overlaps(later, pieces[i].start, pieces[i].tensor->shape())) {
+                return "two of its pieces overlap";
+            }
         }
-        if (found.dtype() != dtype() || found.shape() != shape()) {
-            throw damaged(m_file->name(),
-                          fmt::format("a piece is {} {}, where the index says {} {}", shapeText(found.shape()),
-                                      shortName(found.dtype()), shapeText(shape()), shortName(dtype())));
+    }
+    return {};
+}
+
+/// Of sorted pieces that agree in the dimensions before `dim`; empty if none overlap. Ranks cut along grids, and there
+/// it need not try every pair.
+std::string overlapAmong(std::span<const Piece> pieces, size_t dim)
+{
+    if (pieces.size() < 2 || dim == pieces[0].start.size()) {
+        return overlapOfAnyPair(pieces.first(std::min<size_t>(pieces.size(), 2)));
+    }
+    const auto rangeOf = [dim](const Piece& piece) {
+        return std::pair(piece.start[dim], piece.start[dim] + piece.tensor->shape()[dim]);
+    };
+    std::string flaw;
+    for (size_t count = 0; !pieces.empty() && flaw.empty(); pieces = pieces.subspan(count)) {
+        bool areLevel = true;
+        int64_t end = rangeOf(pieces[0]).second;
+        for (count = 1; count < pieces.size() && pieces[count].start[dim] < end; ++count) {
+            areLevel = areLevel && rangeOf(pieces[count]) == rangeOf(pieces[0]);
+            end = std::max(end, rangeOf(pieces[count]).second);
         }
-        found.readBox(box, out);
+        flaw = areLevel ? overlapAmong(pieces.first(count), dim + 1) : overlapOfAnyPair(pieces.first(count));
     }
-
-    void trace(Provenance& provenance) const override
-    {
-        provenance.files.insert(m_file->name());
-        int64_t& needed = provenance.unopened[m_file];
-        needed = std::max(needed, m_end);
-        ++provenance.pieces;
-    }
-
-private:
-    SourcePtr m_file;
-    int64_t m_end;
-    Lazy<Tensor> m_found;
-};
+    return flaw;
+}
 
 /// Empty if the pieces, sorted by their start, tile the shape.
 std::string flawOf(DType dtype, const Shape& shape, const std::vector<Piece>& pieces)
@@ -154,14 +157,8 @@ std::string flawOf(DType dtype, const Shape& shape, const std::vector<Piece>& pi
         }
         covered = checkedAdd(covered, tensor->count());
     }
-    for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
-        const Shape& size = piece->tensor->shape();
-        for (auto later = piece + 1;
-             later != pieces.end() && (shape.empty() || later->start[0] < piece->start[0] + size[0]); ++later) {
-            if (overlaps(*later, piece->start, size)) {
-                return "two of its pieces overlap";
-            }
-        }
+    if (std::string flaw = overlapAmong(pieces, 0); !flaw.empty()) {
+        return flaw;
     }
     const int64_t total = elementCount(shape);
     return covered == total ? "" : fmt::format("it has a hole: its pieces hold {} of {} elements", covered, total);
@@ -245,11 +242,6 @@ Tensor selected(const Tensor& tensor, int64_t index)
 {
     const Tensor slice = sliced(tensor, 0, index, 1);
     return reshaped(slice, {slice->shape().begin() + 1, slice->shape().end()});
-}
-
-Tensor deferredTensor(DType dtype, Shape shape, SourcePtr file, int64_t end, std::function<Tensor()> find)
-{
-    return std::make_shared<Deferred>(dtype, std::move(shape), std::move(file), end, std::move(find));
 }
 
 } // namespace ckptscope

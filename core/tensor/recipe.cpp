@@ -3,6 +3,8 @@
 #include "core/io/error.h"
 #include "core/io/limits.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace ckptscope {
@@ -56,6 +58,11 @@ Recipe::Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs)
     : Recipe(dtype, std::move(shape), Presence::Stored, {})
 {
     for (const Tensor& each : inputs) {
+        m_steps += each->m_steps;
+        if (m_steps > limits::recipeSteps) {
+            throw overLimit({},
+                            fmt::format("a tensor is made of more than {} operations and pieces", limits::recipeSteps));
+        }
         m_isTransposed = m_isTransposed || each->isTransposed();
         if (each->presence() > m_presence) {
             m_presence = each->presence();

@@ -85,6 +85,8 @@ private:
     DType m_nominalDType;
     Presence m_presence = Presence::Stored;
     bool m_isTransposed = false;
+    /// This and all below it, counting a recipe each time that it is used.
+    int32_t m_steps = 1;
     Shape m_shape;
     int64_t m_count;
     std::vector<Tensor> m_inputs;

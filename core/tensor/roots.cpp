@@ -1,7 +1,5 @@
 #include "core/tensor/roots.h"
 
-#include "core/io/text.h"
-
 #include <algorithm>
 
 namespace ckptscope {

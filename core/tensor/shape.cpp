@@ -65,4 +65,10 @@ std::vector<Box> boxesOfRange(const Shape& shape, int64_t first, int64_t count)
     return boxes;
 }
 
+Shape withoutOnes(Shape shape)
+{
+    std::erase(shape, 1);
+    return shape;
+}
+
 } // namespace ckptscope

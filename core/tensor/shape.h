@@ -13,6 +13,7 @@ using Shape = std::vector<int64_t>;
 int64_t elementCount(std::span<const int64_t> shape);
 /// Row-major, in elements.
 Shape contiguousStrides(const Shape& shape);
+Shape withoutOnes(Shape shape);
 /// "768×3072", or "scalar".
 std::string shapeText(const Shape& shape);
 

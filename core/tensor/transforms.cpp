@@ -10,12 +10,6 @@
 namespace ckptscope {
 namespace {
 
-Shape withoutOnes(Shape shape)
-{
-    std::erase(shape, 1);
-    return shape;
-}
-
 class Reshaped : public Recipe {
 public:
     Reshaped(const Tensor& tensor, Shape shape)

@@ -67,14 +67,8 @@ std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis, std::ve
 {
     std::string text = "### ckptscope " CKPTSCOPE_VERSION "\n\n" + sideLine("Checkpoint", *plan.checkpoint);
     if (plan.model) {
-        std::vector<std::string> counts;
-        for (const Status status : allStatuses) {
-            if (plan.keys[status] > 0) {
-                counts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
-            }
-        }
         text += sideLine("Model", *plan.model) +
-                fmt::format("\n{}: {}. {}.\n", fmt::join(counts, ", "), loadedText(plan),
+                fmt::format("\n{}. {}.\n", outcomeText(plan),
                             changes.empty() ? "Names and shapes were compared; values were not"
                                             : "Values of the matched keys: " + ChangeTally(changes).text());
     }

@@ -1,6 +1,5 @@
 #include "core/translate/shell_command.h"
 
-#include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/remap/rule_json.h"
 
@@ -32,15 +31,6 @@ std::string sideWords(const OpenOptions& options, const Checkpoint& side, std::s
     return words;
 }
 
-bool nameTellsFormat(const ExportOptions& options)
-{
-    try {
-        return formatOf({.output = options.output}) == formatOf(options);
-    } catch (const Error&) {
-        return false;
-    }
-}
-
 std::vector<std::string> outputWords(const Plan& plan, const ExportOptions& options)
 {
     // In the order of their enums.
@@ -58,7 +48,8 @@ std::vector<std::string> outputWords(const Plan& plan, const ExportOptions& opti
     addIf(options.allowPartial, "--allow-partial");
     addIf(options.dtype != DTypeChoice::Fp32, fmt::format("--dtype {}", dtypes.at(static_cast<size_t>(options.dtype))));
     addIf(options.roundToBf16, "--round-to-bf16");
-    addIf(!nameTellsFormat(options), fmt::format("--format {}", formatName(formatOf(options))));
+    addIf(impliedFormat(options.output) != formatOf(options),
+          fmt::format("--format {}", formatName(formatOf(options))));
     addIf(options.maxShardBytes != ExportOptions().maxShardBytes,
           fmt::format("--max-shard-size {}", options.maxShardBytes));
     addIf(options.wrap != Wrap::None, fmt::format("--wrap {}", wraps.at(static_cast<size_t>(options.wrap))));

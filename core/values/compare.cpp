@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/kernels/aten.h"
+#include "core/remap/report.h"
 #include "core/values/numbers.h"
 
 #include <fmt/format.h>
@@ -259,12 +260,7 @@ std::string LayerChange::text() const
 
 std::string notComparedText(const Plan& plan)
 {
-    std::vector<std::string> parts;
-    for (const Status status : allStatuses) {
-        if (status != Status::Matched && plan.keys[status] > 0) {
-            parts.push_back(fmt::format("{} {}", plan.keys[status], namesOf(status).label));
-        }
-    }
+    const std::vector<std::string> parts = unmatchedCounts(plan);
     return parts.empty() ? "" : fmt::format("Not compared: {}", fmt::join(parts, ", "));
 }
 

@@ -6,7 +6,6 @@
 #include "core/values/numbers.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <mutex>
@@ -135,7 +134,7 @@ private:
             scan.disagreements += found;
         } catch (const Error& error) {
             const std::scoped_lock lock(m_mutex);
-            subject.failure = error.file().empty() ? error.cause() : error.file() + ": " + error.cause();
+            subject.failure = error.brief();
         }
     }
 

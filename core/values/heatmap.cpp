@@ -1,5 +1,6 @@
 #include "core/values/heatmap.h"
 
+#include "core/io/checked.h"
 #include "core/kernels/scans.h"
 
 #include <algorithm>
@@ -7,14 +8,6 @@
 #include <cmath>
 
 namespace ckptscope {
-namespace {
-
-int64_t dividedUp(int64_t count, int64_t by)
-{
-    return count / by + (count % by > 0 ? 1 : 0);
-}
-
-} // namespace
 
 Extent matrixOf(const Shape& shape)
 {

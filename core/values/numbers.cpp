@@ -1,6 +1,7 @@
 #include "core/values/numbers.h"
 
 #include "core/io/error.h"
+#include "core/io/little_endian.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -29,14 +30,6 @@ bool withInteger(DType dtype, Visit visit)
     default: return false;
     }
     return true;
-}
-
-template <typename Value>
-Value load(const std::byte* bytes, size_t index)
-{
-    Value value;
-    std::memcpy(&value, bytes + index * sizeof(Value), sizeof(Value));
-    return value;
 }
 
 class Codes : public Recipe {
@@ -146,7 +139,7 @@ void Numbers::widen(int64_t offset, std::span<double> out, float* scratch) const
     const std::byte* in = m_stored.data() + offset * sizeOf(m_dtype);
     const auto convert = [&](auto type) {
         for (size_t i = 0; i < out.size(); ++i) {
-            out[i] = static_cast<double>(load<decltype(type)>(in, i));
+            out[i] = static_cast<double>(loadAt<decltype(type)>(in, i));
         }
     };
     if (m_dtype == DType::F64) {
@@ -185,7 +178,7 @@ kernels::Census Numbers::census()
 long double Numbers::at(int64_t offset) const
 {
     long double exact = 0;
-    if (withInteger(m_dtype, [&](auto type) { exact = load<decltype(type)>(m_stored.data(), offset); })) {
+    if (withInteger(m_dtype, [&](auto type) { exact = loadAt<decltype(type)>(m_stored.data(), offset); })) {
         return exact;
     }
     double value = 0;
@@ -198,7 +191,7 @@ std::string Numbers::textAt(int64_t offset) const
 {
     std::string text;
     if (withInteger(m_dtype,
-                    [&](auto type) { text = std::to_string(load<decltype(type)>(m_stored.data(), offset)); })) {
+                    [&](auto type) { text = std::to_string(loadAt<decltype(type)>(m_stored.data(), offset)); })) {
         return text;
     }
     const auto value = static_cast<double>(at(offset));

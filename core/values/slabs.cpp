@@ -23,7 +23,7 @@ void forEachSlab(const std::vector<Slicing>& items, const Work& work,
     int64_t total = 0;
     for (const auto& [count, length] : items) {
         total = checkedAdd(total, count);
-        firstSlabs.push_back(firstSlabs.back() + count / length + (count % length > 0 ? 1 : 0));
+        firstSlabs.push_back(firstSlabs.back() + dividedUp(count, length));
     }
     std::mutex mutex;
     int64_t done = 0;

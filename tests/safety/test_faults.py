@@ -87,6 +87,13 @@ class Faults(Sandbox):
                 output = "out/x" if case.startswith("sharded") else "out/x.pt"
                 self.inject_everywhere(self.prepare(case, output, True), ["read"], ["once"])
 
+    def test_a_second_signal_ends_an_export_that_hangs(self):
+        self.prepare("torch-zip-state-dict", "out/x.pt", True)
+        hang = "kill -TERM $PPID; sleep 1.5; kill -TERM $PPID; sleep 0.5"
+        self.assertEqual(self.cli(*self.export, fail=f"write 1 {hang}").returncode, 128 + signal.SIGTERM)
+        self.succeeds(*self.export)
+        self.assertEqual(snapshot("out"), {"x.pt": self.new})
+
     def test_a_source_that_changes_midway(self):
         counts = self.prepare("torch-zip-state-dict", "out/x.pt", True)
         source = self.export[1]

@@ -33,6 +33,11 @@ def write_torch(*pieces):
     return "bad.pt"
 
 
+def write_rules(*rules):
+    Path("bad.json").write_text(json.dumps({"version": 1, "rules": rules}))
+    return "bad.json"
+
+
 class Limits(Sandbox):
     def is_past(self, limit, *arguments, memory=GIB):
         self.refuses(f"bad.*past a safety limit: .*{limit}", *arguments, limits={resource.RLIMIT_AS: memory})
@@ -99,6 +104,36 @@ class Limits(Sandbox):
         self.refuses("safety limit: rule 20 makes more", *export, *copies, limits={resource.RLIMIT_AS: 2 * GIB})
         growth = [r'--rule={"rule": "map", "from": "(.+)", "to": "\\1\\1\\1", "syntax": "regex"}'] * 40
         self.assertIn("safety limit", self.cli(*export, *growth, limits={resource.RLIMIT_AS: GIB}).stderr)
+
+    def test_patterns_that_backtrack(self):
+        for key, pattern in [
+            ("a" * 60, "(a|aa)" * 40 + "(b|c)"),
+            ("a" * 60_000, "*a*a*a*a*a*(b|c)"),
+            ("a." * 250 + "a", "**.a." * 5 + "**.(b|c)"),
+        ]:
+            write_safetensors("w", [key])
+            self.assertIn(
+                "matches nothing",
+                self.succeeds("diff", "w", "w", "--rules", write_rules({"rule": "drop", "keys": pattern})),
+            )
+        rules = write_rules({"rule": "drop", "keys": "(|)" * 1_000_000})
+        self.is_past("dots, wildcards and brackets", "diff", "w", "w", "--rules", rules)
+
+    def test_rules_that_pile_up_on_one_tensor(self):
+        export = ["export", write_torch(b"}", text(b"w"), tensor([2, 2], [2, 1]), b"s"), "-o", "out.pt", "--rules"]
+        swap, transpose = ({"rule": kind, "keys": "w"} for kind in ("swap-halves", "transpose"))
+        self.is_past("operations and pieces", *export, write_rules(*[swap, transpose] * 40))
+        self.is_past("1000 rules act on 'w'", *export, write_rules(*[transpose] * 5000))
+        there, back = ({"rule": "map", "from": old, "to": new} for old, new in ("wv", "vw"))
+        self.refuses("safety limit: more than 1000 rules", *export, write_rules(*[there, back] * 5000))
+
+    def test_a_short_index_cannot_unstack_into_many_keys(self):
+        folder = self.take("megatron-dist-bf16-distopt-masters")
+        index = next(folder.rglob(".metadata"))
+        entry = b"cx\nTensorStorageMetadata\n)\x81}" + text(b"size") + numbers([4000, 25, 1]) + b"sb"
+        entries = b"".join(text(b"layers.experts.experts.w%d" % i) + entry + b"s" for i in range(1000))
+        index.write_bytes(b"\x80\x02cx\nMetadata\n)\x81}" + text(b"state_dict_metadata") + b"}" + entries + b"sb.")
+        self.assertIn("1000 tensors", self.succeeds("ls", folder, limits={resource.RLIMIT_AS: GIB}))
 
     def test_keys(self):
         write_safetensors("bad.safetensors", ["k." * 300])

@@ -3,6 +3,7 @@
 #include "core/formats/dcp/data_file.h"
 #include "core/formats/pickle_text.h"
 #include "core/formats/state_dict.h"
+#include "core/formats/torch_tensors.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"
@@ -35,15 +36,6 @@ std::vector<std::string> indexNames(const Folder& folder)
     }
     std::ranges::sort(names, naturalLess);
     return names;
-}
-
-Shape shapeOf(const Object& object)
-{
-    const auto shape = object.integers();
-    if (!shape) {
-        throw damaged({}, "a shape in the index is malformed");
-    }
-    return *shape;
 }
 
 class IndexReader {

@@ -1,12 +1,12 @@
 #include "core/formats/deepspeed/deepspeed.h"
 
+#include "core/formats/deepspeed/overlay.h"
 #include "core/formats/deepspeed/tied_layers.h"
 #include "core/formats/deepspeed/zero.h"
 #include "core/formats/torch_tree.h"
 #include "core/formats/unnamed_masters.h"
 #include "core/io/text.h"
 #include "core/tensor/masters.h"
-#include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
 
@@ -46,18 +46,22 @@ public:
             refuse("its experts are laid out by AutoEP, which ckptscope does not know");
         }
         for (int64_t part = 0;
-             part < (isSplit && !isPipeline ? 1 : parts) && (m_refusal.empty() || m_files.isUniversal); ++part) {
+             part < (isSplit && !isPipeline ? 1 : parts) && (m_overlay.hasCopies || m_files.isUniversal); ++part) {
             addPart(part);
         }
         if (isPipeline) {
-            std::ranges::move(restoreTiedLayers(m_masters, m_state), std::back_inserter(m_contents.warnings));
+            std::ranges::move(restoreTiedLayers(m_overlay.masters, m_state), std::back_inserter(m_contents.warnings));
         }
         if (isPipeline && !m_listsLayers) {
             m_contents.warnings.emplace_back(
                 "Nothing here lists the pipeline's layers, so a lost layer file would look like a layer "
                 "without weights: compare with a model to be sure");
         }
-        overlay();
+        for (const Object* name : states["buffer_names"].items) {
+            m_overlay.buffers.insert(name->text);
+        }
+        m_overlay.isStage3 = m_files.isStage3;
+        m_overlay.applyTo(m_state, m_contents.warnings);
 
         m_contents.format = formatName(isPipeline);
         m_contents.weightsRoot = "module";
@@ -100,7 +104,7 @@ private:
 
     void refuse(const std::string& reason)
     {
-        m_refusal = reason;
+        m_overlay.hasCopies = false;
         m_state.makeUnreadable(reason);
     }
 
@@ -142,7 +146,7 @@ private:
     {
         const Object& states = file.root();
         for (const auto& [alias, owner] : states["shared_params"].entries) {
-            m_aliases.emplace_back(alias->text, owner->text);
+            m_overlay.aliases.emplace_back(alias->text, owner->text);
         }
         requireLayers(states);
         if (!m_useMasters && !m_files.isStage3) {
@@ -165,8 +169,8 @@ private:
         if (!zero.faults.empty() && (zero.masters.empty() || !m_files.experts.empty())) {
             m_state.makeUnreadable(listSome(zero.faults, 3)); // which weights had masters there is not known
         }
-        std::ranges::move(zero.masters, std::back_inserter(m_masters));
-        std::ranges::move(zero.frozen, std::back_inserter(m_frozen));
+        std::ranges::move(zero.masters, std::back_inserter(m_overlay.masters));
+        std::ranges::move(zero.frozen, std::back_inserter(m_overlay.frozen));
         std::ranges::move(zero.files, std::back_inserter(m_contents.files));
     }
 
@@ -209,75 +213,6 @@ private:
         }
     }
 
-    void overlay()
-    {
-        const StateDict saved = m_state;
-        std::unordered_map<std::string, Tensor> restored;
-        for (const auto& [name, master] : m_masters) {
-            if (!restored.contains(name)) { // each stage that uses a tied layer has a master for it
-                restored[name] = withCopy(master, saved.find(name));
-                m_state.set(name, restored[name]);
-            }
-        }
-        for (const auto& [name, tensor] : m_frozen) {
-            m_state.set(name, restored[name] = tensor);
-        }
-        restoreTies(saved, restored);
-
-        const auto& buffers = m_first.root()["buffer_names"].items;
-        m_state.transform([&](const std::string& key, const Tensor& tensor) {
-            const bool isUnfilled =
-                m_files.isStage3 && tensor == saved.find(key) && isPlaceholder(*tensor) &&
-                std::ranges::none_of(buffers, [&key](const Object* name) { return name->text == key; });
-            return isUnfilled ? notSaved(*tensor) : tensor;
-        });
-    }
-
-    Tensor withCopy(const Tensor& master, const Tensor& copy) const
-    {
-        if (master->presence() != Presence::Stored) {
-            return master;
-        }
-        if (copy && copy->presence() == Presence::Unreadable && m_refusal.empty()) {
-            return copy;
-        }
-        if (!copy || (m_files.isStage3 && isPlaceholder(*copy)) || !m_refusal.empty()) {
-            return asMaster(master, nullptr);
-        }
-        if (master->count() != copy->count()) {
-            return unreadableLike(*copy,
-                                  fmt::format("its master weights have the shape {}", shapeText(master->shape())));
-        }
-        return asMaster(reshaped(master, copy->shape()), copy);
-    }
-
-    /// An alias takes its owner's master, and not its own rounded copy. `shared_params` misses some ties and is absent
-    /// from old files, so entries that were saved as one view count too.
-    void restoreTies(const StateDict& saved, const std::unordered_map<std::string, Tensor>& restored)
-    {
-        std::unordered_map<const Recipe*, std::vector<std::string>> owners;
-        for (const auto& [name, tensor] : restored) {
-            owners[saved.find(name).get()].push_back(name);
-        }
-        for (const auto& [name, tensor] : saved.weights()) {
-            if (const auto found = owners.find(tensor.get()); found != owners.end() && found->second.size() == 1) {
-                m_aliases.emplace_back(name, found->second[0]);
-            }
-        }
-        for (const auto& [alias, owner] : m_aliases) {
-            const Tensor copy = saved.find(alias);
-            if (copy && !m_state.find(owner) && !isPlaceholder(*copy)) {
-                m_contents.warnings.push_back(fmt::format(
-                    "'{}' was not saved, but it is tied to '{}', which was: a copy rule restores it", owner, alias));
-            }
-            // In stages 1 and 2, `shared_params` also pairs unrelated empty parameters.
-            if (copy && !restored.contains(alias) && restored.contains(owner) &&
-                (m_files.isStage3 || copy->count() > 0)) {
-                m_state.set(alias, restored.at(owner));
-            }
-        }
-    }
-
     std::string formatName(bool isPipeline) const
     {
         const bool isLightning = !m_first.root()["pytorch-lightning_version"].is(Kind::None);
@@ -296,11 +231,7 @@ private:
     TorchFile m_first;
 
     StateDict m_state;
-    std::vector<NamedTensor> m_masters;
-    std::vector<NamedTensor> m_frozen;
-    std::vector<std::pair<std::string, std::string>> m_aliases;
-    /// Why rank 0's tensors are not the model's, if they are not.
-    std::string m_refusal;
+    Overlay m_overlay;
     bool m_listsLayers = false;
     int64_t m_stage = 0;
     int64_t m_ranks = 0;

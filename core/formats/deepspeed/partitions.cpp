@@ -113,7 +113,7 @@ std::vector<NamedTensor> joinStage2(const ParameterGroups& groups, const std::ve
 std::vector<NamedTensor> joinStage3(const ParameterGroups& groups, const std::vector<RankShare>& shares)
 {
     const int64_t ranks = std::ssize(shares);
-    const auto shareOf = [ranks](const Shape& shape) { return checkedAdd(elementCount(shape), ranks - 1) / ranks; };
+    const auto shareOf = [ranks](const Shape& shape) { return dividedUp(elementCount(shape), ranks); };
     int64_t needed = 0;
     for (const auto& group : groups) {
         for (const Parameter& parameter : group) {

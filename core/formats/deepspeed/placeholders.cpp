@@ -19,7 +19,7 @@ void markPlaceholders(Node& tree)
 {
     const auto isEmpty = [](const Node& node) { return node.tensor && isPlaceholder(*node.tensor); };
     const bool isFromStage3 = std::ranges::any_of(tree.children, [&](const Node& node) {
-        const std::string_view leaf = std::string_view(node.name).substr(node.name.rfind('.') + 1);
+        const std::string_view leaf = lastSegment(node.name);
         return isEmpty(node) && (leaf == "weight" || leaf == "bias");
     });
     for (Node& child : tree.children) {

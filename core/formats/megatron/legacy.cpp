@@ -1,8 +1,7 @@
 #include "core/formats/megatron/legacy.h"
 
+#include "core/formats/megatron/rank.h"
 #include "core/formats/megatron/tensor_parallel.h"
-#include "core/formats/torch_tree.h"
-#include "core/formats/unnamed_masters.h"
 #include "core/io/limits.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
@@ -15,62 +14,11 @@
 namespace ckptscope::megatron {
 namespace {
 
-using pickle::Kind;
 using pickle::Object;
 
 bool isModelKey(std::string_view key)
 {
     return key == "model" || (key.starts_with("model") && parseNatural(key.substr(5)));
-}
-
-std::string fileIn(const Folder& folder, const std::string& rankFolder)
-{
-    const std::string apart = rankFolder + "/model_rng.pt"; // some releases saved the optimizer apart
-    return folder.hasFile(apart) ? apart : rankFolder + "/model_optim_rng.pt";
-}
-
-/// One rank's file. Keys start with the number of their virtual-pipeline chunk.
-struct Rank {
-    SourcePtr source;
-    StateDict copies;
-    StateDict state;
-    int64_t chunks = 0;
-    int64_t iteration = 0;
-    std::string fault;
-    std::optional<std::string> warning;
-};
-
-Rank readRank(const Folder& folder, const std::string& rankFolder, bool useMasters)
-{
-    Rank rank;
-    const std::string name = fileIn(folder, rankFolder);
-    try {
-        rank.source = folder.open(name);
-        TorchFile file = readTorchFile(rank.source);
-        for (const Object* chunk = &file.root()[file.root()["model"].is(Kind::Dict) ? "model" : "model0"];
-             chunk->is(Kind::Dict); chunk = &file.root()[fmt::format("model{}", ++rank.chunks)]) {
-            rank.copies.add(treeOf(file, *chunk), std::to_string(rank.chunks));
-        }
-        if (rank.chunks == 0) {
-            throw damaged({}, "it holds no model");
-        }
-        rank.state = rank.copies;
-        rank.iteration = file.root()["iteration"].integer;
-        const Object& optimizer = file.root()["optimizer"];
-        MasterGroups groups;
-        for (const Object* each : optimizer.isSequence() ? optimizer.items : std::vector{&optimizer}) {
-            std::ranges::move(readMasterGroups(file, (*each)["fp32_from_fp16_params"], rank.state),
-                              std::back_inserter(groups));
-        }
-        if (useMasters) {
-            rank.warning = folder.hasFile(rankFolder + "/distrib_optim.pt")
-                               ? "distrib_optim.pt holds the fp32 master weights without names, so they are not used"
-                               : adoptUnnamedMasters(groups, rank.state);
-        }
-    } catch (const Error& error) {
-        rank.fault = faultOf(name, error);
-    }
-    return rank;
 }
 
 class Merger {

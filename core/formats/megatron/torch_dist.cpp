@@ -3,6 +3,7 @@
 #include "core/formats/dcp/index.h"
 #include "core/formats/state_dict.h"
 #include "core/io/json.h"
+#include "core/io/limits.h"
 #include "core/io/text.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/transforms.h"
@@ -16,7 +17,8 @@ namespace ckptscope::megatron {
 namespace {
 
 constexpr const char* descriptionName = "metadata.json";
-constexpr int64_t maxStacked = 100'000;
+constexpr int64_t maxBlocks = 1'000'000;
+constexpr int64_t maxEmptyParts = 256;
 
 /// Megatron 0.12's distributed optimizer stores a master as a grid of blocks, each flattened. A plain reshape would
 /// be wrong for row-parallel weights.
@@ -28,7 +30,7 @@ Tensor fromBlocks(const Tensor& blocks, const Shape& shape)
         block[dim] = grid[dim] == 0 ? 0 : shape[dim] / grid[dim];
     }
     if (blocks->count() != elementCount(shape) || elementCount(block) != blocks->shape().back() ||
-        elementCount(grid) > 10 * maxStacked) {
+        elementCount(grid) > maxBlocks) {
         return absentTensor(DType::F32, shape, Presence::Unreadable, "the blocks of its master weights do not fit it");
     }
     std::vector<Piece> pieces;
@@ -72,7 +74,14 @@ bool canUnstack(const dcp::Entry& entry)
 {
     const size_t axes = stackedPlaces(entry.name).size();
     const Shape& shape = entry.node.tensor->shape();
-    return axes <= shape.size() && elementCount(std::span(shape).first(axes)) <= maxStacked &&
+    if (axes > shape.size()) {
+        return false;
+    }
+    // Each layer has chunks of its own, so a short index cannot make many keys. An empty tensor has none.
+    const std::span stacked = std::span(shape).first(axes);
+    return elementCount(stacked) <=
+               (entry.node.tensor->count() == 0 ? maxEmptyParts : std::max<int64_t>(std::ssize(entry.chunks), 1)) &&
+           std::ranges::all_of(stacked, [](int64_t size) { return size <= limits::stackedParts; }) &&
            std::ranges::all_of(entry.chunks, [axes](const Shape& chunk) {
                return axes <= chunk.size() && elementCount(std::span(chunk).first(axes)) == 1;
            });

@@ -10,6 +10,20 @@
 
 namespace ckptscope::apply {
 
+StagePtr chained(Stage stage)
+{
+    for (const StagePtr& input : stage.inputs) {
+        stage.depth = std::max(stage.depth, input->depth + 1);
+    }
+    if (stage.depth > limits::rulesInTurn) {
+        throw Error(
+            ErrorKind::BadRules, {},
+            fmt::format("past a safety limit: more than {} rules act on '{}' in turn", limits::rulesInTurn, stage.key),
+            "Remove the rules that undo each other");
+    }
+    return std::make_shared<Stage>(std::move(stage));
+}
+
 StagePtr stageOf(const Item& item)
 {
     return item.stage ? item.stage : std::make_shared<Stage>(Stage{Stage::Kind::Checkpoint, item.key, item.tensor});
@@ -59,19 +73,7 @@ Tensor Bench::expected(std::string_view key)
 
 std::optional<HeadCounts> Bench::headsAt(std::string_view key)
 {
-    if (m_architectures.empty()) {
-        for (const Checkpoint* side : {m_context.model, m_context.checkpoint}) {
-            if (side) {
-                m_architectures.emplace_back(*side);
-            }
-        }
-    }
-    for (const Architecture& architecture : m_architectures) {
-        if (const auto counts = architecture.headsAt(key)) {
-            return counts;
-        }
-    }
-    return std::nullopt;
+    return m_architectures.headsAt(key);
 }
 
 Shape Bench::float8Block() const
@@ -104,7 +106,7 @@ std::optional<std::string> rewritten(const Pattern& pattern, const std::string& 
 
 Item Bench::renamed(Item item, std::string key, bool isCopy)
 {
-    item.stage = std::make_shared<Stage>(Stage{Stage::Kind::Rule, key, item.tensor, m_rule, nullptr, {stageOf(item)}});
+    item.stage = chained({Stage::Kind::Rule, key, item.tensor, m_rule, nullptr, {stageOf(item)}});
     item.key = std::move(key);
     item.isCopy = item.isCopy || isCopy;
     if (item.rules.empty() || item.rules.back() != m_rule) {
@@ -133,8 +135,8 @@ Item Bench::derived(const std::vector<const Item*>& inputs, std::string key, con
 
     Tensor& made = m_made[{std::move(identities), operation}];
     item.tensor = made = made ? made : perform(operation, tensors);
-    item.stage = std::make_shared<Stage>(Stage{Stage::Kind::Rule, item.key, item.tensor, m_rule,
-                                               std::make_shared<Operation>(operation), std::move(stages)});
+    item.stage = chained(
+        {Stage::Kind::Rule, item.key, item.tensor, m_rule, std::make_shared<Operation>(operation), std::move(stages)});
     if (inputs[0]->rules.empty() || inputs[0]->rules.back() != m_rule) {
         count(item.stage);
     } else { // a rule that renamed it first has counted it

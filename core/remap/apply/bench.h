@@ -61,13 +61,15 @@ private:
     RuleResults m_results;
     size_t m_rule = 0;
     std::unordered_map<std::string_view, Tensor> m_expected;
-    std::vector<Architecture> m_architectures;
+    Architectures m_architectures{m_context.model, m_context.checkpoint};
     /// The current rule's results by what they were made from, so that tied tensors stay tied.
     std::map<std::tuple<std::vector<const Recipe*>, Operation>, Tensor> m_made;
 };
 
 /// As Bench::newKey, for threads that keep outcomes of their own.
 std::optional<std::string> rewritten(const Pattern& pattern, const std::string& key, RuleOutcome& outcome);
+/// A rule's stage with its depth filled in. Throws an Error past the limit on that.
+StagePtr chained(Stage stage);
 /// Never null.
 StagePtr stageOf(const Item& item);
 /// The last stage that changed an item's values, other than by dequantizing or merging; or null.

@@ -10,22 +10,21 @@
 namespace ckptscope::apply {
 namespace {
 
-constexpr size_t itemsAtOnce = 8192;
-
 struct Step {
     size_t rule;
     std::unique_ptr<const Pattern> pattern;
 };
 
-void runOn(Item& item, const std::vector<Step>& steps, std::vector<RuleOutcome>& outcomes, std::vector<size_t>& acted)
+void runOn(Item& item, const std::vector<Step>& steps, std::vector<RuleOutcome>& outcomes)
 {
+    thread_local std::vector<size_t> acted; // kept, to save an allocation for each key
     // The name so far, unless the item already has it.
     std::optional<std::string> key;
     size_t firstMap = 0;
     const auto settle = [&] {
         if (key) {
-            item.stage = std::make_shared<Stage>(
-                Stage{Stage::Kind::Rule, *key, item.tensor, acted.back(), nullptr, {stageOf(item)}, firstMap});
+            item.stage =
+                chained({Stage::Kind::Rule, *key, item.tensor, acted.back(), nullptr, {stageOf(item)}, firstMap});
             item.key = *std::exchange(key, std::nullopt);
         }
     };
@@ -70,15 +69,10 @@ void runMaps(const Rules& rules, size_t first, size_t end, Bench& bench)
             steps.push_back({rule, compilePattern(map.syntax, map.from, map.to)});
         }
     }
-    const std::span items(bench.items());
-    std::vector outcomes(items.size() / itemsAtOnce + 1, std::vector<RuleOutcome>(steps.size()));
-    parallelFor(outcomes.size(), defaultThreadCount(), [&](size_t part, unsigned /*thread*/) {
-        std::vector<size_t> acted;
-        for (Item& item :
-             items.subspan(part * itemsAtOnce).first(std::min(itemsAtOnce, items.size() - part * itemsAtOnce))) {
-            runOn(item, steps, outcomes[part], acted);
-        }
-    });
+    std::vector<Item>& items = bench.items();
+    std::vector outcomes(partsOf(items.size()), std::vector<RuleOutcome>(steps.size()));
+    parallelForMany(items.size(), [&](size_t index) { runOn(items[index], steps, outcomes[index / itemsInPart]); });
+
     for (size_t i = 0; i < steps.size(); ++i) {
         bench.begin(steps[i].rule);
         RuleOutcome& total = bench.outcome();

@@ -1,6 +1,7 @@
 // split and unstack. A tensor that they cannot cut keeps its name, so the keys that it should feed show as missing.
 
 #include "core/io/error.h"
+#include "core/io/limits.h"
 #include "core/remap/apply/bench.h"
 
 #include <fmt/format.h>
@@ -11,8 +12,6 @@
 
 namespace ckptscope::apply {
 namespace {
-
-constexpr int64_t maxNumberedParts = 4096;
 
 class Splitter {
 public:
@@ -57,8 +56,8 @@ private:
     std::vector<std::string> keysOf(const Item& item, int64_t length) const
     {
         std::vector<std::string> keys;
-        if (m_numbering && (length == 0 || length > maxNumberedParts)) {
-            unfit(fmt::format("that would make {} keys, and it can make 1 to {}", length, maxNumberedParts));
+        if (m_numbering && (length == 0 || length > limits::stackedParts)) {
+            unfit(fmt::format("that would make {} keys, and it can make 1 to {}", length, limits::stackedParts));
         }
         for (int64_t number = 0; m_numbering && number < length; ++number) {
             keys.push_back(*m_numbering->rewriteNumbered(item.key, number));

@@ -16,6 +16,7 @@ private slots:
     void shardsWithoutTheirIndexAreNotTheModel();
     void anIndexCannotLeadOutsideItsFolder();
     void aSafetensorsHeaderMustDescribeItsData();
+    void unusualJsonGivesTheSameHeader();
     void aTensorWithoutItsStorageStaysInTheTree();
     void aSpecKeepsOrderTypesAndTies();
     void aCutIsAlwaysNoticed_data();
@@ -113,6 +114,20 @@ void OpenTest::aSafetensorsHeaderMustDescribeItsData()
     const auto unknown =
         openBytes(safetensors(R"({"a": {"dtype": "F6_E2M3", "shape": [4], "data_offsets": [0, 3]}})", 3));
     QVERIFY(weightOf(*unknown, "a")->presence() == Presence::Unreadable);
+}
+
+void OpenTest::unusualJsonGivesTheSameHeader()
+{
+    // All but the first are left by the quick reader to the full parser.
+    for (const char* header :
+         {R"({"a":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]}})",
+          R"({"\u0061":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]}})",
+          R"({"a":{"data_offsets":[-0,8],"shape":[1,2],"dtype":"F\u00332"}})",
+          R"({"a":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8],"more":1},"__metadata__":null})"}) {
+        const Tensor tensor = weightOf(*openBytes(safetensors(header, 8)), "a");
+        QVERIFY(tensor->dtype() == DType::F32 && tensor->presence() == Presence::Stored);
+        QCOMPARE(tensor->shape(), (Shape{1, 2}));
+    }
 }
 
 void OpenTest::aTensorWithoutItsStorageStaysInTheTree()

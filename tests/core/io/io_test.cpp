@@ -30,6 +30,7 @@ private slots:
     void aZipPast4GiBIsAlignedAndReadsBack();
     void anOutputThatIsNotCommittedLeavesNothing();
     void aKilledWritersFolderIsPutBack();
+    void longNamesThatBeginAlikeKeepTheirDraftsApart();
     void parallelWorkReportsItsFirstFailure();
     void jsonKeepsOrderAndWhatPythonWrites();
     void textIsDecodedAndMadeSafe();
@@ -159,6 +160,19 @@ void IoTest::aKilledWritersFolderIsPutBack()
     recoverOutput(scratch / "out");
     QCOMPARE(scratch.list(), "out");
     QCOMPARE(readFile(scratch / "out/shard"), "whole");
+}
+
+void IoTest::longNamesThatBeginAlikeKeepTheirDraftsApart()
+{
+    const Scratch scratch;
+    const std::string stem(240, 'x');
+    const std::string workspace = AtomicOutput(scratch / (stem + "1")).draft().parent_path().filename();
+    scratch.write(workspace + "/lock", "");
+    scratch.write(workspace + "/old/shard", "whole");
+    recoverOutput(scratch / (stem + "2"));
+    QCOMPARE(scratch.list().toStdString(), workspace);
+    recoverOutput(scratch / (stem + "1"));
+    QCOMPARE(readFile(scratch / (stem + "1/shard")), "whole");
 }
 
 void IoTest::parallelWorkReportsItsFirstFailure()

@@ -8,6 +8,7 @@ class PlanTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void aChainShowsEachOfSeveralMaps();
     void outcome_data();
     void outcome();
     void theShareCountsATiedTensorOnce();
@@ -69,6 +70,19 @@ void PlanTest::rulesThatDoNothingAreNoted()
         planOf("a.w a.b", "x", R"({"rule": "map", "from": "a", "to": "c"}, {"rule": "drop", "keys": "a"})");
     QCOMPARE(plan.outcomes[0].hits, 2);
     QCOMPARE(notesOn(plan), std::vector<std::string>{"Rule 2 (drop a): it matches nothing"});
+}
+
+void PlanTest::aChainShowsEachOfSeveralMaps()
+{
+    // Past the keys that serve as examples, one stage stands for all the maps.
+    std::vector<int> numbers(100);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    const Plan plan = planOf(layers("a.#.w", numbers), "", R"({"rule": "map", "from": "a", "to": "b"},
+        {"rule": "map", "from": "absent", "to": "x"}, {"rule": "map", "from": "b", "to": "off", "enabled": false},
+        {"rule": "map", "from": "w", "to": "v"})");
+    QCOMPARE(chainLines(plan, *plan.targets.back().stage),
+             (std::vector<std::string>{"a.99.w  2", "↓ rule 1: map a → b", "b.99.w  2", "↓ rule 4: map w → v",
+                                       "b.99.v  2"}));
 }
 
 QTEST_GUILESS_MAIN(PlanTest)

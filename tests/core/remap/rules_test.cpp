@@ -1,6 +1,9 @@
+#include "core/io/text.h"
 #include "core/remap/funasr.h"
 #include "core/remap/rules_file.h"
 #include "tests/support/support.h"
+
+#include <random>
 
 using namespace ckptscope;
 using namespace ckptscope::test;
@@ -11,6 +14,7 @@ class RulesTest : public QObject {
 private slots:
     void rewrites_data();
     void rewrites();
+    void backtrackingAgreesWithARegularExpression();
     void otherSyntaxes();
     void mistakesInPatternsAreExplained();
     void version1ReadsAndWritesTheSame();
@@ -59,6 +63,37 @@ void RulesTest::rewrites()
     QCOMPARE(pattern->matches(key.toStdString()), result.has_value());
 }
 
+void RulesTest::backtrackingAgreesWithARegularExpression()
+{
+    // Long enough that the matcher starts to note where it has been.
+    const std::vector<std::array<const char*, 4>> twins{
+        {"^*a*b*ab*bbb(a|ab)$", "*-*-*-*", "^([^.]*)a([^.]*)b([^.]*)ab([^.]*)bbb(?:a|ab)$", R"(\1-\2-\3-\4)"},
+        {"^**.a.**.b.**.ab.**.bab$", "x.**.**.**.**",
+         R"(^((?:[^.]*\.)*)a\.((?:[^.]*\.)*)b\.((?:[^.]*\.)*)ab\.((?:[^.]*\.)*)bab$)", R"(x.\1\2\3\4)"}};
+    std::mt19937 random(1);
+    for (const auto& [from, to, expression, replacement] : twins) {
+        const auto ours = compilePattern(Syntax::Segments, from, to);
+        const auto theirs = compilePattern(Syntax::Regex, expression, replacement);
+        const bool hasDots = contains(from, ".");
+        int matches = 0;
+        for (int trial = 0; trial < 300; ++trial) {
+            std::string key;
+            for (int i = 0; i < 120; ++i) {
+                key += hasDots ? "b." : "b";
+                key += i > 30 ? "" : std::array{"a", "b", "ab"}[random() % 3] + std::string(hasDots ? "." : "");
+            }
+            key += std::array{"a", "bab", "c"}[random() % 3];
+            auto expected = theirs->rewrite(key);
+            if (expected && expected->ends_with('.')) {
+                expected->pop_back();
+            }
+            QCOMPARE(ours->rewrite(key), expected);
+            matches += expected ? 1 : 0;
+        }
+        QVERIFY(matches > 50 && matches < 250);
+    }
+}
+
 void RulesTest::otherSyntaxes()
 {
     QCOMPARE(compilePattern(Syntax::Regex, R"(b(\d)_)", R"(b.\1.)")->rewrite("b1_w").value(), "b.1.w");
@@ -103,6 +138,9 @@ void RulesTest::aRulesFileIsNeverHalfRead()
                  rulesOf(R"({"rule": "drop", "keys": "a"}, {"rule": "map", "from": "a", "to": "b", "replce": true})"));
     VERIFY_ERROR(ErrorKind::BadRules, "no rule \"rename\"", rulesOf(R"({"rule": "rename"})"));
     VERIFY_ERROR(ErrorKind::BadRules, "\"to\"", rulesOf(R"({"rule": "map", "from": "a"})"));
+    VERIFY_ERROR(ErrorKind::BadRules, "line 2: the version",
+                 readRules(*memorySource("r", "{\n"
+                                              R"("version": "1", "rules": []})")));
     VERIFY_ERROR(ErrorKind::BadRules, "newer", readRules(*memorySource("r", R"({"version": 2, "rules": []})")));
 }
 

@@ -20,6 +20,7 @@ private slots:
     void aBoxOfAReshapedTensorHasTheRightElements();
     void tilesAndSlicesReadAsTheWhole();
     void piecesMustTileTheirTensor();
+    void everyOverlapIsFound();
     void aCopyMayBeRoundedEitherWay();
     void aViewMustStayInsideItsStorage();
     void onlyFiniteValuesCountAsOverflows();
@@ -107,6 +108,42 @@ void TensorTest::piecesMustTileTheirTensor()
              "it has a hole: its pieces hold 2 of 4 elements");
     QVERIFY(assembled(DType::F32, {1, 4}, {{{0, 0}, half}, {{0, 1}, half}})->reason().ends_with("overlap"));
     QVERIFY(assembled(DType::F32, {1, 4}, {{{0, 0}, half}, {{0, 3}, half}})->reason().ends_with("outside it"));
+}
+
+void TensorTest::everyOverlapIsFound()
+{
+    constexpr int64_t side = 4;
+    std::mt19937 random(1);
+    const auto pieceAt = [](Shape start, Shape size) {
+        return Piece{std::move(start), absentTensor(DType::F32, std::move(size), Presence::NamesOnly, {})};
+    };
+    for (int trial = 0; trial < 3000; ++trial) {
+        std::vector<Piece> pieces;
+        std::vector<int> covers(side * side * side);
+        for (size_t count = 2 + random() % 4; count > 0; --count) {
+            Box box;
+            for (int dim = 0; dim < 3; ++dim) {
+                box.size.push_back(1 + static_cast<int64_t>(random() % 2));
+                box.start.push_back(static_cast<int64_t>(random() % (side - 1)));
+            }
+            forEachRun({side, side, side}, box, [&](int64_t first, int64_t length) {
+                std::ranges::for_each(std::span(covers).subspan(first, length), [](int& each) { ++each; });
+            });
+            pieces.push_back(pieceAt(box.start, box.size));
+        }
+        QCOMPARE(assembled(DType::F32, {side, side, side}, pieces)->reason().ends_with("overlap"),
+                 std::ranges::max(covers) > 1);
+    }
+
+    // Any number of columns is a grid. Beside a piece of another height they are not.
+    constexpr int64_t many = 300'000;
+    std::vector<Piece> columns;
+    for (int64_t column = 0; column < many; ++column) {
+        columns.push_back(pieceAt({0, column}, {2, 1}));
+    }
+    QVERIFY(assembled(DType::F32, {2, many}, columns)->presence() == Presence::NamesOnly);
+    columns[0] = pieceAt({0, 0}, {1, 1});
+    QVERIFY(QString::fromStdString(assembled(DType::F32, {2, many}, columns)->reason()).contains("lie on no grid"));
 }
 
 void TensorTest::aCopyMayBeRoundedEitherWay()

@@ -1,0 +1,83 @@
+#include "core/export/file_writer.h"
+
+#include "core/io/checked.h"
+#include "core/io/error.h"
+#include "core/io/text.h"
+
+#include <fmt/format.h>
+
+namespace ckptscope {
+
+FileWriter::FileWriter(bool roundToBf16, std::stop_token stop, std::function<void(int64_t)> written)
+    : m_roundToBf16(roundToBf16),
+      m_work{.stop = std::move(stop)},
+      m_written(std::move(written)),
+      m_converters(m_work.threads)
+{
+}
+
+void FileWriter::write(const FileLayout& layout, const OutputFile& file)
+{
+    std::vector<Slicing> slicings;
+    std::vector<std::vector<SlabResult>> results;
+    for (const auto& [output, offset] : layout.placements) {
+        slicings.push_back({output.tensor->count(), slabLengthOf(*output.tensor, m_work.threads)});
+        results.emplace_back(dividedUp(slicings.back().count, slicings.back().slabLength));
+    }
+    forEachSlab(slicings, m_work, [&](const Slab& slab, unsigned thread) {
+        const auto& [output, offset] = layout.placements[slab.item];
+        const auto [bytes, overflows] = read(output, slab, m_converters[thread]);
+        results[slab.item][slab.first / slicings[slab.item].slabLength] = {layout.needsCrcs ? crc32Of(bytes) : 0,
+                                                                           std::ssize(bytes), overflows};
+        file.write(offset + slab.first * sizeOf(output.dtype), bytes);
+        m_written(std::ssize(bytes));
+    });
+
+    std::vector<uint32_t> crcs(results.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+        int64_t overflows = 0;
+        for (const SlabResult& slab : results[i]) {
+            crcs[i] = layout.needsCrcs ? combineCrc32(crcs[i], slab.crc, slab.bytes) : 0;
+            overflows += slab.overflows;
+        }
+        noteOverflows(layout.placements[i].output, overflows);
+    }
+    for (const Blob& blob : layout.framing(crcs)) {
+        file.write(blob.offset, std::as_bytes(std::span(blob.bytes)));
+    }
+}
+
+SlabConverter::Slab FileWriter::read(const OutputTensor& output, const Slab& slab, SlabConverter& converter) const
+{
+    try {
+        return converter.read(*output.tensor, slab.first, slab.count, output.dtype,
+                              m_roundToBf16 && !isExtraState(output.key));
+    } catch (const Error& error) {
+        const auto files = provenanceOf(*output.tensor).files;
+        throw Error(error.kind(), error.file(), fmt::format("while reading '{}': {}", output.key, error.cause()),
+                    error.wayOut())
+            .in(files.empty() ? "" : *files.begin());
+    }
+}
+
+void FileWriter::noteOverflows(const OutputTensor& output, int64_t count)
+{
+    if (count > 0) {
+        Overflow& overflow = m_overflows[m_roundToBf16 && output.dtype == DType::F32 ? DType::BF16 : output.dtype];
+        overflow.values += count;
+        overflow.keys.push_back(output.key);
+    }
+}
+
+std::vector<std::string> FileWriter::warnings() const
+{
+    std::vector<std::string> warnings;
+    for (const auto& [dtype, overflow] : m_overflows) {
+        const char* name = dtype == DType::F16 ? "fp16" : dtype == DType::F32 ? "fp32" : "bf16";
+        warnings.push_back(fmt::format("{} overflowed {} and became infinite, in {}", counted(overflow.values, "value"),
+                                       name, listSome(overflow.keys)));
+    }
+    return warnings;
+}
+
+} // namespace ckptscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/export/layout.h"
+#include "core/io/atomic_output.h"
+#include "core/tensor/convert.h"
+#include "core/values/slabs.h"
+
+#include <map>
+
+namespace ckptscope {
+
+/// Fills the files of one export, each from its layout and on all threads.
+class FileWriter {
+public:
+    /// `written` gets the size of each slab, from the writing threads.
+    FileWriter(bool roundToBf16, std::stop_token stop, std::function<void(int64_t)> written);
+
+    void write(const FileLayout& layout, const OutputFile& file);
+    /// Of the values that have overflowed so far.
+    std::vector<std::string> warnings() const;
+
+private:
+    struct SlabResult {
+        uint32_t crc = 0;
+        int64_t bytes = 0;
+        int64_t overflows = 0;
+    };
+    struct Overflow {
+        int64_t values = 0;
+        std::vector<std::string> keys;
+    };
+
+    SlabConverter::Slab read(const OutputTensor& output, const Slab& slab, SlabConverter& converter) const;
+    void noteOverflows(const OutputTensor& output, int64_t count);
+
+    bool m_roundToBf16;
+    Work m_work;
+    std::function<void(int64_t)> m_written;
+    std::vector<SlabConverter> m_converters;
+    std::map<DType, Overflow> m_overflows;
+};
+
+} // namespace ckptscope

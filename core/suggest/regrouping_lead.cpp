@@ -1,0 +1,70 @@
+#include "core/suggest/regrouping_lead.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace ckptscope::suggest {
+namespace {
+
+/// As many groups as there are key-value heads, which a config gives or the usual head sizes suggest.
+void addGroupedOption(Lead& lead, Link link, const Recipe& keys, std::string_view name,
+                      const std::optional<HeadCounts>& counts)
+{
+    const int64_t rows = keys.shape().empty() ? 0 : keys.shape()[0];
+    link.groups = counts ? counts->keyValueHeads : rows % 128 == 0 ? rows / 128 : rows % 64 == 0 ? rows / 64 : 0;
+    Option grouped{{counts ? "Head by head, in the config's number of groups"
+                           : "Head by head; check the number of groups, which is a guess"},
+                   {link}};
+    grouped.fix.needsEditing = !counts;
+    if (link.groups < 2 || rows % link.groups != 0) {
+        grouped.links[0].groups = 1;
+        lead.options.push_back(std::move(grouped));
+    } else {
+        lead.options.insert(Lexicon::get().interleaved.contains(name) ? lead.options.begin() : lead.options.end(),
+                            std::move(grouped));
+    }
+}
+
+} // namespace
+
+Lead regroupingLead(const Match& match, const Link& link, const Outline& side, const std::optional<HeadCounts>& counts)
+{
+    const bool splits = link.items.size() == 1;
+    const Unit& whole = splits ? match.from : match.to;
+    const Unit& several = splits ? match.to : match.from;
+    const std::string_view name = lastSegment(whole.path);
+    const char* verb = splits ? "Split" : "Join";
+    if (link.parts == 1) {
+        return {Cause::Stacked,
+                match.isClear ? Confidence::Certain : Confidence::Question,
+                fmt::format("The {} keeps the numbered {} tensors stacked in one, {}", splits ? "checkpoint" : "model",
+                            lastSegment(side.modules()[several.modules[0]].path), name),
+                {{{splits ? "Unstack" : "Stack"}, {link}}}};
+    }
+    std::vector<std::string_view> parts;
+    for (size_t i = 0; i < several.modules.size(); i += several.modules.size() / link.parts) {
+        parts.push_back(lastSegment(side.modules()[several.modules[i]].path));
+    }
+    Lead lead{Cause::Fused, Confidence::Question,
+              fmt::format("'{}' is {} in one{}", name, fmt::join(parts, ", "), link.isStacked ? " stack" : "")};
+    lead.options.push_back({{fmt::format("{} as {}", verb, fmt::join(parts, ", "))}, {link}});
+    if (link.parts == 3 && several.meaning.has("q") && !link.isStacked) {
+        lead.why += ", and the files cannot say whether they follow each other or alternate head by head";
+        addGroupedOption(lead, link, side.mainTensorOf(side.modules()[several.modules[1]]), name, counts);
+    } else if (link.parts == 2 && !(match.isClear && whole.meaning.has("gate") && whole.meaning.has("up"))) {
+        lead.why += ", and the files cannot say which comes first";
+        Link swapped = link;
+        std::vector<size_t>& keys = splits ? swapped.targets : swapped.items;
+        std::ranges::rotate(keys, keys.begin() + std::ssize(keys) / 2);
+        lead.options.push_back({{fmt::format("{} as {}, {}", verb, parts[1], parts[0])}, {swapped}});
+    } else if (link.parts == 2) {
+        lead.confidence = Confidence::Certain;
+    } else {
+        lead.why += ", as their sizes add up, but the files cannot say in which order";
+    }
+    return lead;
+}
+
+} // namespace ckptscope::suggest
