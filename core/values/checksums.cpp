@@ -161,7 +161,7 @@ private:
 
     void addSlab(Member& member, const Slab& slab, std::vector<std::byte>& buffer)
     {
-        buffer.resize(slabBytes);
+        buffer.resize(std::max<size_t>(buffer.size(), slab.count));
         const auto bytes = std::span(buffer).first(slab.count);
         try {
             member.bytes->read(slab.first, bytes);
