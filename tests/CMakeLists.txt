@@ -56,6 +56,8 @@ endforeach()
 add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/exercise.cpp)
 target_link_libraries(fuzz_targets PUBLIC ckptscope_core PRIVATE deps::re2)
 target_compile_definitions(fuzz_targets PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The linker takes these copies of shared templates over core's, so at -O0 they would slow every reader down.
+target_compile_options(fuzz_targets PRIVATE -O1)
 target_link_libraries(sweep_test PRIVATE fuzz_targets)
 # Compiled everywhere, so that it is linted and cannot rot.
 add_library(fuzz_entry OBJECT fuzz/fuzzer.cpp)
