@@ -25,11 +25,6 @@ Segments escapedSegments(std::string_view path)
     return segments;
 }
 
-std::string joined(std::span<const std::string> segments)
-{
-    return fmt::format("{}", fmt::join(segments, "."));
-}
-
 bool isNumber(const std::string& segment)
 {
     return parseNatural(segment).has_value();
@@ -262,6 +257,11 @@ std::optional<MapRule> mapOfLayers(const std::vector<std::string>& paths, const 
         replacement[target++->first] = shift == 0 ? name : fmt::format("{}{:+}}}", opening, shift);
     }
     return MapRule{"^" + joined(pattern) + (areKeys ? "$" : ""), joined(replacement)};
+}
+
+std::string joined(std::span<const std::string> segments)
+{
+    return fmt::format("{}", fmt::join(segments, "."));
 }
 
 std::string exactPattern(std::string_view path, bool isKey)

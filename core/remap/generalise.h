@@ -2,6 +2,8 @@
 
 #include "core/remap/rule.h"
 
+#include <span>
+
 /// From one example of a rename to the patterns that could have been meant.
 namespace ckptscope {
 
@@ -31,6 +33,8 @@ std::string shortestPattern(std::string_view path, bool isKey, const std::vector
 std::optional<MapRule> mapOfLayers(const std::vector<std::string>& paths, const std::vector<std::string>& targets,
                                    bool areKeys);
 
+/// The path that has these segments.
+std::string joined(std::span<const std::string> segments);
 /// The pattern for exactly this key, or for this scope and all below it.
 std::string exactPattern(std::string_view path, bool isKey);
 /// The same in every layer: each numbered segment matches any number.

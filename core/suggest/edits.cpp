@@ -1,6 +1,7 @@
 #include "core/suggest/edits.h"
 
 #include "core/io/text.h"
+#include "core/remap/generalise.h"
 #include "core/tensor/fold.h"
 
 #include <fmt/format.h>
@@ -35,11 +36,6 @@ Path pathOf(std::string_view key)
         path.push_back({segment.substr(0, segment.size() - (number ? digits.size() : 0)), number});
     }
     return path;
-}
-
-std::string joined(const std::vector<std::string>& segments)
-{
-    return fmt::format("{}", fmt::join(segments, "."));
 }
 
 /// Calls the indices i, j and k, in the order in which they come.

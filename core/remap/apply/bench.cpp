@@ -50,6 +50,15 @@ RuleResults Bench::finish()
     return std::move(m_results);
 }
 
+std::unordered_multimap<std::string_view, const Item*> Bench::itemsByKey() const
+{
+    std::unordered_multimap<std::string_view, const Item*> byKey;
+    for (const Item& item : m_results.items) {
+        byKey.emplace(item.key, &item);
+    }
+    return byKey;
+}
+
 std::vector<Item> Bench::originals() const
 {
     std::vector<Item> items;

@@ -19,6 +19,8 @@ public:
     RuleResults finish();
 
     std::vector<Item>& items() { return m_results.items; }
+    /// Holds until the items change. Keys in conflict have several.
+    std::unordered_multimap<std::string_view, const Item*> itemsByKey() const;
     RuleOutcome& outcome() { return m_results.outcomes[m_rule]; }
     /// The checkpoint's weights as saved.
     std::vector<Item> originals() const;

@@ -97,10 +97,7 @@ private:
 std::vector<Scaled> findScaled(Bench& bench, std::unordered_set<const Item*>& activationScales)
 {
     std::vector<Item>& items = bench.items();
-    std::unordered_multimap<std::string_view, const Item*> byKey;
-    for (const Item& item : items) {
-        byKey.emplace(item.key, &item);
-    }
+    const auto byKey = bench.itemsByKey();
     const auto collect = [&byKey](std::initializer_list<std::string> keys) {
         std::vector<const Item*> found;
         for (const std::string& key : keys) {

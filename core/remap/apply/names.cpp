@@ -13,10 +13,7 @@ namespace {
 void pullIntoModel(const ScopeMapRule& rule, Bench& bench)
 {
     std::vector<Item>& items = bench.items();
-    std::unordered_multimap<std::string_view, const Item*> byKey;
-    for (const Item& item : items) {
-        byKey.emplace(item.key, &item);
-    }
+    const auto byKey = bench.itemsByKey();
     std::vector<Item> pulled;
     for (const NamedTensor& wanted : *bench.modelKeys()) {
         std::string source = wanted.key;
