@@ -56,6 +56,7 @@ int runExport(const ExportArguments& arguments)
     const ExportJob job = prepareExport(plan, options);
     if (arguments.dryRun) {
         verifySources(job);
+        ReplacedWeights(options).requireUnchanged();
     }
     const ExportResult result =
         arguments.dryRun ? ExportResult{.skipped = options.ifExists == IfExists::Skip && outputExists(options)}

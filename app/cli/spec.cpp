@@ -13,6 +13,8 @@
 namespace ckptscope::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 void describeCheckpoint(const SpecArguments& arguments)
 {
     const CheckpointPtr checkpoint = arguments.checkpoint.open();
@@ -22,7 +24,7 @@ void describeCheckpoint(const SpecArguments& arguments)
     }
     const std::string text = specText(*checkpoint);
     if (arguments.output) {
-        const std::filesystem::path output = *arguments.output;
+        const fs::path output = *arguments.output;
         refuseOverwritingInput(output, inputsOf(Plan{checkpoint}, {}));
         requireFree(output, arguments.force);
         writeFileAtomically(output, text, arguments.force);
@@ -34,20 +36,33 @@ void describeCheckpoint(const SpecArguments& arguments)
     std::ranges::for_each(checkpoint->warnings(), printWarning);
 }
 
+/// The code or config that is named, and the weights beside a config. Which modules Python will import is not known, so
+/// any Python file counts.
+std::vector<fs::path> inputsOfPython(const std::string& target, const fs::path& output)
+{
+    const std::string name = output.filename();
+    const bool isWeights = name.ends_with(".safetensors") || name.ends_with(".index.json") ||
+                           (name.ends_with(".bin") && contains(name, "_model"));
+    std::error_code ignored;
+    const fs::path config = fs::is_directory(target, ignored) ? fs::path(target) / "config.json" : fs::path(target);
+    std::vector<fs::path> inputs{config, split(target, ':')[0]};
+    if (output.extension() == ".py") {
+        inputs.push_back(output);
+    } else if (fs::exists(config, ignored) && isWeights) {
+        inputs.push_back(config.parent_path() / name);
+    }
+    std::erase_if(inputs, [&ignored](const fs::path& input) { return !is_regular_file(input, ignored); });
+    return inputs;
+}
+
 void describeFromPython(const SpecArguments& arguments)
 {
     if (!arguments.output) {
         throw Error(ErrorKind::BadArgument, {}, "--python needs a file to write",
                     arguments.python.withValues ? "Add -o model.pt" : "Add -o model.json");
     }
-    const std::filesystem::path output = *arguments.output;
-    const std::filesystem::path target = arguments.python.target;
-    for (const std::filesystem::path& input :
-         {target, target / "config.json", std::filesystem::path(split(arguments.python.target, ':')[0])}) {
-        if (std::error_code ignored; is_regular_file(input, ignored)) {
-            refuseOverwritingInput(output, {input});
-        }
-    }
+    const fs::path output = *arguments.output;
+    refuseOverwritingInput(output, inputsOfPython(arguments.python.target, output));
     requireFree(output, arguments.force);
     try {
         const Interruption interruption;

@@ -52,7 +52,7 @@ QString FileCommands::startFolder(Side side) const
             }
         }
     }
-    return {};
+    return QDir::currentPath();
 }
 
 void FileCommands::open(Side side)

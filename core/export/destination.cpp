@@ -18,9 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void refuseForeignFiles(const fs::path& target)
+void refuseToLose(const fs::path& target, const std::vector<std::string>& foreign)
 {
-    if (const std::vector<std::string> foreign = foreignEntries(*locate(target).folder); !foreign.empty()) {
+    if (!foreign.empty()) {
         throw Error(
             ErrorKind::Refused, target,
             fmt::format(
@@ -47,6 +47,21 @@ bool liesAround(const fs::path& target, const fs::path& input)
            std::ranges::any_of(std::array{".", "..", "../.."}, [&](const char* up) {
                return fs::equivalent(folderOf(input) / up, folderOf(target), ignored);
            });
+}
+
+/// An earlier export beside the steps may be listed as one too, such as "step9-fp32.pt", and may be replaced.
+bool isTrainersOwn(const Step& step, const std::string& chosen)
+{
+    if (step.location.file.empty()) {
+        return !step.location.folder->hasFile(manifestName);
+    }
+    static const RE2 lightning(R"((last|epoch=\d+-step=\d+)(-v\d+)?\.ckpt)");
+    static const RE2 numbers(R"(\d+(\.\d+)*)");
+    const auto pattern = [](std::string name) {
+        RE2::GlobalReplace(&name, numbers, "0");
+        return name;
+    };
+    return RE2::FullMatch(step.name, lightning) || pattern(step.name) == pattern(chosen);
 }
 
 } // namespace
@@ -84,9 +99,11 @@ std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
         for (const SourcePtr& file : checkpoint->contents().files) {
             inputs.emplace_back(file->name());
         }
-        for (const Step& step : checkpoint->contents().steps.all) {
-            if (step.location.file.empty() && !step.location.folder->hasFile(manifestName)) {
-                inputs.push_back(fs::path(step.location.path()) / ".");
+        const StepSelection& steps = checkpoint->contents().steps;
+        for (const Step& step : steps.all) {
+            if (isTrainersOwn(step, steps.chosen)) {
+                const fs::path path = step.location.path();
+                inputs.push_back(step.location.file.empty() ? path / "." : path);
             }
         }
     }
@@ -139,11 +156,29 @@ void checkDestination(const ExportOptions& options, const std::vector<fs::path>&
                     fmt::format("it exists and is not a {}", wantFolder ? "folder" : "file"), "Choose another name");
     }
     if (fs::is_directory(status)) {
-        refuseForeignFiles(target);
+        refuseToLose(target, foreignEntries(*locate(target).folder));
     }
     if (outputExists(options) && options.ifExists != IfExists::Replace) {
         throw Error(ErrorKind::Refused, target, "it already exists",
                     "Choose another name, replace it with --force, or leave it with --skip-existing");
+    }
+}
+
+ReplacedWeights::ReplacedWeights(const ExportOptions& options)
+    : m_target(options.ifExists == IfExists::Replace ? targetOf(options) : fs::path())
+{
+}
+
+void ReplacedWeights::requireUnchanged(const std::stop_token& stop)
+{
+    decltype(m_checked) times;
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(m_target, ignored)) {
+        times[entry.path()] = entry.last_write_time(ignored);
+    }
+    if (!times.empty() && times != m_checked) {
+        refuseToLose(m_target, changedWeights(*locate(m_target).folder, {.stop = stop}));
+        m_checked = std::move(times);
     }
 }
 

@@ -53,10 +53,16 @@ std::vector<std::string> writeDraft(const ExportJob& job, const std::filesystem:
             progress(done += bytes, total);
         }
     });
+    std::vector<uint32_t> dataCrcs;
     for (const FileLayout& layout : job.files) {
         OutputFile file =
             layout.name.empty() ? OutputFile(draft, target) : OutputFile(draft / layout.name, target / layout.name);
-        writer.write(layout, file);
+        if (layout.name == manifestName) {
+            const std::vector listed(job.files.begin(), job.files.begin() + std::ssize(dataCrcs));
+            writer.write(layoutPlainFile(layout.name, manifestText(listed, dataCrcs)), file);
+        } else {
+            dataCrcs.push_back(writer.write(layout, file));
+        }
         file.close(job.options.sync);
     }
     return writer.warnings();
@@ -120,6 +126,8 @@ ExportResult runExport(const ExportJob& job, const ExportProgress& progress, con
     checkDestination(job.options, job.inputs);
     checkFreeSpace(target, job.totalBytes());
     verifySources(job, stop);
+    ReplacedWeights replaced(job.options);
+    replaced.requireUnchanged(stop);
 
     AtomicOutput output(target);
     std::vector<std::string> warnings = writeDraft(job, output.draft(), progress, stop);
@@ -127,6 +135,7 @@ ExportResult runExport(const ExportJob& job, const ExportProgress& progress, con
         throw Cancelled();
     }
     checkDestination(job.options, job.inputs); // again, since files may have appeared in the meantime
+    replaced.requireUnchanged(stop);
     output.commit(job.options.ifExists == IfExists::Replace || is_directory(target), job.options.sync);
     return {.warnings = std::move(warnings)};
 }

@@ -16,7 +16,7 @@ FileWriter::FileWriter(bool roundToBf16, std::stop_token stop, std::function<voi
 {
 }
 
-void FileWriter::write(const FileLayout& layout, const OutputFile& file)
+uint32_t FileWriter::write(const FileLayout& layout, const OutputFile& file)
 {
     std::vector<Slicing> slicings;
     std::vector<std::vector<SlabResult>> results;
@@ -34,22 +34,26 @@ void FileWriter::write(const FileLayout& layout, const OutputFile& file)
     });
 
     std::vector<uint32_t> crcs(results.size());
+    uint32_t dataCrc = 0;
     for (size_t i = 0; i < results.size(); ++i) {
         int64_t overflows = 0;
         for (const SlabResult& slab : results[i]) {
             crcs[i] = layout.needsCrcs ? combineCrc32(crcs[i], slab.crc, slab.bytes) : 0;
             overflows += slab.overflows;
         }
+        dataCrc = layout.needsCrcs ? combineCrc32(dataCrc, crcs[i], layout.placements[i].output.byteSize()) : 0;
         noteOverflows(layout.placements[i].output, overflows);
     }
     for (const Blob& blob : layout.framing(crcs)) {
         file.write(blob.offset, std::as_bytes(std::span(blob.bytes)));
     }
+    return dataCrc;
 }
 
 SlabConverter::Slab FileWriter::read(const OutputTensor& output, const Slab& slab, SlabConverter& converter) const
 {
     try {
+        const CrcAudit::Listening listening(*m_audit);
         return converter.read(*output.tensor, slab.first, slab.count, output.dtype,
                               m_roundToBf16 && !isExtraState(output.key));
     } catch (const Error& error) {
@@ -72,6 +76,11 @@ void FileWriter::noteOverflows(const OutputTensor& output, int64_t count)
 std::vector<std::string> FileWriter::warnings() const
 {
     std::vector<std::string> warnings;
+    if (const std::set<std::string> damaged = m_audit->damagedFiles(); !damaged.empty()) {
+        warnings.push_back(fmt::format("Some weights may be wrong: the bytes of {} do not match their CRC, so they "
+                                       "changed after saving. `ckptscope check` names the tensors",
+                                       listSome(std::vector(damaged.begin(), damaged.end()), 3)));
+    }
     for (const auto& [dtype, overflow] : m_overflows) {
         const char* name = dtype == DType::F16 ? "fp16" : dtype == DType::F32 ? "fp32" : "bf16";
         warnings.push_back(fmt::format("{} overflowed {} and became infinite, in {}", counted(overflow.values, "value"),

@@ -2,6 +2,7 @@
 
 #include "core/export/layout.h"
 #include "core/io/atomic_output.h"
+#include "core/io/crc_audit.h"
 #include "core/tensor/convert.h"
 #include "core/values/slabs.h"
 
@@ -15,8 +16,9 @@ public:
     /// `written` gets the size of each slab, from the writing threads.
     FileWriter(bool roundToBf16, std::stop_token stop, std::function<void(int64_t)> written);
 
-    void write(const FileLayout& layout, const OutputFile& file);
-    /// Of the values that have overflowed so far.
+    /// Returns the CRC-32 of its tensor data, if the layout needs CRCs.
+    uint32_t write(const FileLayout& layout, const OutputFile& file);
+    /// Of the values that have overflowed so far, and of sources that do not match their CRCs.
     std::vector<std::string> warnings() const;
 
 private:
@@ -38,6 +40,7 @@ private:
     std::function<void(int64_t)> m_written;
     std::vector<SlabConverter> m_converters;
     std::map<DType, Overflow> m_overflows;
+    std::unique_ptr<CrcAudit> m_audit = std::make_unique<CrcAudit>();
 };
 
 } // namespace ckptscope

@@ -196,6 +196,9 @@ std::vector<FileLayout> layoutFolder(const Plan& plan, Selection& selection, int
         files);
     companions.copyKind(R"(\w*processor_config\.json)", files);
 
+    for (FileLayout& file : files) {
+        file.needsCrcs = true; // for the manifest
+    }
     files.push_back(layoutPlainFile(std::string(manifestName), manifestText(files)));
     return files;
 }

@@ -1,11 +1,43 @@
 #include "core/export/manifest.h"
 
+#include "core/io/checked.h"
 #include "core/io/json.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace ckptscope {
 namespace {
+
+constexpr const char* unknownCrc = "--------";
+
+std::string crcText(uint32_t crc)
+{
+    return fmt::format("{:08x}", crc);
+}
+
+Json manifestOf(const Folder& folder)
+{
+    return folder.hasFile(manifestName) ? readJson(*folder.open(manifestName)) : Json();
+}
+
+uint32_t checksumOf(const ByteSource& data, const Work& work)
+{
+    constexpr int64_t slabBytes = int64_t{1} << 20;
+    std::vector<uint32_t> slabs(dividedUp(data.size(), slabBytes));
+    std::vector<std::vector<std::byte>> buffers(work.threads);
+    forEachSlab({{data.size(), slabBytes}}, work, [&](const Slab& slab, unsigned thread) {
+        buffers[thread].resize(slab.count);
+        data.read(slab.first, buffers[thread]);
+        slabs[slab.first / slabBytes] = crc32Of(buffers[thread]);
+    });
+    uint32_t crc = 0;
+    for (int64_t at = 0; at < data.size(); at += slabBytes) {
+        crc = combineCrc32(crc, slabs[at / slabBytes], std::min(slabBytes, data.size() - at));
+    }
+    return crc;
+}
 
 /// The CRC-32 of a file's front, which for weights is their header. Times would not survive a copy of the folder.
 uint32_t checksumOf(const std::string& front)
@@ -31,21 +63,25 @@ std::string manifestText(const std::vector<std::string>& fileNames)
     return formatJson({{"files", fileNames}}, 2);
 }
 
-std::string manifestText(const std::vector<FileLayout>& files)
+std::string manifestText(const std::vector<FileLayout>& files, std::span<const uint32_t> dataCrcs)
 {
     Json names = Json::array();
     Json records = Json::object();
     for (const FileLayout& file : files) {
         const std::string front = file.framing({}).front().bytes;
+        Json record{{"bytes", file.size}, {"front", front.size()}, {"crc32", checksumOf(front)}};
+        if (!file.placements.empty()) {
+            record["data_crc32"] = dataCrcs.empty() ? unknownCrc : crcText(dataCrcs[names.size()]);
+        }
         names.push_back(file.name);
-        appendMember(records, file.name, {{"bytes", file.size}, {"front", front.size()}, {"crc32", checksumOf(front)}});
+        appendMember(records, file.name, std::move(record));
     }
     return formatJson({{"files", names}, {"written", records}}, 2);
 }
 
 std::vector<std::string> foreignEntries(const Folder& folder)
 {
-    const Json manifest = folder.hasFile(manifestName) ? readJson(*folder.open(manifestName)) : Json();
+    const Json manifest = manifestOf(folder);
     const Json& ours = member(manifest, "files");
     std::vector<std::string> foreign = folder.list();
     std::erase_if(foreign, [&](const std::string& name) {
@@ -54,6 +90,24 @@ std::vector<std::string> foreignEntries(const Folder& folder)
                                          isAsWritten(folder, name, member(member(manifest, "written"), name))));
     });
     return foreign;
+}
+
+std::vector<std::string> changedWeights(const Folder& folder, const Work& work)
+{
+    const Json manifest = manifestOf(folder);
+    std::vector<std::string> changed = folder.list();
+    std::erase_if(changed, [&](const std::string& name) {
+        const Json& record = member(member(manifest, "written"), name);
+        const Json& crc = member(record, "data_crc32");
+        const Json& front = member(record, "front");
+        if (!crc.is_string() || crc == unknownCrc || !front.is_number_unsigned()) {
+            return true;
+        }
+        const SourcePtr file = folder.open(name);
+        const auto start = static_cast<int64_t>(std::min<uint64_t>(front.get<uint64_t>(), file->size()));
+        return crc == crcText(checksumOf(*rangeSource(file, start, file->size() - start), work));
+    });
+    return changed;
 }
 
 } // namespace ckptscope

@@ -15,6 +15,17 @@
 namespace ckptscope {
 namespace {
 
+std::string wayPastUnreadable(const Target& target, const Checkpoint& checkpoint)
+{
+    if (target.reason.starts_with("rule ")) {
+        return "Correct that rule, or narrow its pattern";
+    }
+    const bool hasCopies = std::ranges::any_of(
+        checkpoint.contents().faults, [](const std::string& fault) { return contains(fault, "--no-masters"); });
+    return fmt::format("Fetch or save the checkpoint again, or {}",
+                       hasCopies ? "take the 16-bit weights with --no-masters" : "leave them out with a drop rule");
+}
+
 /// "2 missing (a, b); 1 wrong shape (c)".
 std::string listByStatus(const std::vector<const Target*>& targets)
 {
@@ -119,9 +130,7 @@ private:
             if (target.status == Status::Unreadable) {
                 refuse(fmt::format("{} cannot be read, first '{}': {}",
                                    counted(m_plan.keys[Status::Unreadable], "tensor"), target.key, target.reason),
-                       target.reason.starts_with("rule ")
-                           ? "Correct that rule, or narrow its pattern"
-                           : "Fetch or save the checkpoint again, or leave them out with a drop rule");
+                       wayPastUnreadable(target, *m_plan.checkpoint));
             }
             if (target.status == Status::Matched && target.tensor->presence() == Presence::NamesOnly) {
                 if (m_plan.checkpoint->hasValues()) {

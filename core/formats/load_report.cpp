@@ -96,6 +96,8 @@ public:
         readSingleLines();
         m_report.coversUnexpected = namesUnexpected || m_report.discardsMismatches || m_report.isFromTransformers ||
                                     contains(m_text, "key(s) in state_dict") || contains(m_text, "size mismatch for");
+        m_report.mayBeCut = contains(m_text, "key(s) in state_dict") &&
+                            RE2::PartialMatch(m_text, Regex(R"((?:,|state_dict:)\s*"[^"]*[^\s."]"\s*$)"));
 
         removeRepeats(m_report.missing, std::identity());
         removeRepeats(m_report.unexpected, std::identity());

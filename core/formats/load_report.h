@@ -23,6 +23,8 @@ struct LoadReport {
     bool discardsMismatches = false;
     /// transformers renames some keys before it compares them, and folds layer numbers in its table.
     bool isFromTransformers = false;
+    /// The text ends at a key, without the full stop with which PyTorch ends its lists.
+    bool mayBeCut = false;
 
     bool empty() const { return missing.empty() && unexpected.empty() && mismatches.empty(); }
 };

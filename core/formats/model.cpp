@@ -114,6 +114,10 @@ Keys doubtsAbout(const LoadReport& report, const SeenKeys& seen)
             fmt::format("The error names the checkpoint's keys {} '{}', so the model's are taken to be so too",
                         seen.added().empty() ? "without" : "with", seen.removed() + seen.added()));
     }
+    if (report.mayBeCut) {
+        doubts.emplace_back("The error may be cut off, as its last list lacks PyTorch's full stop. If so, the model "
+                            "here is wrong: paste the whole message");
+    }
     if (!report.coversUnexpected) {
         doubts.emplace_back(
             "The error says nothing of unexpected keys, so every key of the checkpoint counts as the model's");

@@ -115,6 +115,13 @@ std::string namesOf(const std::vector<Step>& steps)
     return names.empty() ? "none" : listSome(names, 10);
 }
 
+Error absentStep(const std::string& tracker, const std::string& name, const std::vector<Step>& steps)
+{
+    return {ErrorKind::NotFound, tracker,
+            name.empty() ? "it is empty, so it names no step" : fmt::format("it names '{}', which is absent", name),
+            "Choose another with --step: " + namesOf(steps)};
+}
+
 /// Megatron's tracker holds a number or "release". verl has the same file, with folders named global_step_N.
 std::optional<StepChoice> trackedIteration(const Folder& folder, const std::vector<Step>& steps,
                                            const std::string& prefix)
@@ -130,9 +137,8 @@ std::optional<StepChoice> trackedIteration(const Folder& folder, const std::vect
                       : step.name == prefix + *text;
     });
     if (found == steps.end()) {
-        throw Error(ErrorKind::NotFound, folder.pathOf(prefix + iterationTracker),
-                    fmt::format("it names '{}', which is absent", number ? fmt::format("iter_{:07}", *number) : *text),
-                    "Choose another with --step: " + namesOf(steps));
+        throw absentStep(folder.pathOf(prefix + iterationTracker), number ? fmt::format("iter_{:07}", *number) : *text,
+                         steps);
     }
     return StepChoice{*found, prefix + iterationTracker + " names it"};
 }
@@ -195,9 +201,7 @@ std::optional<StepChoice> trackedStep(const Folder& folder, const std::vector<St
         if (const auto tag = readTracker(folder, tracker)) {
             const auto found = std::ranges::find(steps, *tag, &Step::name);
             if (found == steps.end()) {
-                throw Error(ErrorKind::NotFound, folder.pathOf(tracker),
-                            fmt::format("it names '{}', which is absent", *tag),
-                            "Choose another with --step: " + namesOf(steps));
+                throw absentStep(folder.pathOf(tracker), *tag, steps);
             }
             return StepChoice{*found, fmt::format("the file '{}' names it", tracker)};
         }

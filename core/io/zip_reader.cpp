@@ -1,6 +1,7 @@
 #include "core/io/zip_reader.h"
 
 #include "core/io/checked.h"
+#include "core/io/crc_audit.h"
 #include "core/io/inflate.h"
 #include "core/io/lazy.h"
 #include "core/io/limits.h"
@@ -122,7 +123,14 @@ public:
     int64_t size() const override { return m_entry.size; }
 
 private:
-    void readInBounds(int64_t offset, std::span<std::byte> out) const override { m_bytes.get()->read(offset, out); }
+    void readInBounds(int64_t offset, std::span<std::byte> out) const override
+    {
+        const SourcePtr& bytes = m_bytes.get();
+        bytes->read(offset, out);
+        if (m_entry.method == zip::stored) { // inflating checks the CRC itself
+            CrcAudit::noteRead(m_archive, m_entry, bytes, offset, out);
+        }
+    }
 
     SourcePtr m_archive;
     ZipEntry m_entry;

@@ -33,7 +33,9 @@ Rules readRules(const ByteSource& source)
             fmt::format("Write the number {}, with no quotes", formatVersion));
     }
     if (version != formatVersion || !member(json, "rules").is_array()) {
-        throw Error(ErrorKind::BadRules, source.name(), "it is not a rules file",
+        throw Error(ErrorKind::BadRules, source.name(),
+                    member(json, "rules").is_array() ? R"(it is not a rules file, as it lacks "version")"
+                                                     : "it is not a rules file",
                     R"(One looks like {"version": 1, "rules": [{"rule": "map", "from": "blocks", "to": "layers"}]})");
     }
     Rules rules;

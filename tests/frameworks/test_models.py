@@ -82,6 +82,17 @@ class FromPython(Case):
         model.load_state_dict(self.export("bert", "--model", "model.pt", "--rule", prefix, "--fill", "model"))
         self.assert_same(model.bert.state_dict(), source.state_dict())
 
+    def test_neither_the_code_nor_the_weights_are_replaced(self):
+        bert_config(architectures=["BertModel"]).save_pretrained("bert")
+        Path("bert/pytorch_model.bin").write_text("trained")
+        for target, output in [
+            ("bert", "bert/pytorch_model.bin"),
+            ("bert/config.json", "bert/pytorch_model.bin"),
+            ("zoo.models:tied", "zoo/models.py"),
+        ]:
+            refusal = self.describe(target, "--values", "-o", output, "--force", expect=2)
+            self.assertIn("inputs are never written to", refusal.stderr)
+
     def test_a_config_cannot_name_any_other_code(self):
         bert_config(architectures=["pipeline"]).save_pretrained("bert")
         self.assertIn("no model class pipeline", self.describe("bert", "-o", "model.json", expect=2).stderr)

@@ -129,6 +129,29 @@ class Check(Case):
         self.assertIsNotNone(zipfile.ZipFile("a.pt").testzip())
         self.assertEqual(self.problems("a.pt"), [("checksum", ["b"])])
 
+    def export_warnings(self, source, *arguments):
+        return " ".join(self.report("export", source, "-o", "out.pt", "--force", "--no-sync", *arguments)["warnings"])
+
+    def test_export_warns_of_a_changed_bit_however_it_reads(self):
+        flat = torch.randn(3_000_000)
+        columns = '{"rule": "split", "from": "a", "to": ["b", "c"], "dim": 1}'
+        for state, arguments in [
+            ({"a": flat}, []),
+            ({"a": flat.view(1000, 3000).t()}, []),
+            ({"a": flat.view(10_000, 300)}, ["--rule", columns]),
+            ({"b": flat[2_000_000:-7], "a": flat[5:1_999_990], "again": flat[100:200]}, []),
+        ]:
+            with self.subTest(keys=list(state), arguments=arguments):
+                torch.save(state, "a.pt")
+                self.assertEqual(self.export_warnings("a.pt", *arguments), "")
+                self.flip(Path("a.pt"), 2_500_000)
+                self.assertIn("a.pt do not match their CRC", self.export_warnings("a.pt", *arguments))
+
+    def test_export_is_silent_on_damage_to_what_it_leaves_behind(self):
+        torch.save({"a": torch.randn(9), "b": torch.randn(700_000)}, "a.pt")
+        self.flip(Path("a.pt"), 2_500_000)
+        self.assertEqual(self.export_warnings("a.pt", "--rule", '{"rule": "drop", "keys": "b"}'), "")
+
     @unittest.skipUnless(TORCH_2, "needs PyTorch 2")
     def test_dcp_has_a_crc_in_each_item(self):
         import torch.distributed.checkpoint as dcp
@@ -138,6 +161,7 @@ class Check(Case):
         data = next(Path("dcp").glob("*.distcp"))
         self.flip(data, 200_000)
         self.assertEqual(self.problems("dcp"), [("checksum", ["b"])])
+        self.assertIn(f"{data.name} do not match their CRC", self.export_warnings("dcp"))
         data.write_bytes(data.read_bytes()[:100_000])
         self.assertEqual(self.problems("dcp")[0][0], "file")
         data.unlink()

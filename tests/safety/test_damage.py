@@ -12,6 +12,15 @@ class Damage(Sandbox):
         (run / "latest").write_bytes(bytes(2))
         self.refuses(r"\\x00\\x00'.*--step", "ls", run)
 
+    def test_a_lost_optimizer_file_leaves_the_copies(self):
+        run = self.take("deepspeed-zero2-bf16-latest")
+        for path in run.glob("*/*rank_1_*_optim_states.pt"):
+            path.write_bytes(path.read_bytes()[:500])
+        self.refuses("--no-masters", "export", run, "-o", "out.pt")
+        self.succeeds("export", run, "-o", "out.pt", "--no-masters")
+        (run / "latest").write_text("\n")
+        self.refuses("latest: it is empty", "ls", run)
+
     def test_a_wrong_count_of_experts_loses_none(self):
         run = self.take("megatron-legacy-moe-tp2-ep2-release")
         for path in run.rglob("*.pt"):

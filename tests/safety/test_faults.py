@@ -1,6 +1,7 @@
 """An export on a failing disk: the inputs stay, the target is the old or the whole new one, and nothing is left."""
 
 import itertools
+import json
 import os
 import resource
 import shutil
@@ -141,6 +142,33 @@ class Faults(Sandbox):
         self.prepare("sharded-llama-by-folder", "out/x", True)
         Path("out/x/config.json").write_bytes(self.new["config.json"].replace(b"llama", b"lxama"))
         self.refuses("changed since .config.json", *self.export)
+
+    def test_a_folder_keeps_weights_that_were_trained_in_place(self):
+        self.prepare("sharded-llama-by-folder", "out/x", True)
+        shard = next(Path("out/x").glob("*.safetensors"))
+        trained = self.new[shard.name][:-1] + bytes([self.new[shard.name][-1] ^ 1])
+        Path("trained").write_bytes(trained)
+        self.refuses(f"changed since .{shard.name}", *self.export, fail=f"write 1 cp trained {shard}")
+        self.refuses(f"changed since .{shard.name}", *self.export)
+        self.refuses(f"changed since .{shard.name}", *self.export, "--dry-run")
+        self.assertEqual(snapshot("out"), {"x": self.new | {shard.name: trained}})
+
+    def test_a_folder_is_replaced_whose_list_has_no_crc_of_the_data(self):
+        self.prepare("sharded-llama-by-folder", "out/x", True)
+        manifest = json.loads(self.new[".ckptscope-export.json"])
+        self.assertTrue(any([record.pop("data_crc32", None) for record in manifest["written"].values()]))
+        Path("out/x/.ckptscope-export.json").write_text(json.dumps(manifest))
+        self.succeeds(*self.export)
+
+    def test_another_step_is_kept_and_an_export_beside_it_is_not(self):
+        self.take("lightning-files-folder-latest")
+        run = Path("in/checkpoints")
+        for step in (1, 2):
+            shutil.copy(run / "epoch=8-step=99.ckpt", f"step{step}.pt")
+        for source, output in [(run, run / "epoch=8-step=99.ckpt"), (".", "step1.pt"), ("step2.pt", "step1.pt")]:
+            self.refuses("inputs are never written to", "export", source, "-o", output, "--force")
+        for _ in range(2):
+            self.succeeds("export", "step2.pt", "-o", "step2-fp32.pt", "--force")
 
     def test_an_output_keeps_its_permissions_and_may_have_a_long_name(self):
         output = Path("x" * 250 + ".pt")

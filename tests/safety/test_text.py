@@ -44,6 +44,13 @@ class Text(Sandbox):
             path = next(source.glob(pattern))
             self.assert_any_saving_does(path, path.read_text(), "ls", source)
 
+    def test_an_error_that_ends_at_a_key_may_be_cut(self):
+        write_safetensors("w", ["a"])
+        whole = 'Missing key(s) in state_dict: "b", "c". '
+        for text, is_doubted in [(whole, False), (f'"{whole}"', False), (whole[:-2], True), (whole[:-7] + "\n", True)]:
+            Path("error.txt").write_text(text)
+            self.assertEqual("may be cut off" in self.cli("diff", "w", "error.txt").stdout, is_doubted, text)
+
     def test_a_mistake_gets_its_line(self):
         write_safetensors("w", ["a"])
         for save in SAVINGS.values():
@@ -51,6 +58,7 @@ class Text(Sandbox):
                 ('"map"', '"mop"', "line 4, rule 2: .*mop"),
                 ('"c"}', '"c"},', "line 5"),
                 ('"to"', '"from"', "'from' occurs twice.* line 4"),
+                ('"version": 1, ', "", 'lacks "version"'),
                 ("1", "2", "version 2.*newer ckptscope"),
             ]:
                 Path("rules.json").write_bytes(save(RULES.replace(old, new)))
