@@ -1,6 +1,7 @@
 #include "tests/fuzz/exercise.h"
 
 #include "core/export/export.h"
+#include "core/io/crc_audit.h"
 #include "core/io/error.h"
 #include "core/remap/report.h"
 #include "core/suggest/findings.h"
@@ -60,9 +61,12 @@ void layOut(const Plan& plan)
 Samples exercise(const CheckpointPtr& checkpoint)
 {
     Samples samples;
+    CrcAudit audit;
     for (const auto& [key, tensor] : checkpoint->weights()) {
+        const CrcAudit::Listening listening(audit);
         sample(key, tensor, samples);
     }
+    attempt([&] { audit.damagedFiles(); });
     summaryOf(*checkpoint);
     const KeyTree tree(checkpoint->weights());
     const Plan plan = makePlan(checkpoint, nullptr, {});
