@@ -100,8 +100,9 @@ void FindingsPanel::addFinding(size_t index)
         auto* layout = new QVBoxLayout(cell);
         layout->setContentsMargins(2, 2, 2, 2);
         layout->addWidget(new FixButton(m_document, m_advice, index));
-        item->setSizeHint(FixColumn, cell->sizeHint());
         m_list->setItemWidget(item, FixColumn, cell);
+        constexpr QMargins itemPadding(0, 3, 0, 3); // the style sheet's, which a size hint must include
+        item->setSizeHint(FixColumn, cell->sizeHint().grownBy(itemPadding));
     }
 }
 

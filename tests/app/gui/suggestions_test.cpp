@@ -1,5 +1,6 @@
 #include "tests/app/gui/job.h"
 
+#include <QPushButton>
 #include <QTreeWidget>
 
 using namespace ckptscope;
@@ -12,6 +13,7 @@ private slots:
     void initTestCase() { prepareApplication(); }
     void pointingPreviewsAndAllCertainIsOneStep();
     void aFindingLeadsToItsKeyAndItsFix();
+    void aFixButtonFitsInARowOfOneLine();
     void aQuestionOffersItsAnswers();
     void anOpenQuestionIsListedForExportUntilAnswered();
     void aMergeAsksForItsAlpha();
@@ -57,6 +59,14 @@ void SuggestionsTest::aFindingLeadsToItsKeyAndItsFix()
     user.press(Qt::Key_Return);
     QCOMPARE(user.rules(), "map ^module → (nothing)");
     QCOMPARE(causeOf(user), "spelling");
+}
+
+void SuggestionsTest::aFixButtonFitsInARowOfOneLine()
+{
+    Job user("a.weight:4x3 spare.weight:7", "a.weight:4x3");
+    const auto* button = user.find<QTreeWidget>("Findings")->findChild<QPushButton*>();
+    QVERIFY(button);
+    QTRY_VERIFY(button->isVisible() && button->height() >= button->sizeHint().height());
 }
 
 void SuggestionsTest::aQuestionOffersItsAnswers()
