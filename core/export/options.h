@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/remap/decision.h"
 #include "core/tensor/checkpoint.h"
 
 #include <filesystem>
@@ -35,6 +36,10 @@ struct ExportOptions {
     std::vector<std::filesystem::path> otherInputs{};
     /// Goes on even if master weights do not round to their 16-bit copies.
     bool trustMasters = false;
+    /// Refuses while a doubt is open, instead of warning of it.
+    bool strict = false;
+    /// Each closes the doubt that it is about.
+    Decisions decisions{};
 };
 
 /// By the ending of its name.

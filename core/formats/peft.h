@@ -19,6 +19,10 @@ struct LoraSettings {
 struct Adapter {
     CheckpointPtr tensors;
     LoraSettings settings;
+    /// Weights that were trained with it and saved beside it, as LLaVA's projector is.
+    std::vector<CheckpointPtr> sideFiles{};
+    /// Whether its config says that a tied head shares what is done to the embedding.
+    bool keepsTies = false;
 };
 
 constexpr std::string_view adapterFormat = "PEFT adapter";

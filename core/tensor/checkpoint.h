@@ -57,6 +57,14 @@ struct Contents {
     FolderPtr ownFolder{};
     /// Files that must be in it, though opening did not need them.
     std::vector<std::string> spareFiles{};
+    /// Those of the warnings that say what the reader could not settle about the weights. `--strict` refuses them.
+    std::vector<std::string> doubts{};
+
+    void addDoubt(const std::string& doubt)
+    {
+        warnings.push_back(doubt);
+        doubts.push_back(doubt);
+    }
 
     void addFault(const std::string& fault)
     {
