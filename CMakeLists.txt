@@ -3,6 +3,7 @@ project(ckptscope VERSION 0.1.0 LANGUAGES CXX)
 
 option(CKPTSCOPE_GUI "Build the window, which needs Qt" ON)
 option(CKPTSCOPE_TESTS "Build the tests, which need Qt" ${CKPTSCOPE_GUI})
+option(CKPTSCOPE_UNITY "Compile the sources of a folder together, which is quicker" ON)
 set(CKPTSCOPE_SANITIZE "" CACHE STRING "What to pass to -fsanitize; with fuzzer-no-link, the fuzzer is built too")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -22,6 +23,23 @@ if(CKPTSCOPE_SANITIZE)
     add_compile_definitions(_GLIBCXX_ASSERTIONS)
     add_link_options(-fsanitize=${CKPTSCOPE_SANITIZE})
 endif()
+
+# Most of a source's compile time goes to the headers that all of them share, so a folder's sources are compiled
+# together, a few at a time. File-local names must therefore be unique within a folder.
+function(compile_by_folder target)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ${CKPTSCOPE_UNITY} UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    foreach(source IN LISTS sources)
+        cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
+        cmake_path(GET folder PARENT_PATH folder)
+        string(MAKE_C_IDENTIFIER ${folder} folder)
+        list(LENGTH seen_in_${folder} position)
+        list(APPEND seen_in_${folder} ${source})
+        math(EXPR batch "${position} / 10")
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+    endforeach()
+endfunction()
 
 add_custom_target(programs COMMENT "The programs, without the tests")
 

@@ -2,6 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(ckptscope_gui OBJECT ${sources} ${PROJECT_SOURCE_DIR}/resources/resources.qrc)
+compile_by_folder(ckptscope_gui)
 set_target_properties(ckptscope_gui PROPERTIES AUTOMOC ON AUTORCC ON)
 target_link_libraries(ckptscope_gui PUBLIC ckptscope_core Qt6::Widgets Qt6::Svg)
 

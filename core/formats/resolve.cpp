@@ -12,7 +12,7 @@
 namespace ckptscope {
 namespace {
 
-constexpr int maxNesting = 8;
+constexpr int maxRunNesting = 8;
 
 /// The run that a checkpoint belongs to, if it is one of several steps there.
 StepSelection enclosingRun(Location location)
@@ -85,7 +85,7 @@ private:
         if (const auto layout = layoutOf(*location.folder)) {
             return {location, *layout};
         }
-        if (depth == maxNesting) {
+        if (depth == maxRunNesting) {
             throw overLimit(location.path(), "its runs are nested too deep");
         }
         return descend(next(location.folder), depth + 1);

@@ -9,9 +9,7 @@
 namespace ckptscope {
 namespace {
 
-using Entry = SafetensorsHeader::Entry;
-
-bool takeEntry(PlainJson& json, Entry& entry, Shape& numbers)
+bool takeEntry(PlainJson& json, SafetensorsHeader::Entry& entry, Shape& numbers)
 {
     std::array<int, 3> seen{};
     const bool isRead = json.takeObject([&](std::string_view field) {
@@ -44,8 +42,10 @@ std::optional<SafetensorsHeader> parsePlain(std::string_view text, const std::st
     std::string_view metadata = "null";
     const bool isRead = json.takeObject([&](std::string_view key) {
         return keys.insert(key).second &&
-               (key == "__metadata__" ? json.takeNested(metadata)
-                                      : takeEntry(json, header.entries.emplace_back(Entry{std::string(key)}), numbers));
+               (key == "__metadata__"
+                    ? json.takeNested(metadata)
+                    : takeEntry(json, header.entries.emplace_back(SafetensorsHeader::Entry{std::string(key)}),
+                                numbers));
     });
     if (!isRead || !json.isAtEnd()) {
         return std::nullopt;

@@ -17,9 +17,9 @@ constexpr int64_t blockBytes = int64_t{1} << 20;
 /// A zstd decoder cannot be copied, so going back further than this starts over. It covers slabs that threads
 /// take out of order.
 constexpr size_t keptBlocks = 16;
-constexpr size_t maxDecoders = 8;
+constexpr size_t maxZstdDecoders = 8;
 
-class Decoder {
+class ZstdDecoder {
 public:
     std::mutex mutex;
 
@@ -82,13 +82,13 @@ private:
     bool m_inFrame = false;
 };
 
-RecentCache<Decoder> decoders(maxDecoders);
+RecentCache<ZstdDecoder> zstdDecoders(maxZstdDecoders);
 
 class ZstdSource : public ByteSource {
 public:
     explicit ZstdSource(SourcePtr compressed) : m_compressed(std::move(compressed))
     {
-        auto decoder = std::make_shared<Decoder>();
+        auto decoder = std::make_shared<ZstdDecoder>();
         for (int64_t number = 0; m_size == number * blockBytes; ++number) {
             m_size += std::ssize(decoder->block(*m_compressed, number));
             if (m_size > limits::zstdBytes) {
@@ -96,9 +96,9 @@ public:
                                 "an item decompresses to more than " + shortBytes(limits::zstdBytes));
             }
         }
-        decoders.get(this, [&decoder] { return decoder; });
+        zstdDecoders.get(this, [&decoder] { return decoder; });
     }
-    ~ZstdSource() override { decoders.forget(this); }
+    ~ZstdSource() override { zstdDecoders.forget(this); }
 
     const std::string& name() const override { return m_compressed->name(); }
     int64_t size() const override { return m_size; }
@@ -106,7 +106,7 @@ public:
 private:
     void readInBounds(int64_t offset, std::span<std::byte> out) const override
     {
-        const auto decoder = decoders.get(this, [] { return std::make_shared<Decoder>(); });
+        const auto decoder = zstdDecoders.get(this, [] { return std::make_shared<ZstdDecoder>(); });
         const std::scoped_lock lock(decoder->mutex);
         while (!out.empty()) {
             const std::string_view block = decoder->block(*m_compressed, offset / blockBytes);

@@ -117,7 +117,7 @@ private:
     bool m_joins;
 };
 
-struct Trial {
+struct RegroupingTrial {
     Regrouping regrouping;
     bool hasProblem = false;
     int64_t hits = 0;
@@ -129,7 +129,7 @@ struct Trial {
     }
 };
 
-std::optional<Trial> tryOut(const Plan& plan, Rules added)
+std::optional<RegroupingTrial> tryOut(const Plan& plan, Rules added)
 {
     try {
         std::ranges::for_each(added, validate);
@@ -138,11 +138,11 @@ std::optional<Trial> tryOut(const Plan& plan, Rules added)
     }
     const Plan after = withRulesAdded(plan, added);
     const RuleOutcome& outcome = after.outcomes[plan.rules.size()];
-    return Trial{{std::move(added), effectOf(plan, after)}, !outcome.problem.empty(), outcome.hits};
+    return RegroupingTrial{{std::move(added), effectOf(plan, after)}, !outcome.problem.empty(), outcome.hits};
 }
 
 /// With its sizes in it, a split does the same without the model. That needs every layer to have the same ones.
-void storeSizes(const Plan& plan, const std::vector<Member>& parts, Trial& trial)
+void storeSizes(const Plan& plan, const std::vector<Member>& parts, RegroupingTrial& trial)
 {
     Rules rules = trial.regrouping.rules;
     auto* split = std::get_if<SplitRule>(&rules.back().action);
@@ -190,7 +190,7 @@ std::optional<Regrouping> proposeRegrouping(const Plan& plan, std::vector<Pointe
     const bool joins = from.size() > 1 ||
                        (to.size() == 1 && to[0].shape && from[0].shape && to[0].shape->size() > from[0].shape->size());
 
-    std::optional<Trial> best;
+    std::optional<RegroupingTrial> best;
     for (Rules& candidate : Candidates(joins ? to[0] : from[0], joins ? from : to, joins).all()) {
         if (auto trial = tryOut(plan, std::move(candidate)); trial && (!best || trial->rank() < best->rank())) {
             best = std::move(trial);

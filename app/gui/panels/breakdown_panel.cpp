@@ -17,7 +17,7 @@
 namespace ckptscope::gui {
 namespace {
 
-enum Column { NameColumn, TensorsColumn, ParametersColumn, BytesColumn, ShareColumn };
+enum BreakdownColumn { NameColumn, TensorsColumn, ParametersColumn, BytesColumn, ShareColumn };
 
 struct Size {
     int64_t tensors = 0;

@@ -13,7 +13,7 @@
 namespace ckptscope::gui {
 namespace {
 
-enum Column { SideColumn, FileColumn, SizeColumn, WeightsColumn };
+enum FilesColumn { SideColumn, FileColumn, SizeColumn, WeightsColumn };
 
 void addFile(QTreeWidget* list, Side side, const FileSummary& file)
 {

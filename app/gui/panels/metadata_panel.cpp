@@ -14,7 +14,7 @@
 namespace ckptscope::gui {
 namespace {
 
-enum Column { NameColumn, ValueColumn };
+enum MetadataColumn { EntryColumn, ValueColumn };
 constexpr int mostMatches = 1000;
 constexpr size_t longestValue = 2000;
 
@@ -74,7 +74,7 @@ void MetadataPanel::reload(const PerSide<CheckpointPtr>& sides, LatestJob& job)
             m_metadata = metadata;
             rebuild();
         },
-        [this](const std::exception& error) { m_tree->topLevelItem(0)->setText(NameColumn, shown(error.what())); });
+        [this](const std::exception& error) { m_tree->topLevelItem(0)->setText(EntryColumn, shown(error.what())); });
 }
 
 void MetadataPanel::rebuild()
@@ -101,9 +101,9 @@ void MetadataPanel::rebuild()
 QTreeWidgetItem* MetadataPanel::addItem(QTreeWidgetItem* parent, const Node& node, const QString& name)
 {
     auto* item = new QTreeWidgetItem(parent, {name, shown(valueOf(node))});
-    item->setFont(NameColumn, keyFont());
+    item->setFont(EntryColumn, keyFont());
     item->setForeground(ValueColumn, node.children.empty() ? theme().text : theme().muted);
-    for (const Column column : {NameColumn, ValueColumn}) {
+    for (const Column column : {EntryColumn, ValueColumn}) {
         item->setToolTip(column, plainToolTip(item->text(column)));
     }
     if (!node.children.empty()) {

@@ -15,7 +15,7 @@
 namespace ckptscope::gui {
 namespace {
 
-enum Column { NumberColumn, RuleColumn, HitsColumn };
+enum RulesColumn { NumberColumn, RuleColumn, HitsColumn };
 
 /// Reports a drag instead of moving the item, since the document decides the order.
 class ReorderableList : public QTreeWidget {
