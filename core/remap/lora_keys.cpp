@@ -1,11 +1,10 @@
 #include "core/remap/lora_keys.h"
 
 #include "core/io/text.h"
+#include "core/remap/companions.h"
 #include "core/tensor/node.h"
 
 #include <re2/re2.h>
-
-#include <array>
 
 namespace ckptscope {
 
@@ -26,25 +25,8 @@ std::optional<LoraFactor> loraFactorOf(const std::string& key)
 
 std::string_view otherAdapterKindOf(const std::string& key)
 {
-    static constexpr auto marks =
-        std::to_array<std::pair<std::string_view, std::string_view>>({{".lora_magnitude_vector", "DoRA"},
-                                                                      {".lora_E", "AdaLoRA"},
-                                                                      {".ia3_l", "IA3"},
-                                                                      {".hada_w1", "LoHa"},
-                                                                      {".lokr_w1", "LoKr"},
-                                                                      {".oft_", "OFT"},
-                                                                      {".boft_", "BOFT"},
-                                                                      {".vera_lambda", "VeRA"},
-                                                                      {".trainable_tokens_delta", "trainable tokens"},
-                                                                      {".lora_down.", "kohya's LoRA"}});
-    for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1)) {
-        for (const auto& [mark, kind] : marks) {
-            if (key[dot + 1] == mark[1] && std::string_view(key).substr(dot).starts_with(mark)) {
-                return kind;
-            }
-        }
-    }
-    return contains(key, ".lora_B.") && key.ends_with(".bias") ? "LoRA with a bias of its own" : "";
+    const auto mark = adapterMarkOf(key);
+    return mark && mark->role == CompanionRole::Other && mark->scheme != "LoRA" ? mark->scheme : "";
 }
 
 UnwrappedKey unwrapPeftKey(std::string_view key)
