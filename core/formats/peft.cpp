@@ -1,40 +1,67 @@
 #include "core/formats/peft.h"
 
 #include "core/formats/open.h"
+#include "core/formats/peft_folder.h"
 #include "core/io/error.h"
 #include "core/io/json.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
+#include <algorithm>
 #include <array>
 
 namespace ckptscope {
 namespace {
 
 constexpr const char* configName = "adapter_config.json";
+/// Where LLaVA and its descendants save the projector.
+constexpr const char* trainedBesideName = "non_lora_trainables.bin";
 
-struct Variant {
-    std::string_view field;
-    std::string_view name;
-};
+/// The settings that leave a merge `W + scale * B @ A`, or that settingsOf reads. Any other must be switched off.
+constexpr auto understoodSettings = std::to_array<std::string_view>(
+    {"peft_type", "lora_alpha", "alpha_pattern", "use_rslora", "fan_in_fan_out", "init_lora_weights",
+     "ensure_weight_tying",
+     // What was adapted or saved, which the tensors show.
+     "r", "rank_pattern", "target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "bias",
+     "modules_to_save",
+     // Where it came from.
+     "auto_mapping", "base_model_name_or_path", "revision", "task_type", "peft_version", "unsloth_fixed",
+     // How it was trained or run.
+     "inference_mode", "lora_dropout", "merge_weights", "runtime_config", "megatron_config", "megatron_core",
+     "velora_config", "monteclora_config", "lora_dtype", "lorap_lr_ratio", "lorap_emb_lr",
+     // These count only with the setting that they serve.
+     "qalora_group_size", "loftq_config", "eva_config", "corda_config", "astra_config", "lora_ga_config"});
 
-/// Each is LoRA with something more than `W + scale * B @ A`.
-constexpr auto variants = std::to_array<Variant>({{"use_dora", "DoRA"},
-                                                  {"use_qalora", "QA-LoRA"},
-                                                  {"use_bdlora", "BD-LoRA"},
-                                                  {"alora_invocation_tokens", "activated LoRA"},
-                                                  {"arrow_config", "Arrow"},
-                                                  {"lora_bias", "LoRA with a bias of its own"},
-                                                  {"layer_replication", "LoRA on replicated layers"},
-                                                  {"target_parameters", "LoRA on bare parameters"},
-                                                  {"trainable_token_indices", "LoRA with trainable tokens"}});
+/// These leave the base as it is. Others subtract their first value from it, so the adapter fits only that changed
+/// base.
+constexpr auto understoodStarts = std::to_array<std::string_view>({"gaussian", "eva", "orthogonal", "mica", "nora"});
 
-/// These subtract their first value from the base, so the adapter fits only that changed base.
-constexpr auto residualStarts = std::to_array<Variant>(
-    {{"pissa", "PiSSA"}, {"olora", "OLoRA"}, {"corda", "CorDA"}, {"loftq", "LoftQ"}, {"lora_ga", "LoRA-GA"}});
+/// For a refusal to say what people call it.
+std::string commonName(std::string_view setting)
+{
+    static constexpr auto names = std::to_array<std::pair<std::string_view, std::string_view>>(
+        {{"use_dora", "DoRA"},
+         {"use_qalora", "QA-LoRA"},
+         {"use_bdlora", "BD-LoRA"},
+         {"alora_invocation_tokens", "activated LoRA"},
+         {"arrow_config", "Arrow"},
+         {"kasa_config", "KaSA"},
+         {"lora_bias", "LoRA with a bias of its own"},
+         {"layer_replication", "LoRA on replicated layers"},
+         {"target_parameters", "LoRA on bare parameters"},
+         {"trainable_token_indices", "LoRA with trainable tokens"},
+         {"pissa", "PiSSA"},
+         {"olora", "OLoRA"},
+         {"corda", "CorDA"},
+         {"loftq", "LoftQ"},
+         {"lora_ga", "LoRA-GA"}});
+    const auto known = std::ranges::find_if(names, [&](const auto& each) { return setting.starts_with(each.first); });
+    return known != names.end() ? std::string(known->second) : fmt::format("LoRA with '{}'", setting);
+}
 
-[[noreturn]] void refuse(const std::string& file, std::string_view kind, std::string_view field)
+[[noreturn]] void refuseAdapter(const std::string& file, std::string_view kind, std::string_view field)
 {
     throw Error(ErrorKind::Unsupported, file,
                 fmt::format("this adapter is {} ({}), and only plain LoRA and rsLoRA can be merged here", kind, field),
@@ -44,18 +71,18 @@ constexpr auto residualStarts = std::to_array<Variant>(
 void requirePlainLora(const Json& config, const std::string& file)
 {
     if (const Json& kind = member(config, "peft_type"); kind != "LORA") {
-        refuse(file, kind.is_string() ? kind.get<std::string>() : "of no stated kind", "peft_type");
+        refuseAdapter(file, kind.is_string() ? kind.get<std::string>() : "of no stated kind", "peft_type");
     }
-    for (const auto& [field, name] : variants) {
-        if (const Json& value = member(config, field); value.is_boolean() ? value.get<bool>() : !value.empty()) {
-            refuse(file, name, field);
+    if (const Json& start = member(config, "init_lora_weights"); !start.is_null() && !start.is_boolean()) {
+        const std::string method = lowerCase(start.is_string() ? start.get<std::string>() : inlineJson(start));
+        if (std::ranges::count(understoodStarts, method) == 0) {
+            refuseAdapter(file, commonName(method), "init_lora_weights");
         }
     }
-    const Json& start = member(config, "init_lora_weights");
-    const std::string method = lowerCase(start.is_string() ? start.get<std::string>() : "");
-    for (const auto& [prefix, name] : residualStarts) {
-        if (method.starts_with(prefix)) {
-            refuse(file, name, "init_lora_weights");
+    for (const auto& [field, value] : config.items()) {
+        const bool isOn = value.is_boolean() ? value.get<bool>() : !value.empty();
+        if (isOn && std::ranges::count(understoodSettings, field) == 0) {
+            refuseAdapter(file, commonName(field), field);
         }
     }
 }
@@ -96,7 +123,28 @@ Adapter openAdapter(const std::filesystem::path& path)
             location.file = name;
         }
     }
-    return {openCheckpoint(location), settingsOf(config, file->name())};
+    Adapter adapter{.tensors = openCheckpoint(location),
+                    .settings = settingsOf(config, file->name()),
+                    .keepsTies = member(config, "ensure_weight_tying") == true};
+    if (location.folder->hasFile(trainedBesideName)) {
+        location.file = trainedBesideName;
+        adapter.sideFiles.push_back(openCheckpoint(location));
+    }
+    return adapter;
+}
+
+std::vector<std::string> unreadWeightFiles(const Adapter& adapter)
+{
+    static const RE2 weights(R"((?s).*\.(bin|pt|pth|ckpt|safetensors))");
+    // The adapter itself, the Trainer's state, and whole models.
+    static const RE2 known(R"((adapter_model|optimizer|scheduler|scaler|rng_state|random_states|training_args|)"
+                           R"(pytorch_model|model|sampler)([-_.].*)?)");
+    std::vector<std::string> names = adapter.tensors->contents().folder->list();
+    std::erase_if(names, [&adapter](const std::string& name) {
+        return !RE2::FullMatch(name, weights) || RE2::FullMatch(name, known) || name == trainedBesideName ||
+               adapter.tensors->path().ends_with(name);
+    });
+    return names;
 }
 
 } // namespace ckptscope

@@ -49,13 +49,13 @@ bool matchesWhole(std::string_view text, const RE2& pattern)
     return RE2::FullMatch({text.data(), text.size()}, pattern);
 }
 
-/// Whether it is a matrix of a type that may stand for other numbers.
+/// Whether its elements may stand for other numbers.
 bool mayHoldCodes(const Recipe* tensor)
 {
-    return tensor && tensor->shape().size() >= 2 &&
+    return tensor &&
            (isFloat8(tensor->dtype()) ||
-            (!isFloat(tensor->dtype()) && !isComplex(tensor->dtype()) && tensor->dtype() != DType::Bool &&
-             tensor->dtype() != DType::I64 && tensor->dtype() != DType::Unknown));
+            (tensor->shape().size() >= 2 && !isFloat(tensor->dtype()) && !isComplex(tensor->dtype()) &&
+             tensor->dtype() != DType::Bool && tensor->dtype() != DType::I64 && tensor->dtype() != DType::Unknown));
 }
 
 bool soundsLikeQuantization(std::string_view name)
@@ -198,6 +198,11 @@ private:
             }
         } else if (mayHoldCodes(tensor) && !soundsLikeQuantization(name) && !m_found.contains(index)) {
             findScalesOf(index, isFloat8(tensor->dtype()) ? "float8" : "integer quantization");
+        } else if (name != "scale" && contains(name, "scale") && quantizationRole(name, "weight") == Role::Scale) {
+            if (const auto weight = indexOf(joinPath(parentPath(key), "weight"));
+                weight && !mayHoldCodes(m_entries[*weight].tensor)) {
+                add(index, {CompanionKind::Quantization, Role::Doubtful, "quantization", weight});
+            }
         }
     }
 
@@ -210,7 +215,8 @@ private:
             add(index, {CompanionKind::Quantization,
                         quantizationRole(m_entries[index].key.substr(scope.size()), weight), scheme, codes});
         };
-        if (isAnyOf(weight, {"weight", "qweight", "weight_packed", "W_q", "_data", "codes"})) {
+        if (isAnyOf(weight, {"weight", "qweight", "weight_packed", "W_q", "_data", "codes"}) &&
+            (!m_entries[codes].tensor || m_entries[codes].tensor->shape().size() >= 2)) {
             // The codes are what the module is for, so all but its bias serves them.
             for (const size_t index : startingWith(scope)) {
                 const std::string_view name = m_entries[index].key.substr(scope.size());
@@ -270,7 +276,7 @@ std::span<const size_t> Companions::of(size_t weight) const
 std::optional<size_t> Companions::neededBy(size_t weight, CompanionKind kind) const
 {
     for (const size_t index : of(weight)) {
-        if (at(index)->kind == kind && at(index)->role != Role::Helper) {
+        if (at(index)->kind == kind && at(index)->isNeeded()) {
             return index;
         }
     }
@@ -279,9 +285,8 @@ std::optional<size_t> Companions::neededBy(size_t weight, CompanionKind kind) co
 
 bool Companions::has(CompanionKind kind) const
 {
-    return std::ranges::any_of(m_companions, [kind](const auto& each) {
-        return each.second.kind == kind && each.second.role != Role::Helper;
-    });
+    return std::ranges::any_of(m_companions,
+                               [kind](const auto& each) { return each.second.kind == kind && each.second.isNeeded(); });
 }
 
 std::optional<AdapterMark> adapterMarkOf(std::string_view key)

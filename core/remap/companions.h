@@ -19,6 +19,8 @@ enum class CompanionRole : uint8_t {
     Helper,
     /// It changes the weight in a way that no rule applies.
     Other,
+    /// A scale beside a weight of ordinary floats, which may or may not have been applied.
+    Doubtful,
 };
 
 struct Companion {
@@ -28,6 +30,8 @@ struct Companion {
     std::string_view scheme{};
     /// The tensor that it belongs to, such as `weight`, `weight_v` or `weight_orig`. An adapter may lack its base.
     std::optional<size_t> weight{};
+
+    bool isNeeded() const { return role != CompanionRole::Helper && role != CompanionRole::Doubtful; }
 };
 
 /// The companions among some tensors, which are known by their positions.
@@ -52,12 +56,12 @@ public:
 
     /// Null unless that tensor is a companion.
     const Companion* at(size_t index) const;
-    /// The companions of that tensor. If it has any but helpers, it is not the weight by itself.
+    /// The companions of that tensor. If any is needed, it is not the weight by itself.
     std::span<const size_t> of(size_t weight) const;
-    /// The first of them that is of this kind and no helper.
+    /// The first of them that is of this kind and needed.
     std::optional<size_t> neededBy(size_t weight, CompanionKind kind) const;
     const std::map<size_t, Companion>& all() const { return m_companions; }
-    /// Whether any tensor is a companion of this kind, and no helper.
+    /// Whether any tensor is a needed companion of this kind.
     bool has(CompanionKind kind) const;
 
 private:

@@ -25,6 +25,7 @@ public:
     /// The checkpoint's weights as saved.
     std::vector<Item> originals() const;
 
+    const RuleContext& context() const { return m_context; }
     /// Null without a model.
     const std::vector<NamedTensor>* modelKeys() const { return m_modelKeys; }
     /// The model's tensor of this name, if it has one and its shape is known.

@@ -1,7 +1,9 @@
 // dequantize: float8 weights times the scales beside them.
 
+#include "core/formats/json_node.h"
 #include "core/io/error.h"
 #include "core/remap/apply/bench.h"
+#include "core/remap/companions.h"
 
 #include <fmt/format.h>
 
@@ -14,8 +16,7 @@ namespace {
 
 struct Scaled {
     Item* weight = nullptr;
-    std::vector<const Item*> scales;
-    bool hasZeroPoint = false;
+    const Item* scale = nullptr;
 };
 
 /// The block lengths that could give this many scales: an even share, or a power of two that leaves a short block.
@@ -41,7 +42,7 @@ public:
     {
         for (const Scaled& each : all) {
             const Shape& shape = each.weight->tensor->shape();
-            const Shape& grid = each.scales[0]->tensor->shape();
+            const Shape& grid = each.scale->tensor->shape();
             for (size_t dim = 0; dim < shape.size() && grid.size() == shape.size(); ++dim) {
                 if (const auto lengths = possibleLengths(shape[dim], grid[dim]); grid[dim] > 1 && lengths.size() == 1) {
                     m_certain.insert(*lengths.begin());
@@ -94,76 +95,134 @@ private:
     std::set<int64_t> m_certain;
 };
 
-std::vector<Scaled> findScaled(Bench& bench, std::unordered_set<const Item*>& activationScales)
+/// Throws unless the weight is float8 codes times one tensor of floats, with nothing else to it.
+const Item& onlyScaleOf(size_t weight, const std::vector<Item>& items, const Companions& companions)
 {
-    std::vector<Item>& items = bench.items();
-    const auto byKey = bench.itemsByKey();
-    const auto collect = [&byKey](std::initializer_list<std::string> keys) {
-        std::vector<const Item*> found;
-        for (const std::string& key : keys) {
-            for (auto [each, end] = byKey.equal_range(key); each != end; ++each) {
-                found.push_back(each->second);
-            }
+    const Item* scale = nullptr;
+    for (const size_t index : companions.of(weight)) {
+        const Companion& companion = *companions.at(index);
+        if (companion.kind != CompanionKind::Quantization || !companion.isNeeded()) {
+            continue;
         }
-        return found;
-    };
-    std::vector<Scaled> all;
-    for (Item& item : items) {
-        const auto beside = [&item](std::string_view name) { return joinPath(parentPath(item.key), name); };
-        // Whatever the name says, the stored value is the one to multiply by.
-        Scaled scaled{&item, collect({item.key + "_scale", item.key + "_scale_inv",
-                                      beside("scale_" + std::string(lastSegment(item.key)))})};
-        if (!scaled.scales.empty() && (isFloat8(item.tensor->dtype()) || !isFloat(item.tensor->dtype()))) {
-            scaled.hasZeroPoint = byKey.contains(item.key + "_zero_point");
-            std::ranges::copy(collect({item.key + "_scale_2", item.key + "_global_scale"}),
-                              std::back_inserter(scaled.scales));
-            all.push_back(std::move(scaled));
-            for (const Item* each : collect({beside("input_scale"), beside("input_scale_ub"), beside("scale_input"),
-                                             beside("activation_scale"), item.key + "_activation_scale"})) {
-                activationScales.insert(each);
-            }
-        } else if (!scaled.scales.empty() && lastSegment(item.key) == "weight") {
-            bench.report(fmt::format("'{}' is {} and not float8, so '{}' is not applied", item.key,
-                                     shortName(item.tensor->dtype()), scaled.scales[0]->key));
+        if (!isFloat8(items[weight].tensor->dtype())) {
+            unfit(fmt::format("it is {} with '{}' beside it, and only float8 can be dequantized",
+                              shortName(items[weight].tensor->dtype()), items[index].key));
+        }
+        if (companion.role != CompanionRole::Scale || scale) {
+            unfit(fmt::format("'{}' belongs to it, and only a single scale can be applied", items[index].key));
+        }
+        scale = &items[index];
+    }
+    if (!isFloat(scale->tensor->dtype())) {
+        unfit(fmt::format("its scale '{}' is {}, and only floating scales can be applied", scale->key,
+                          shortName(scale->tensor->dtype())));
+    }
+    for (const Item* item : {&items[weight], scale}) {
+        if (const Stage* earlier = lastRearrangement(*item)) {
+            unfit(fmt::format("rule {} has moved its values away from their scales; move this rule above it",
+                              earlier->rule + 1));
         }
     }
-    return all;
+    return *scale;
+}
+
+/// The modules whose experts are stored [expert, in, out], as scales of shape [expert, 1, out] show.
+std::set<std::string> modulesScaledByColumn(const std::vector<Scaled>& all)
+{
+    std::set<std::string> modules;
+    for (const auto& [weight, scale] : all) {
+        const Shape& shape = weight->tensor->shape();
+        if (shape.size() == 3 && shape[2] > 1 && scale->tensor->shape() == Shape{shape[0], 1, shape[2]}) {
+            modules.emplace(parentPath(weight->key));
+        }
+    }
+    return modules;
+}
+
+/// The scale in a shape that lines up with the weight. FBGEMM gives that of down_proj as [expert, out, 1].
+Item linedUp(const Scaled& scaled, const std::set<std::string>& byColumn, Bench& bench)
+{
+    const Shape& shape = scaled.weight->tensor->shape();
+    if (shape.size() == 3 && shape[2] > 1 && scaled.scale->tensor->shape() == Shape{shape[0], shape[2], 1}) {
+        if (byColumn.contains(std::string(parentPath(scaled.weight->key)))) {
+            return bench.derived({scaled.scale}, scaled.scale->key, op::Reshape{{shape[0], 1, shape[2]}});
+        }
+        if (shape[1] != shape[2]) {
+            unfit("its scales are as many as its columns, but shaped as if for its rows");
+        }
+    }
+    return *scaled.scale;
+}
+
+/// A scheme may do more to a weight than its tensors show, such as rotate it.
+void checkScheme(Bench& bench)
+{
+    const FolderPtr folder = bench.context().checkpoint ? bench.context().checkpoint->contents().folder : nullptr;
+    const Node config = folder && folder->hasFile("config.json") ? jsonFileNode(*folder, "config.json") : Node();
+    if (const Node* transforms = findNode(config, "quantization_config.transform_config");
+        transforms && !transforms->children.empty()) {
+        bench.block("config.json has a transform_config, so the weights are rotated as well as scaled");
+    }
+    constexpr std::array understood{"fp8", "fbgemm_fp8", "compressed-tensors", "modelopt"};
+    if (const Node* method = findNode(config, "quantization_config.quant_method");
+        method && std::ranges::count(understood, method->text) == 0) {
+        bench.report(fmt::format("config.json names the method '{}', which may do more than scale", method->text));
+    }
 }
 
 } // namespace
 
 void run(const DequantizeRule& rule, Bench& bench)
 {
-    std::unordered_set<const Item*> unneeded;
-    const std::vector<Scaled> all = findScaled(bench, unneeded);
-    const Blocks blocks(rule.block.empty() ? bench.float8Block() : rule.block, all);
-    std::unordered_set<const Item*> used;
-    for (const auto& [weight, scales, hasZeroPoint] : all) {
+    std::vector<Item>& items = bench.items();
+    const Companions companions(items);
+    std::vector<Scaled> all;
+    const Item* unscaled = nullptr;
+    for (size_t index = 0; index < items.size(); ++index) {
+        const Recipe& tensor = *items[index].tensor;
         try {
-            if (!isFloat8(weight->tensor->dtype())) {
-                unfit(fmt::format("it is {}, and only float8 can be dequantized", shortName(weight->tensor->dtype())));
+            if (companions.neededBy(index, CompanionKind::Quantization)) {
+                all.push_back({&items[index], &onlyScaleOf(index, items, companions)});
+            } else if (isFloat8(tensor.dtype()) && tensor.shape().size() >= 2 && !companions.at(index)) {
+                unscaled = &items[index];
             }
-            if (scales.size() > 1 || hasZeroPoint) {
-                unfit(hasZeroPoint ? "it has a zero point" : "it has two scale tensors");
-            }
-            for (const Item* item : {static_cast<const Item*>(weight), scales[0]}) {
-                if (const Stage* earlier = lastRearrangement(*item)) {
-                    unfit(fmt::format("rule {} has moved its values away from their scales; move this rule above it",
-                                      earlier->rule + 1));
-                }
-            }
-            const Shape block = blocks.blockOf(weight->tensor->shape(), scales[0]->tensor->shape());
-            *weight = bench.derived({weight, scales[0]}, weight->key, op::Scale{block});
-            bench.noteFolded(*scales[0]);
-            used.insert(scales[0]);
         } catch (const Error& error) {
-            bench.spoil(*weight, error.cause());
+            bench.spoil(items[index], error.cause());
+        }
+    }
+    const Blocks blocks(rule.block.empty() ? bench.float8Block() : rule.block, all);
+    const std::set<std::string> byColumn = modulesScaledByColumn(all);
+    std::unordered_set<const Item*> used;
+    for (const Scaled& each : all) {
+        try {
+            const Item scale = linedUp(each, byColumn, bench);
+            const Shape block = blocks.blockOf(each.weight->tensor->shape(), scale.tensor->shape());
+            *each.weight = bench.derived({each.weight, &scale}, each.weight->key, op::Scale{block});
+            bench.noteFolded(*each.scale);
+            used.insert(each.scale);
+        } catch (const Error& error) {
+            bench.spoil(*each.weight, error.cause());
+        }
+    }
+    std::unordered_set<const Item*> helpers;
+    for (const auto& [index, companion] : companions.all()) {
+        if (companion.role == CompanionRole::Doubtful) {
+            const Item& weight = items[*companion.weight];
+            bench.report(fmt::format("'{}' is {} and not float8, so '{}' is not applied", weight.key,
+                                     shortName(weight.tensor->dtype()), items[index].key));
+        } else if (companion.kind == CompanionKind::Quantization && companion.role == CompanionRole::Helper) {
+            helpers.insert(&items[index]);
         }
     }
     if (all.empty()) {
-        bench.report("there is no float8 weight with a weight_scale or weight_scale_inv beside it");
+        bench.report("there is no float8 weight with a scale beside it");
+        return;
     }
-    bench.consume(used, unneeded);
+    checkScheme(bench);
+    if (unscaled) {
+        bench.report(fmt::format("'{}' is float8 too, but has no scale beside it", unscaled->key));
+    }
+    bench.consume(used, helpers);
 }
 
 } // namespace ckptscope::apply

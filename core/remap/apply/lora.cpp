@@ -1,9 +1,13 @@
 // merge-lora. Whatever it cannot merge blocks the export, since the base weights alone would load.
 
+#include "core/formats/peft_folder.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/remap/apply/bench.h"
+#include "core/remap/apply/lora_orientation.h"
 #include "core/remap/apply/lora_pairs.h"
+#include "core/remap/apply/tied_head.h"
+#include "core/remap/companions.h"
 #include "core/remap/lora_keys.h"
 #include "core/tensor/convert.h"
 
@@ -18,6 +22,30 @@ namespace ckptscope::apply {
 namespace {
 
 using namespace lora;
+
+bool onlyServesTraining(const Item& item)
+{
+    const auto mark = adapterMarkOf(item.key);
+    return mark && mark->role == CompanionRole::Helper;
+}
+
+std::vector<Item> itemsOf(const Adapter& adapter)
+{
+    std::vector<Item> items;
+    std::unordered_set<std::string> bareKeys;
+    std::vector<CheckpointPtr> files{adapter.tensors};
+    std::ranges::copy(adapter.sideFiles, std::back_inserter(files));
+    for (const CheckpointPtr& file : files) {
+        for (const auto& [key, tensor] : file->weights()) {
+            // The side file is loaded first, so the adapter's own tensor wins.
+            const bool isNew = bareKeys.insert(unwrapPeftKey(key).key).second || file == adapter.tensors;
+            if (Item item = outsider(Stage::Kind::Adapter, key, tensor); isNew && !onlyServesTraining(item)) {
+                items.push_back(std::move(item));
+            }
+        }
+    }
+    return items;
+}
 
 class Merger {
 public:
@@ -39,7 +67,8 @@ public:
             const UnwrappedKey bare = unwrapPeftKey(item.key);
             if (const auto factor = loraFactorOf(item.key)) {
                 (factor->adapter == adapter ? used : unneeded).insert(&item);
-            } else if (bare.savedBy ? bare.savedBy != adapter : bare.isOriginal && trainedWhole.contains(bare.key)) {
+            } else if (onlyServesTraining(item) ||
+                       (bare.savedBy ? bare.savedBy != adapter : bare.isOriginal && trainedWhole.contains(bare.key))) {
                 unneeded.insert(&item);
             } else if (bare.key != item.key) {
                 item = m_bench.renamed(item, bare.key);
@@ -75,13 +104,17 @@ public:
 
     void mergeAdapter(const Adapter& adapter)
     {
-        std::vector<Item> brought;
-        for (const auto& [key, tensor] : adapter.tensors->weights()) {
-            brought.push_back(outsider(Stage::Kind::Adapter, key, tensor));
-        }
+        const std::vector<Item> brought = itemsOf(adapter);
         Pairs pairs = pairsIn(brought, "");
         if (pairs.empty()) {
             unfit("the adapter has no LoRA pairs");
+        }
+        if (const auto unread = unreadWeightFiles(adapter); !unread.empty()) {
+            m_bench.report(fmt::format("it does not take {}, beside the adapter, which may have been trained with it",
+                                       listSome(unread)));
+        }
+        if (!adapter.keepsTies) {
+            restoreTiedHead(brought, m_bench);
         }
         index();
         if (std::ranges::any_of(m_bench.items(), [](const Item& item) { return loraFactorOf(item.key).has_value(); })) {
@@ -93,10 +126,15 @@ public:
             savedKeys.insert(std::move(item.key));
         }
         const Rebase rebase = rebaseFor(pairs);
+        const Companions companions(brought);
         // What was trained whole (modules_to_save, biases, a resized embedding) takes the place of the base's.
         for (const Item& item : brought) {
             if (const auto factor = loraFactorOf(item.key); factor && !factor->adapter.empty()) {
                 unfit(fmt::format("'{}' has an adapter's name in it, which save_pretrained leaves out", item.key));
+            } else if (const Companion* companion = companions.at(&item - brought.data());
+                       companion && companion->role == CompanionRole::Scale &&
+                       companion->kind == CompanionKind::Adapter) {
+                unfit(fmt::format("'{}' gives an alpha beside that of the config", item.key));
             } else if (const UnwrappedKey bare = unwrapPeftKey(item.key); !factor && !bare.isOriginal) {
                 replace(rebase(bare.key), item);
             }
@@ -171,24 +209,30 @@ private:
     {
         Item fresh = m_bench.renamed(item, key);
         if (!m_byKey.contains(key)) {
-            noteUntied(fresh);
+            noteUntied(fresh, m_bench);
             m_added.push_back(std::move(fresh));
             return;
         }
         Item& old = *find(key);
-        noteUntied(old);
+        noteUntied(old, m_bench);
         m_bench.noteRemoval(old, true); // as dropped, since it is not lost by mistake
         old = std::move(fresh);
     }
 
     void merge(const Pairs& pairs, const LoraSettings& settings)
     {
-        const bool squares = squaresAreTransposed(pairs, settings, m_byKey);
+        const Orientations orientations(pairs, m_byKey, settings.fanInFanOut, m_bench.context());
+        const Companions companions(m_bench.items());
         for (const auto& [weight, pair] : pairs) {
+            if (const auto scale =
+                    companions.neededBy(pair.weight - m_bench.items().data(), CompanionKind::Quantization)) {
+                unfit(fmt::format("'{}' is quantized, as '{}' shows; dequantize it first", pair.weight->key,
+                                  m_bench.items()[*scale].key));
+            }
             const op::AddLora operation{scaleOf(std::string(parentPath(weight)), pair, settings),
-                                        transposedByShape(pair).value_or(squares)};
+                                        orientations.isTransposed(pair)};
             try {
-                noteUntied(*pair.weight);
+                noteUntied(*pair.weight, m_bench);
                 *pair.weight = m_bench.derived({pair.weight, pair.a, pair.b}, pair.weight->key, operation);
             } catch (const Error& error) {
                 unfit(fmt::format("it cannot merge into '{}': {}", pair.weight->key, error.cause()));
@@ -224,20 +268,6 @@ private:
             m_bench.report(fmt::format("earlier rules have changed '{}'; unless the adapter was trained on their "
                                        "result, move this rule above them",
                                        weight.key));
-        }
-    }
-
-    /// Loading ties the head to the embedding again, and so loses one of the two.
-    void noteUntied(const Item& item)
-    {
-        const auto isHead = [](const Item& each) { return each.key.ends_with("lm_head.weight"); };
-        const bool isTable = isHead(item) || contains(item.key, "embed_tokens") || contains(item.key, "wte");
-        const auto head = isTable ? std::ranges::find_if(m_bench.items(), isHead) : m_bench.items().end();
-        if (isTable &&
-            (head == m_bench.items().end() || std::ranges::count(m_bench.items(), item.tensor, &Item::tensor) > 1)) {
-            m_bench.report(fmt::format("it changes '{}' alone; if the model ties its head to its embedding, load the "
-                                       "result with tie_word_embeddings=False",
-                                       item.key));
         }
     }
 

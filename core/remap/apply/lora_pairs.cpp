@@ -1,6 +1,8 @@
 #include "core/remap/apply/lora_pairs.h"
 
 #include "core/io/text.h"
+#include "core/remap/apply/lora_orientation.h"
+#include "core/remap/companions.h"
 #include "core/remap/lora_keys.h"
 
 #include <fmt/format.h>
@@ -15,9 +17,12 @@ namespace ckptscope::apply::lora {
 Pairs pairsIn(const std::vector<Item>& items, const std::string& adapter)
 {
     Pairs pairs(naturalLess);
-    for (const Item& item : items) {
-        if (const std::string_view kind = otherAdapterKindOf(item.key); !kind.empty()) {
-            unfit(fmt::format("'{}' belongs to {}, which cannot be merged here; use its own library", item.key, kind));
+    const Companions companions(items);
+    for (const auto& [index, companion] : companions.all()) {
+        const Item& item = items[index];
+        if (companion.kind == CompanionKind::Adapter && companion.role == CompanionRole::Other) {
+            unfit(fmt::format("'{}' belongs to {}, which cannot be merged here; use its own library", item.key,
+                              companion.scheme));
         }
         if (const auto factor = loraFactorOf(item.key); factor && factor->adapter == adapter) {
             Pair& pair = pairs[unwrapPeftKey(factor->module + ".weight").key];
@@ -47,34 +52,10 @@ std::optional<bool> transposedByShape(const Pair& pair)
 
 bool squaresAreTransposed(const Pairs& pairs, const LoraSettings& settings, const ItemsByKey& items)
 {
-    std::set<bool> seen;
-    bool hasSquares = false;
-    for (const auto& [weight, pair] : pairs) {
-        const auto transposed = transposedByShape(pair);
-        hasSquares = hasSquares || !transposed;
-        const bool isInLayer =
-            std::ranges::any_of(split(weight, '.'), [](auto part) { return parseNatural(part).has_value(); });
-        if (transposed && isInLayer && !pair.isEmbedding && pair.weight->tensor->shape().size() == 2) {
-            seen.insert(*transposed);
-        }
-    }
-    // Failing that, the other matrices of the same layers: a bias is as long as the output.
-    const bool asksBiases = hasSquares && seen.empty() && !settings.fanInFanOut;
-    for (const auto& [weight, pair] : pairs) {
-        const std::string layer = std::string(parentPath(parentPath(pair.weight->key))) + ".";
-        for (auto other = items.lower_bound(layer);
-             asksBiases && other != items.end() && other->first.starts_with(layer); ++other) {
-            const Shape& shape = other->second->tensor->shape();
-            const auto bias = items.find(joinPath(parentPath(other->first), "bias"));
-            if (other->first.ends_with(".weight") && shape.size() == 2 && shape[0] != shape[1] && bias != items.end()) {
-                seen.insert(bias->second->tensor->count() == shape[1]);
-            }
-        }
-    }
-    if (hasSquares && seen.size() > 1) {
-        unfit("some weights are stored [in, out] and others [out, in], so nothing tells which the square ones are");
-    }
-    return seen.empty() ? settings.fanInFanOut : *seen.begin();
+    const Orientations orientations(pairs, items, settings.fanInFanOut, {});
+    return std::ranges::any_of(pairs, [&orientations](const auto& each) {
+        return !transposedByShape(each.second) && orientations.isTransposed(each.second);
+    });
 }
 
 std::string modulePattern(const std::string& pattern)

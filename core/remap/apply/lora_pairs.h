@@ -26,7 +26,7 @@ using Pairs = std::map<std::string, Pair, decltype(&naturalLess)>;
 Pairs pairsIn(const std::vector<Item>& items, const std::string& adapter);
 /// Whether the weight is stored as [in, out], where its shape can tell.
 std::optional<bool> transposedByShape(const Pair& pair);
-/// PEFT overrules `fan_in_fan_out` module by module and saves the last, so the neighbours' shapes count for more.
+/// Whether any square weight is. Each is judged by itself: see Orientations.
 bool squaresAreTransposed(const Pairs& pairs, const LoraSettings& settings, const ItemsByKey& items);
 /// An entry of `alpha_pattern` as the expression that PEFT matches modules by.
 std::string modulePattern(const std::string& pattern);
