@@ -23,7 +23,7 @@ void addFile(QTreeWidget* list, Side side, const FileSummary& file)
     item->setForeground(SideColumn, theme().muted);
     item->setForeground(SizeColumn, file.bytes ? theme().text : theme().bad);
     item->setToolTip(FileColumn, plainToolTip(item->text(FileColumn)));
-    for (const Column column : {SizeColumn, WeightsColumn}) {
+    for (const int column : {SizeColumn, WeightsColumn}) {
         item->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
     }
 }
@@ -36,7 +36,7 @@ FilesPanel::FilesPanel(Document& document) : OnDemandPanel(document), m_list(new
     m_list->setTextElideMode(Qt::ElideLeft);
     m_list->header()->setStretchLastSection(false);
     m_list->header()->setSectionResizeMode(FileColumn, QHeaderView::Stretch);
-    for (const Column column : {SizeColumn, WeightsColumn}) {
+    for (const int column : {SizeColumn, WeightsColumn}) {
         m_list->headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
     }
     auto* layout = new QVBoxLayout(this);

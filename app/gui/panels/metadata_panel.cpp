@@ -103,7 +103,7 @@ QTreeWidgetItem* MetadataPanel::addItem(QTreeWidgetItem* parent, const Node& nod
     auto* item = new QTreeWidgetItem(parent, {name, shown(valueOf(node))});
     item->setFont(EntryColumn, keyFont());
     item->setForeground(ValueColumn, node.children.empty() ? theme().text : theme().muted);
-    for (const Column column : {EntryColumn, ValueColumn}) {
+    for (const int column : {EntryColumn, ValueColumn}) {
         item->setToolTip(column, plainToolTip(item->text(column)));
     }
     if (!node.children.empty()) {

@@ -64,7 +64,7 @@ void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const Plan* pla
 
     QStringList tip{ruleLine(rule), shown(rule.note), problem};
     tip.removeAll("");
-    for (const Column column : {NumberColumn, RuleColumn, HitsColumn}) {
+    for (const int column : {NumberColumn, RuleColumn, HitsColumn}) {
         item.setToolTip(column, plainToolTip(tip.join('\n')));
     }
 }
