@@ -136,13 +136,14 @@ std::string_view idOf(Cause cause)
 {
     // In the order of Cause.
     static constexpr auto ids = std::to_array<std::string_view>(
-        {"wrong_root",    "unrelated",         "conflict",     "unreadable",  "never_saved", "lora_pairs",
-         "float8_scales", "wrapper",           "peft",         "spelling",    "moved_scope", "renamed",
-         "reshaped",      "transposed",        "fused",        "stacked",     "vocabulary",  "tied_head",
-         "tied_apart",    "stale_buffer",      "new_lora",     "new_head",    "other_depth", "other_width",
-         "other_shape",   "not_in_checkpoint", "not_in_model", "second_copy", "rotary",      "square_transpose",
-         "qkv_layout"});
-    static_assert(ids.size() == static_cast<size_t>(Cause::QkvLayout) + 1);
+        {"wrong_root",        "unrelated",     "conflict",        "unreadable",    "never_saved",
+         "lora_pairs",        "float8_scales", "wrapper",         "peft",          "spelling",
+         "moved_scope",       "renamed",       "reshaped",        "transposed",    "fused",
+         "stacked",           "vocabulary",    "tied_head",       "tied_apart",    "stale_buffer",
+         "new_lora",          "new_head",      "other_depth",     "other_width",   "other_shape",
+         "not_in_checkpoint", "not_in_model",  "second_copy",     "rotary",        "square_transpose",
+         "qkv_layout",        "fused_order",   "shifted_numbers", "other_meaning", "companions"});
+    static_assert(ids.size() == static_cast<size_t>(Cause::Companions) + 1);
     return ids.at(static_cast<size_t>(cause));
 }
 

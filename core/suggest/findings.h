@@ -39,6 +39,10 @@ enum class Cause {
     Rotary,
     SquareTranspose,
     QkvLayout,
+    FusedOrder,
+    ShiftedNumbers,
+    OtherMeaning,
+    Companions,
 };
 
 /// As in JSON: "moved_scope".

@@ -1,5 +1,7 @@
 #include "core/suggest/regrouping_lead.h"
 
+#include "core/suggest/fusion.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -13,7 +15,7 @@ void addGroupedOption(Lead& lead, Link link, const Recipe& keys, std::string_vie
                       const std::optional<HeadCounts>& counts)
 {
     const int64_t rows = keys.shape().empty() ? 0 : keys.shape()[0];
-    link.groups = counts ? counts->keyValueHeads : rows % 128 == 0 ? rows / 128 : rows % 64 == 0 ? rows / 64 : 0;
+    link.groups = counts ? counts->keyValueHeads : guessedGroups(rows);
     Option grouped{{counts ? "Head by head, in the config's number of groups"
                            : "Head by head; check the number of groups, which is a guess"},
                    {link}};

@@ -119,7 +119,7 @@ void FindingsTest::causes_data()
     row("another depth", {body, "embed.weight:10x4 " + layers(mlp, {0, 1, 2})}, "other_depth");
     row("a spare layer fills no gap",
         {"embed.weight:10x4 " + layers(mlp, {1, 2, 3}), "embed.weight:10x4 " + layers(mlp, {0, 1, 2})},
-        "other_depth other_depth");
+        "other_depth other_depth shifted_numbers?");
     row("another width", {layers(mlp, {0, 1, 2}), layers(QString(mlp).replace('4', '5'), {0, 1, 2})}, "other_width");
     row("an averaged copy", {body + " " + prefixed("ema.", body), body}, "second_copy?", "drop ^ema");
     row("the same layers in another model",
