@@ -90,6 +90,13 @@ CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::str
     return model;
 }
 
+void addAccept(CLI::App& command, PlanInputs& inputs)
+{
+    command.add_option("--accept", inputs.accepted, "Close the doubt of this id, which you have checked")
+        ->type_name("ID")
+        ->allow_extra_args(false);
+}
+
 class CommandLine {
 public:
     CommandLine()
@@ -147,6 +154,7 @@ private:
         CLI::App& command =
             add("diff", "Show what would not load into a model", diffFooter, [this] { return runDiff(m_diff); });
         addPlanInputs(command, m_diff.inputs, "MODEL")->required();
+        addAccept(command, m_diff.inputs);
         command.add_flag("--json", m_diff.json, "Print JSON");
     }
 
@@ -156,7 +164,11 @@ private:
                                 [this] { return runSuggest(m_suggest); });
         addPlanInputs(command, m_suggest.inputs, "MODEL")->required();
         addText(command, "-o,--output", m_suggest.output, "FILE",
-                "Write the given rules and the best guesses as a rules file");
+                "Write the given rules and the best guesses as a rules file; - prints it");
+        command.add_option("--answer", m_suggest.answers, "Take this answer to a question, and not the best guess")
+            ->type_name("ID=N")
+            ->allow_extra_args(false);
+        addAccept(command, m_suggest.inputs);
         command.add_flag("--force", m_suggest.force, "Replace an existing output");
         command.add_flag("--json", m_suggest.json, "Print JSON");
     }
@@ -201,6 +213,8 @@ private:
         addChoice<Wrap, Wrap>(
             command, "--wrap", options.wrap, {{"state_dict", Wrap::StateDict}, {"lightning", Wrap::Lightning}},
             "Put a torch file's weights under state_dict; for Lightning, with epoch, step and hyperparameters");
+        command.add_flag("--strict", options.strict, "Refuse while a doubt is open, instead of warning");
+        addAccept(command, m_export.inputs);
         command.add_flag("--trust-masters", options.trustMasters,
                          "Go on if master weights do not round to their 16-bit copies");
         CLI::Option* force = command.add_flag_callback(
@@ -284,6 +298,7 @@ private:
         CLI::App& command = add("rules", "Print the rules as a command, Python or FunASR's strings", rulesFooter,
                                 [this] { return runRules(m_rules); });
         addPlanInputs(command, m_rules.inputs, "MODEL");
+        addAccept(command, m_rules.inputs);
         addChoice<RulesForm, RulesForm>(command, "--as", m_rules.form,
                                         {{"file", RulesForm::File},
                                          {"command", RulesForm::Command},

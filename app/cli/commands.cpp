@@ -1,8 +1,13 @@
 #include "app/cli/commands.h"
 
+#include "app/cli/terminal.h"
+#include "core/export/choice.h"
+#include "core/export/verdict.h"
 #include "core/formats/model.h"
 #include "core/io/error.h"
 #include "core/io/parallel.h"
+#include "core/io/text.h"
+#include "core/remap/decided_rules.h"
 
 namespace ckptscope::cli {
 
@@ -14,21 +19,44 @@ void requireFree(const std::filesystem::path& output, bool force)
     }
 }
 
-const Plan& PlanInputs::plan() const
+void printText(std::string_view text)
+{
+    for (const std::string_view line : split(text.substr(0, text.size() - 1), '\n')) {
+        printLine(line);
+    }
+}
+
+PlanInputs::Loaded PlanInputs::load() const
 {
     if (!modelPath && rules.excludes) {
         throw Error(ErrorKind::BadArgument, {}, "--excludes names keys of the model, and there is no model",
                     "Give one, or leave out checkpoint keys with a drop rule in --rules");
     }
-    Rules loaded = loadRules(rules);
+    DecidedRules loaded = loadDecidedRules(rules);
     std::array<CheckpointPtr, 2> sides;
     parallelFor(modelPath ? 2 : 1, defaultThreadCount(), [&](size_t side, unsigned /*thread*/) {
         sides[side] = side == 0 ? checkpoint.open() : openModel(*modelPath, modelOptions, nullptr);
     });
     // Never freed, which would take a tenth of a large diff's time just before the process ends.
     static const Plan* kept = nullptr;
-    kept = new Plan(makePlan(sides[0], followCheckpoint(sides[1], sides[0]), std::move(loaded)));
-    return *kept;
+    kept = new Plan(makePlan(sides[0], followCheckpoint(sides[1], sides[0]), std::move(loaded.rules)));
+    return {*kept, std::move(loaded.decisions)};
+}
+
+void PlanInputs::accept(const Plan& plan, ExportOptions& options) const
+{
+    const Verdict verdict = accepted.empty() ? Verdict() : verdictOn(plan, options);
+    for (const std::string& id : accepted) {
+        record(options.decisions, decide(plan, verdict.doubt(id)));
+    }
+}
+
+Decisions PlanInputs::withAccepted(const Plan& plan, Decisions decisions) const
+{
+    ExportOptions options = optionsAsItStands(plan);
+    options.decisions = std::move(decisions);
+    accept(plan, options);
+    return options.decisions;
 }
 
 } // namespace ckptscope::cli

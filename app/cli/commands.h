@@ -20,6 +20,9 @@ int runCommandLine(int argc, char** argv);
 /// Refuses an output that exists, unless it is a file and `force` is set.
 void requireFree(const std::filesystem::path& output, bool force);
 
+/// Prints the lines of a text that ends in a line break.
+void printText(std::string_view text);
+
 struct Input {
     std::string path;
     OpenOptions options;
@@ -41,9 +44,20 @@ struct PlanInputs {
     std::optional<std::string> modelPath;
     OpenOptions modelOptions;
     RuleOptions rules;
+    /// The ids of doubts.
+    std::vector<std::string> accepted;
 
-    /// It lasts until the process ends.
-    const Plan& plan() const;
+    struct Loaded {
+        /// It lasts until the process ends.
+        const Plan& plan;
+        /// Those in the rules files.
+        Decisions decisions;
+    };
+    Loaded load() const;
+    /// Adds a decision on each accepted doubt to those that the options have.
+    void accept(const Plan& plan, ExportOptions& options) const;
+    /// The same for a command that exports nothing itself.
+    Decisions withAccepted(const Plan& plan, Decisions decisions) const;
 };
 
 struct DiffArguments {
@@ -54,6 +68,8 @@ int runDiff(const DiffArguments& arguments);
 
 struct SuggestArguments {
     PlanInputs inputs;
+    /// Each is "ID=N".
+    std::vector<std::string> answers;
     std::optional<std::string> output;
     bool force = false;
     bool json = false;

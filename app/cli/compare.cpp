@@ -154,7 +154,7 @@ int runCompare(const CompareArguments& arguments)
             throw Error(ErrorKind::BadArgument, {}, "--atol and --rtol take a number that is 0 or more");
         }
     }
-    const Plan& plan = arguments.inputs.plan();
+    const Plan& plan = arguments.inputs.load().plan;
     std::vector<TensorChange> changes = compareValues(plan, arguments.tolerance, ProgressLine().work());
     if (arguments.order != ChangeOrder::Model) {
         std::ranges::stable_sort(changes, std::greater(),

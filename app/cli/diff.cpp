@@ -1,6 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/findings.h"
 #include "app/cli/terminal.h"
+#include "core/io/parallel.h"
 #include "core/io/text.h"
 #include "core/remap/report.h"
 
@@ -34,7 +35,7 @@ Json targetJson(const Plan& plan, const Target& target)
     return json;
 }
 
-Json diffJson(const Plan& plan)
+Json diffJson(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdict)
 {
     Json counts;
     for (const Status status : allStatuses) {
@@ -49,8 +50,9 @@ Json diffJson(const Plan& plan)
         }
     }
     Json keys = Json::array();
-    for (const Target& target : plan.targets) {
-        keys.push_back(targetJson(plan, target));
+    for (size_t index = 0; index < plan.targets.size(); ++index) {
+        keys.push_back(targetJson(plan, plan.targets[index]));
+        keys.back()["evidence"] = idOf(verdict.evidence[index]);
     }
     Json unexpected = Json::array();
     Json dropped = Json::array();
@@ -60,7 +62,7 @@ Json diffJson(const Plan& plan)
         }
     }
     Json findings = Json::array();
-    for (const Finding& finding : diagnose(plan).findings) {
+    for (const Finding& finding : diagnosis.findings) {
         findings.push_back(findingJson(plan, finding));
     }
     return {{"checkpoint", headingJson(*plan.checkpoint)},
@@ -71,6 +73,7 @@ Json diffJson(const Plan& plan)
             {"rules", std::move(rules)},
             {"notes", notesOn(plan)},
             {"findings", std::move(findings)},
+            {"verdict", verdictJson(plan, verdict)},
             {"keys", std::move(keys)},
             {"unexpected", std::move(unexpected)},
             {"dropped", std::move(dropped)}};
@@ -109,7 +112,7 @@ void printDifferences(const Plan& plan)
     }
 }
 
-void printReport(const Plan& plan)
+void printReport(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdict)
 {
     printHeading("checkpoint ", *plan.checkpoint, "--root");
     printHeading("model ", *plan.model, "--model-root");
@@ -121,17 +124,21 @@ void printReport(const Plan& plan)
     }
     printTable(rules);
     printDifferences(plan);
-    if (const std::vector<Finding> findings = diagnose(plan).findings; !findings.empty()) {
+    if (!diagnosis.findings.empty()) {
         printLine();
         printLine("Why, and what would fix it (`ckptscope suggest -o rules.json` writes the rules):");
-        std::ranges::for_each(findings, printFinding);
+        std::ranges::for_each(diagnosis.findings, [](const Finding& finding) { printFinding(finding); });
     }
 
     printLine();
-    for (const std::string& note : notesOn(plan)) {
+    for (const std::string& note : notesBeside(verdict, notesOn(plan))) {
         printLine("note: " + note);
     }
-    printLine(outcomeText(plan) + ".", plan.hasProblems() ? Status::Missing : Status::Matched);
+    printVerdict(verdict);
+    // Green only where nothing is left to settle.
+    printLine(outcomeText(plan) + ".", plan.hasProblems()     ? Status::Missing
+                                       : verdict.open.empty() ? Status::Matched
+                                                              : Status::Unexpected);
     printLine("Names and shapes were compared; values were not.");
 }
 
@@ -139,11 +146,21 @@ void printReport(const Plan& plan)
 
 int runDiff(const DiffArguments& arguments)
 {
-    const Plan& plan = arguments.inputs.plan();
+    const auto loaded = arguments.inputs.load();
+    const Plan& plan = loaded.plan;
+    Diagnosis diagnosis;
+    Verdict verdict;
+    parallelFor(2, defaultThreadCount(), [&](size_t job, unsigned /*thread*/) {
+        if (job == 0) {
+            diagnosis = diagnose(plan);
+        } else {
+            verdict = verdictAsItStands(plan, arguments.inputs.withAccepted(plan, loaded.decisions));
+        }
+    });
     if (arguments.json) {
-        printJson(diffJson(plan), 2);
+        printJson(diffJson(plan, diagnosis, verdict), 2);
     } else {
-        printReport(plan);
+        printReport(plan, diagnosis, verdict);
     }
     return plan.hasProblems() ? exitFoundSomething : exitDone;
 }

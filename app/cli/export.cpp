@@ -1,6 +1,7 @@
 #include "core/export/export.h"
 
 #include "app/cli/commands.h"
+#include "app/cli/findings.h"
 #include "app/cli/interruption.h"
 #include "app/cli/progress_line.h"
 #include "app/cli/terminal.h"
@@ -8,7 +9,6 @@
 #include "core/export/summary.h"
 #include "core/export/verify.h"
 #include "core/io/error.h"
-#include "core/suggest/findings.h"
 
 #include <fmt/format.h>
 
@@ -46,12 +46,15 @@ Json exportJson(const ExportJob& job, const ExportResult& result, bool dryRun, c
 
 int runExport(const ExportArguments& arguments)
 {
-    const Plan& plan = arguments.inputs.plan();
+    const auto loaded = arguments.inputs.load();
+    const Plan& plan = loaded.plan;
     ExportOptions options = arguments.options;
+    options.decisions = loaded.decisions;
     options.otherInputs.assign(arguments.inputs.rules.files.begin(), arguments.inputs.rules.files.end());
     for (const std::string& donor : arguments.fill) {
         options.fill.push_back(donor == "model" ? plan.model : openCheckpoint(donor));
     }
+    arguments.inputs.accept(plan, options);
 
     const ExportJob job = prepareExport(plan, options);
     if (arguments.dryRun) {
@@ -63,15 +66,11 @@ int runExport(const ExportArguments& arguments)
                          : write(job);
     std::vector<std::string> warnings = job.selection.warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
-    std::ranges::move(uncertainRuleNotes(plan.rules), std::back_inserter(warnings));
-    for (const Finding& question : openQuestions(plan)) {
-        if (!question.fixes[0].rules.empty() || question.cause == Cause::QkvLayout) { // the likelier answer is to act
-            warnings.push_back(fmt::format("{}: {}", question.why, question.modelKeys));
-        }
-    }
 
     if (arguments.json) {
-        printJson(exportJson(job, result, arguments.dryRun, warnings), 2);
+        Json json = exportJson(job, result, arguments.dryRun, warnings);
+        json["verdict"] = verdictJson(plan, *job.verdict);
+        printJson(json, 2);
     } else if (result.skipped) {
         printLine(fmt::format("Skipped {}: it already exists.", options.output.string()));
     } else {
@@ -84,6 +83,9 @@ int runExport(const ExportArguments& arguments)
     }
     if (!result.skipped) {
         std::ranges::for_each(warnings, printWarning);
+        if (!job.verdict->open.empty()) {
+            printRemark(standingLine(*job.verdict));
+        }
     }
     return exitDone;
 }

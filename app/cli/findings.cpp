@@ -15,12 +15,12 @@ std::string_view confidenceId(Confidence confidence)
     return confidence == Confidence::Certain ? "certain" : confidence == Confidence::Question ? "question" : "none";
 }
 
-void printFix(const Fix& fix, std::string_view lead)
+void printFix(const Fix& fix, std::string_view lead, std::string_view flag)
 {
     const bool hasEffect = fix.effect.fixed + fix.effect.placed + fix.effect.kept + fix.effect.replaced > 0;
-    printLine(fmt::format("    {}: {}{}{}", lead, fix.label,
+    printLine(fmt::format("    {}: {}{}{}{}", lead, fix.label,
                           fix.root ? fmt::format(", with --root {}", rootName(*fix.root)) : "",
-                          hasEffect ? " (" + describe(fix.effect) + ")" : ""));
+                          hasEffect ? " (" + describe(fix.effect) + ")" : "", flag));
     for (const Rule& rule : std::span(fix.rules).first(std::min(fix.rules.size(), mostRules))) {
         printLine(fmt::format("      {} {}", kindName(rule), describe(rule)));
     }
@@ -31,7 +31,7 @@ void printFix(const Fix& fix, std::string_view lead)
 
 } // namespace
 
-void printFinding(const Finding& finding)
+void printFinding(const Finding& finding, const AnsweredGuess::Choice& choice)
 {
     const bool showsBoth =
         !finding.checkpointKeys.empty() && !finding.modelKeys.empty() && finding.checkpointKeys != finding.modelKeys;
@@ -40,12 +40,35 @@ void printFinding(const Finding& finding)
                           finding.modelKeys),
               finding.status);
     printLine("    " + finding.why + ".");
-    for (const Fix& fix : finding.fixes) {
-        printFix(fix, &fix != finding.fixes.data()                 ? "or"
-                      : finding.confidence == Confidence::Certain  ? "certain"
-                      : finding.confidence == Confidence::Question ? "your decision; best guess"
-                                                                   : "if that is meant");
+    for (size_t index = 0; index < finding.fixes.size(); ++index) {
+        const std::string lead = index != choice.fix                          ? "or"
+                                 : choice.isAnswered                          ? "your answer"
+                                 : finding.confidence == Confidence::Certain  ? "certain"
+                                 : finding.confidence == Confidence::Question ? "your decision; best guess"
+                                                                              : "if that is meant";
+        printFix(finding.fixes[index], lead,
+                 choice.id.empty() ? "" : fmt::format("  [--answer {}={}]", choice.id, index + 1));
     }
+}
+
+void printVerdict(const Verdict& verdict)
+{
+    for (const Doubt& doubt : verdict.open) {
+        printLine(fmt::format("doubt {}: {}", doubt.id, doubt.text()));
+    }
+    printLine(standingLine(verdict));
+}
+
+std::string standingLine(const Verdict& verdict)
+{
+    if (verdict.blocker) {
+        return fmt::format("{}: {}.", standingText(verdict), verdict.blocker->cause());
+    }
+    if (verdict.open.empty()) {
+        return standingText(verdict) + ".";
+    }
+    return fmt::format("{} ({}). export --strict refuses them, and --accept ID closes one.", standingText(verdict),
+                       idsOf(verdict.open));
 }
 
 Json findingJson(const Plan& plan, const Finding& finding)

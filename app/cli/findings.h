@@ -1,12 +1,17 @@
 #pragma once
 
-#include "core/io/json.h"
-#include "core/suggest/findings.h"
+#include "core/export/verdict.h"
+#include "core/suggest/answers.h"
 
-/// Findings as text and as JSON, for `diff` and `suggest`.
 namespace ckptscope::cli {
 
-void printFinding(const Finding& finding);
+/// With an id in the choice, the fixes are numbered as `--answer` takes them.
+void printFinding(const Finding& finding, const AnsweredGuess::Choice& choice = {});
 Json findingJson(const Plan& plan, const Finding& finding);
+
+/// The open doubts by their ids, and then the standing.
+void printVerdict(const Verdict& verdict);
+/// "2 doubts are open (rotary, names_only): …".
+std::string standingLine(const Verdict& verdict);
 
 } // namespace ckptscope::cli

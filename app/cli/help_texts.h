@@ -39,7 +39,8 @@ mapping loads as well as a right one.
 
 Examples:
   ckptscope suggest last.ckpt hf-model/
-  ckptscope suggest last.ckpt model.json --rules mine.json -o port.json)";
+  ckptscope suggest last.ckpt model.json --rules mine.json -o port.json
+  ckptscope suggest last.ckpt hf-model/ --answer rotary=2 --accept names_only -o port.json)";
 
 constexpr const char* exportFooter =
     R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no
@@ -50,6 +51,7 @@ Examples:
   ckptscope export last.ckpt -o model.safetensors
   ckptscope export last.ckpt -o init.pt --model new.pt --rules port.json --fill model
   ckptscope export 'epoch=4-step=40.ckpt' -o fp32.ckpt --wrap lightning
+  ckptscope export last.ckpt -o port --model hf-model/ --rules port.json --strict
   ckptscope export base/ --merge-lora adapter/ -o merged
   ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
 

@@ -4,6 +4,7 @@
 #include "core/export/file_writer.h"
 #include "core/export/folder_layout.h"
 #include "core/export/lightning.h"
+#include "core/export/verdict.h"
 #include "core/export/verify.h"
 #include "core/io/atomic_output.h"
 #include "core/io/error.h"
@@ -90,7 +91,9 @@ ExportJob prepareExport(const Plan& plan, ExportOptions options)
         throw Error(ErrorKind::BadArgument, {}, "--round-to-bf16 acts on fp32 tensors, and this --dtype leaves none",
                     "Leave out one of the two");
     }
-    job.selection = selectTensors(plan, options);
+    Cleared cleared = clearForExport(plan, options);
+    job.selection = std::move(cleared.selection);
+    job.verdict = std::make_shared<Verdict>(std::move(cleared.verdict));
     try {
         requireValidKeys(job.selection);
         switch (job.format) {

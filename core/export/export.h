@@ -6,6 +6,8 @@
 
 namespace ckptscope {
 
+struct Verdict;
+
 /// An export that is decided to the last byte, and not yet written.
 struct ExportJob {
     ExportOptions options{};
@@ -13,6 +15,7 @@ struct ExportJob {
     Selection selection{};
     std::vector<FileLayout> files{};
     std::vector<std::filesystem::path> inputs{};
+    std::shared_ptr<const Verdict> verdict{};
 
     int64_t totalBytes() const;
 };

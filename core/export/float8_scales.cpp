@@ -1,41 +1,24 @@
 #include "core/export/float8_scales.h"
 
-#include "core/io/text.h"
+#include "core/remap/companions.h"
 
 namespace ckptscope {
-namespace {
-
-bool isScaleName(std::string_view key)
-{
-    return contains(lastSegment(key), "scale");
-}
-
-} // namespace
 
 Float8Scales::Float8Scales(const std::vector<NamedTensor>& weights)
 {
-    std::unordered_set<std::string_view> float8Scopes;
-    for (const auto& [key, tensor] : weights) {
-        if (isFloat8(tensor->dtype()) && !isScaleName(key)) {
-            float8Scopes.insert(scopeWithDot(key));
-            float8Scopes.insert(key);
-        }
-    }
-    for (const auto& [key, tensor] : weights) {
-        const std::string_view scope = scopeWithDot(key);
-        for (const std::string_view owner : {scope, scope.substr(0, scope.size() - 1)}) {
-            if (isScaleName(key) && float8Scopes.contains(owner)) {
-                m_scales.insert(key);
-                m_owners.insert(owner);
-            }
+    const Companions companions(weights);
+    for (const auto& [index, companion] : companions.all()) {
+        if (companion.kind == CompanionKind::Quantization && companion.weight &&
+            isFloat8(weights[*companion.weight].tensor->dtype())) {
+            m_scales.insert(weights[index].key);
+            m_owners.insert(weights[*companion.weight].key);
         }
     }
 }
 
 bool Float8Scales::isScaled(const NamedTensor& weight) const
 {
-    return isFloat8(weight.tensor->dtype()) && !isScale(weight.key) &&
-           (m_owners.contains(scopeWithDot(weight.key)) || m_owners.contains(weight.key));
+    return m_owners.contains(weight.key);
 }
 
 } // namespace ckptscope

@@ -1,78 +1,129 @@
+// Weights that are written, but not in step with their companions.
+
 #include "core/export/hazards.h"
 
-#include "core/export/float8_scales.h"
-#include "core/io/text.h"
+#include "core/export/doubts.h"
+#include "core/io/error.h"
+#include "core/remap/companions.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 namespace ckptscope {
 namespace {
 
-/// Keys that the model ties but that get different tensors. Loading keeps whichever comes last.
-std::vector<std::string> untiedKeys(const Plan& plan)
-{
-    std::vector<std::string> pairs;
-    std::unordered_map<const Recipe*, const Target*> first;
-    for (const Target& target : plan.targets) {
-        if (target.status == Status::Matched && target.expected) {
-            const Target* twin = first.emplace(target.expected.get(), &target).first->second;
-            if (twin->tensor != target.tensor) {
-                pairs.push_back(twin->key + " and " + target.key);
+class CompanionChecks {
+public:
+    CompanionChecks(const Plan& plan, const Selection& written) : m_plan(plan), m_saved(plan.checkpoint->weights())
+    {
+        for (const OutputTensor& output : m_saved.all().empty() ? std::span<const OutputTensor>() : written.tensors) {
+            m_writtenAs.emplace(output.tensor.get(), output.dtype);
+        }
+        for (size_t index = 0; index < plan.targets.size(); ++index) {
+            if (const Target& target = plan.targets[index];
+                target.status == Status::Matched && !target.sources.empty()) {
+                checkType(index);
+                checkCompanionsOf(index);
+            }
+        }
+        checkFilled(written.filled);
+    }
+
+    Doubts take() { return std::move(m_doubts); }
+
+private:
+    void note(const char* why, size_t target)
+    {
+        auto doubt = std::ranges::find(m_doubts, why, &Doubt::why);
+        if (doubt == m_doubts.end()) {
+            doubt = m_doubts.insert(doubt, {"companion", why});
+        }
+        if (doubt->targets.empty() || doubt->targets.back() != target) {
+            doubt->targets.push_back(target);
+        }
+    }
+
+    DType writtenType(const Target& target) const
+    {
+        const auto found = m_writtenAs.find(target.tensor.get());
+        return found == m_writtenAs.end() ? target.tensor->dtype() : found->second;
+    }
+
+    void checkType(size_t index)
+    {
+        const Target& target = m_plan.targets[index];
+        if (target.expected && isFloat(target.expected->dtype()) && !isFloat(target.tensor->dtype()) &&
+            !isComplex(target.tensor->dtype()) &&
+            (target.key.ends_with("weight") || !m_saved.of(target.sources[0]).empty())) {
+            note("These weights are integers where the model has floats; if they are quantized, their scales are not "
+                 "applied",
+                 index);
+        }
+        if (isParametrized(m_plan.sourceKey(target.sources[0])) && lastSegment(target.key) == "weight") {
+            note("A parametrization computes the weight from these, so they are not the weight itself", index);
+        }
+    }
+
+    void checkCompanionsOf(size_t index)
+    {
+        const Target& target = m_plan.targets[index];
+        const size_t source = target.sources[0];
+        if (const Companion* own = m_saved.at(source); own && own->isNeeded() && own->kind != CompanionKind::Adapter) {
+            if (!isExported(m_plan, *own->weight)) {
+                note("These belong to weights of the checkpoint that do not load", index);
+            } else if (isFloat(target.tensor->dtype()) &&
+                       sizeOf(writtenType(target)) < sizeOf(target.tensor->dtype()) &&
+                       own->kind == CompanionKind::Quantization) {
+                note("These scales are rounded to fewer bits, which changes every weight that they scale", index);
+            }
+        }
+        for (const size_t other : m_saved.of(source)) {
+            const Companion& companion = *m_saved.at(other);
+            const SourceFate& fate = m_plan.sources[other];
+            if (!companion.isNeeded() || companion.kind == CompanionKind::Adapter || fate.folded) {
+                continue;
+            }
+            if (fate.dropped) {
+                note("A rule drops the scales, gains or masks without which these are not the true weights", index);
+            } else if (isFloat8(target.tensor->dtype()) &&
+                       target.tensor != m_plan.checkpoint->weights()[source].tensor) {
+                note("Rules rearrange these float8 weights without their scales applied; dequantize first, unless the "
+                     "scales get the same",
+                     index);
+            } else if (isFloat8(target.tensor->dtype()) && writtenType(target) != target.tensor->dtype()) {
+                note("These float8 weights have scale tensors, which a cast does not apply, so they are not the true "
+                     "weights",
+                     index);
             }
         }
     }
-    return pairs;
-}
 
-/// A scale belongs to one particular weight, so it cannot come from another file than that weight.
-std::vector<std::string> foreignScales(const Plan& plan, const std::vector<std::string>& filled)
-{
-    std::vector<std::string> keys;
-    if (plan.model) {
-        const Float8Scales scales(plan.model->weights());
-        std::unordered_set<std::string_view> loadedScopes;
-        for (const Target& target : plan.targets) {
-            if (target.status == Status::Matched && scales.isScaled({target.key, target.expected})) {
-                loadedScopes.insert(scopeWithDot(target.key));
+    /// A scale belongs to one particular weight, so it cannot come from another file than that weight.
+    void checkFilled(const std::vector<std::string>& filled)
+    {
+        if (filled.empty()) {
+            return;
+        }
+        const std::unordered_set<std::string_view> keys(filled.begin(), filled.end());
+        const Companions expected(m_plan.model->weights());
+        for (const auto& [index, companion] : expected.all()) {
+            if (companion.isNeeded() && companion.kind != CompanionKind::Adapter &&
+                keys.contains(m_plan.targets[index].key) &&
+                m_plan.targets[*companion.weight].status == Status::Matched) {
+                note("These scales, gains or masks are filled in, but their weights come from the checkpoint, which "
+                     "they do not fit",
+                     index);
             }
         }
-        std::ranges::copy_if(filled, std::back_inserter(keys), [&](const std::string& key) {
-            return scales.isScale(key) && loadedScopes.contains(scopeWithDot(key));
-        });
     }
-    return keys;
-}
 
-/// transformers leaves a tied head out of its files, so a model in that form has no key for one that was trained apart.
-std::vector<std::string> lostHeads(const Plan& plan, const std::vector<OutputTensor>& tensors)
-{
-    const auto written = recipesOf(tensors);
-    std::vector<std::string> keys;
-    for (size_t source = 0; source < plan.sources.size(); ++source) {
-        const auto& [key, tensor] = plan.checkpoint->weights()[source];
-        if (plan.sources[source].status == Status::Unexpected && key.ends_with("lm_head.weight") &&
-            !written.contains(tensor.get())) {
-            keys.push_back(key);
-        }
-    }
-    return keys;
-}
-
-std::vector<std::string> integersForFloats(const Plan& plan)
-{
-    std::vector<std::string> keys;
-    for (const Target& target : plan.targets) {
-        if (target.status == Status::Matched && target.expected && isFloat(target.expected->dtype()) &&
-            target.key.ends_with("weight") && !isFloat(target.tensor->dtype())) {
-            keys.push_back(target.key);
-        }
-    }
-    return keys;
-}
+    const Plan& m_plan;
+    Companions m_saved;
+    std::unordered_map<const Recipe*, DType> m_writtenAs;
+    Doubts m_doubts;
+};
 
 } // namespace
 
@@ -82,61 +133,39 @@ bool isExported(const Plan& plan, size_t source)
                                [&plan](size_t target) { return plan.targets[target].status == Status::Matched; });
 }
 
-std::vector<std::string> valueWarnings(const Plan& plan, const ExportOptions& options, const Selection& selection)
+Doubts companionDoubts(const Plan& plan, const Selection& written)
 {
-    const std::vector<OutputTensor>& tensors = selection.tensors;
-    std::vector<CheckpointPtr> origins = options.fill;
-    origins.push_back(plan.checkpoint);
-    std::unordered_set<const Recipe*> scaled;
-    for (const CheckpointPtr& origin : origins) {
-        const Float8Scales scales(origin->weights());
-        for (const NamedTensor& weight : origin->weights()) {
-            if (scales.isScaled(weight)) {
-                scaled.insert(weight.tensor.get());
-            }
-        }
-    }
-    std::vector<std::string> rearranged;
-    for (const Target& target : plan.targets) {
-        const auto isScaled = [&](size_t source) {
-            return scaled.contains(plan.checkpoint->weights()[source].tensor.get());
-        };
-        if (target.status == Status::Matched && isFloat8(target.tensor->dtype()) &&
-            !scaled.contains(target.tensor.get()) && std::ranges::any_of(target.sources, isScaled)) {
-            rearranged.push_back(target.key);
-        }
-    }
-    std::vector<std::string> unscaled;
-    std::vector<std::string> packed;
-    for (const OutputTensor& output : tensors) {
-        if (output.dtype != output.tensor->dtype() && scaled.contains(output.tensor.get())) {
-            unscaled.push_back(output.key);
-        } else if (output.dtype == DType::F4x2) {
-            packed.push_back(output.key);
-        }
-    }
+    return CompanionChecks(plan, written).take();
+}
 
-    std::vector<std::string> warnings;
-    const auto warn = [&warnings](std::string_view what, const std::vector<std::string>& keys) {
-        if (!keys.empty()) {
-            warnings.push_back(fmt::format("{}: {}", what, listSome(keys, 3)));
+void refuseCastOfCodes(const Plan& plan, const ExportOptions& options, const Selection& written)
+{
+    const Companions companions(written.tensors);
+    for (const auto& [index, companion] : companions.all()) {
+        if (companion.kind != CompanionKind::Quantization || !companion.isNeeded()) {
+            continue;
         }
-    };
-    warn("These float8 weights have scale tensors, which a cast does not apply, so they are not the true weights",
-         unscaled);
-    warn("Rules rearrange these float8 weights without their scales applied; dequantize first, unless the scales get "
-         "the same",
-         rearranged);
-    warn("These float8 scales are filled in, but their weights come from the checkpoint, which they do not fit",
-         foreignScales(plan, selection.filled));
-    warn("These weights are integers where the model has floats; if they are quantized, their scales are not applied",
-         integersForFloats(plan));
-    warn("This head is stored apart from the embedding and is left behind; a model that ties the two will use the "
-         "embedding",
-         lostHeads(plan, tensors));
-    warn("Packed 4-bit floats are written as they are, since PyTorch has no cast for them", packed);
-    warn("The model ties these keys, but they get separately stored tensors; if those differ, the later one wins",
-         untiedKeys(plan));
+        const auto& [key, codes, dtype] = written.tensors[*companion.weight];
+        const bool isChanged = dtype != codes->dtype() || (options.roundToBf16 && dtype == DType::F32);
+        if (isChanged && !isFloat8(codes->dtype())) {
+            throw Error(
+                ErrorKind::Refused, plan.checkpoint->path(),
+                fmt::format("'{}' holds packed codes and not {} numbers, as '{}' shows, so a cast would ruin it", key,
+                            shortName(codes->dtype()), written.tensors[index].key),
+                "Copy it as it is with --dtype keep, or dequantize it with the library that wrote it");
+        }
+    }
+}
+
+std::vector<std::string> valueWarnings(const Plan& plan, const ExportOptions& /*options*/, const Selection& selection)
+{
+    std::vector<std::string> warnings;
+    for (Doubts doubts : {companionDoubts(plan, selection), leftBehindDoubts(plan)}) {
+        for (Doubt& doubt : doubts) {
+            nameKeys(plan, doubt);
+            warnings.push_back(doubt.text());
+        }
+    }
     return warnings;
 }
 

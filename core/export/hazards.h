@@ -8,7 +8,7 @@ namespace ckptscope {
 /// Whether a checkpoint key's values reach the output.
 bool isExported(const Plan& plan, size_t source);
 
-/// Throws if LoRA pairs or float8 scales, which belong to other weights, are left behind with no drop rule.
+/// Throws if the companions of a weight that loads, such as its LoRA pair or scale, are left behind with no drop rule.
 void refuseStrandedFactors(const Plan& plan);
 
 /// The same for a checkpoint that keys are filled from, where only the factors of those keys matter.

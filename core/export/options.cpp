@@ -12,7 +12,7 @@ namespace ckptscope {
 
 std::optional<OutputFormat> impliedFormat(const std::filesystem::path& output)
 {
-    const std::string extension = output.extension();
+    const std::string extension = lowerCase(output.extension().native());
     if (extension.empty()) {
         return OutputFormat::Folder;
     }

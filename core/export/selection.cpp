@@ -1,5 +1,7 @@
 #include "core/export/selection.h"
 
+#include "core/export/choice.h"
+#include "core/export/doubts.h"
 #include "core/export/hazards.h"
 #include "core/formats/model.h"
 #include "core/io/error.h"
@@ -73,9 +75,6 @@ public:
         if (m_plan.model && m_plan.model->contents().format == loadReportFormat) {
             std::ranges::copy(m_plan.model->warnings(), std::back_inserter(m_selection.warnings));
         }
-        if (m_plan.unverified > 0) {
-            m_selection.warnings.push_back(unverifiedNote(m_plan));
-        }
 
         for (size_t position = 0; position < m_plan.targets.size(); ++position) {
             addExtraStateBefore(position);
@@ -90,6 +89,7 @@ public:
             }
         }
         refuseStrandedFactors(m_plan);
+        refuseCastOfCodes(m_plan, m_options, m_selection);
         for (const CheckpointPtr& donor : m_options.fill) {
             refuseStrandedFactors(*donor, m_selection.tensors);
         }
@@ -97,7 +97,8 @@ public:
         warn(m_neverSaved, "Left out, because the values were never saved");
         warn(m_lostExtraState,
              "Left out, though strict loading expects them: only extra state that is a tensor is carried");
-        std::ranges::move(valueWarnings(m_plan, m_options, m_selection), std::back_inserter(m_selection.warnings));
+        warn(keysOfType(DType::F4x2),
+             "Packed 4-bit floats are written as they are, since PyTorch has no cast for them");
         return std::move(m_selection);
     }
 
@@ -247,6 +248,17 @@ private:
         return wanted;
     }
 
+    std::vector<std::string> keysOfType(DType dtype) const
+    {
+        std::vector<std::string> keys;
+        for (const OutputTensor& output : m_selection.tensors) {
+            if (output.dtype == dtype) {
+                keys.push_back(output.key);
+            }
+        }
+        return keys;
+    }
+
     void warn(const std::vector<std::string>& keys, std::string_view what)
     {
         if (!keys.empty()) {
@@ -270,7 +282,7 @@ private:
 
 } // namespace
 
-Selection selectTensors(const Plan& plan, const ExportOptions& options)
+Selection chooseTensors(const Plan& plan, const ExportOptions& options)
 {
     if (!plan.model && (options.dtype == DTypeChoice::Model || !options.fill.empty())) {
         throw Error(ErrorKind::BadArgument, {},
@@ -278,6 +290,18 @@ Selection selectTensors(const Plan& plan, const ExportOptions& options)
                     "Give one with --model");
     }
     return Selector(plan, options).run();
+}
+
+ExportOptions optionsAsItStands(const Plan& plan)
+{
+    ExportOptions options;
+    // Keeping a key already says where its values should come from. A missing one needs a decision.
+    const bool keepsSome = std::ranges::count(plan.targets, Status::Excluded, &Target::status) > 0;
+    if (keepsSome && std::ranges::none_of(plan.targets, isProblem, &Target::status)) {
+        options.allowPartial = !plan.model->hasValues();
+        options.fill.assign(options.allowPartial ? 0 : 1, plan.model);
+    }
+    return options;
 }
 
 std::unordered_set<const Recipe*> recipesOf(const std::vector<OutputTensor>& tensors)

@@ -1,87 +1,92 @@
-// Refusing to part a weight from its LoRA pair or its float8 scale.
+// Refusing to part a weight from its companions.
 
-#include "core/export/float8_scales.h"
 #include "core/export/hazards.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
+#include "core/remap/companions.h"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
-#include <cstring>
-#include <unordered_set>
+#include <algorithm>
 
 namespace ckptscope {
 namespace {
 
-/// The module that a LoRA factor belongs to, or nothing if the key is no such factor.
-std::optional<std::string> loraOwner(const std::string& key)
+/// "LoRA tensor", "float8 scale".
+std::string nounFor(const Companion& companion)
 {
-    // As PEFT, loralib, torchtune, diffusers and kohya spell them.
-    static const RE2 pattern(R"((?i)(?:(.*?)[._])?lora[._](?:embedding_)?(?:a|b|up|down|magnitude_vector)(?:\..*)?)");
-    std::string owner;
-    return RE2::FullMatch(key, pattern, &owner) ? std::optional(owner) : std::nullopt;
+    if (companion.kind == CompanionKind::Quantization) {
+        return fmt::format("{} scale", companion.scheme);
+    }
+    return fmt::format("{} tensor", companion.scheme);
+}
+
+Error stranded(const Plan& plan, const Companion& first, const std::vector<std::string>& keys)
+{
+    const auto error = [&](std::string_view result, std::string_view remedy, std::string_view ifMeant) {
+        return Error(ErrorKind::Refused, plan.checkpoint->path(),
+                     fmt::format("{} would be left behind ({}), so the result would load {}",
+                                 counted(std::ssize(keys), nounFor(first)), listSome(keys, 2), result),
+                     fmt::format("{}, or use a model that has them; {}, add a drop rule for them", remedy, ifMeant));
+    };
+    if (first.kind == CompanionKind::Adapter) {
+        return error("but lack the fine-tuning",
+                     first.role == CompanionRole::Other ? "Merge them with the library that trained them"
+                                                        : "Merge them with --lora-alpha or a merge-lora rule",
+                     "to export the base weights");
+    }
+    if (first.kind == CompanionKind::Quantization) {
+        return error("with unscaled weights",
+                     isFloat8(plan.checkpoint->weights()[*first.weight].tensor->dtype())
+                         ? "Apply them with --dequantize or a dequantize rule"
+                         : "Dequantize the checkpoint with the library that wrote it",
+                     "if they are not needed");
+    }
+    return error("with other weights than were trained", "Fold them into their weights in PyTorch",
+                 "if they are not needed");
 }
 
 } // namespace
 
 void refuseStrandedFactors(const Plan& plan)
 {
-    const Float8Scales scales(plan.checkpoint->weights());
-    std::vector<std::string> loraKeys;
-    std::vector<std::string> scaleKeys;
-    for (size_t source = 0; source < plan.sources.size(); ++source) {
-        const std::string& key = plan.sourceKey(source);
-        if (isExported(plan, source) || plan.sources[source].dropped || plan.sources[source].folded) {
-            continue;
-        }
-        if (loraOwner(key)) {
-            loraKeys.push_back(key);
-        } else if (scales.isScale(key)) {
-            scaleKeys.push_back(key);
+    // A key that is filled or left out may be just the one that an adapter was trained for.
+    const bool suppliesAll = plan.keys[Status::Matched] == std::ssize(plan.targets);
+    const Companions companions(plan.checkpoint->weights());
+    const Companion* first = nullptr;
+    std::vector<std::string> keys;
+    for (const auto& [source, companion] : companions.all()) {
+        const SourceFate& fate = plan.sources[source];
+        const bool isWeightUsed = !companion.weight || isExported(plan, *companion.weight) ||
+                                  (companion.kind == CompanionKind::Adapter && !suppliesAll);
+        if (companion.isNeeded() && isWeightUsed && !isExported(plan, source) && !fate.dropped && !fate.folded &&
+            (!first || first->scheme == companion.scheme)) {
+            first = first ? first : &companion;
+            keys.push_back(plan.sourceKey(source));
         }
     }
-    if (!loraKeys.empty()) {
-        throw Error(ErrorKind::Refused, plan.checkpoint->path(),
-                    fmt::format("{} would be left behind ({}), so the result would load but lack the fine-tuning",
-                                counted(std::ssize(loraKeys), "LoRA tensor"), listSome(loraKeys, 2)),
-                    "Merge them with --lora-alpha or a merge-lora rule, or use a model that has them; to export the "
-                    "base weights, add a drop rule for them");
-    }
-    if (!scaleKeys.empty()) {
-        throw Error(ErrorKind::Refused, plan.checkpoint->path(),
-                    fmt::format("{} would be left behind ({}), so the result would load with unscaled weights",
-                                counted(std::ssize(scaleKeys), "float8 scale"), listSome(scaleKeys, 2)),
-                    "Apply them with --dequantize or a dequantize rule, or use a model that has them; if they are not "
-                    "needed, add a drop rule for them");
+    if (first) {
+        throw stranded(plan, *first, keys);
     }
 }
 
 void refuseStrandedFactors(const Checkpoint& donor, const std::vector<OutputTensor>& tensors)
 {
     const auto written = recipesOf(tensors);
-    std::unordered_set<std::string> usedModules;
-    for (const auto& [key, tensor] : donor.weights()) {
-        if (const std::string_view scope = scopeWithDot(key);
-            written.contains(tensor.get()) && !key.ends_with("bias")) {
-            usedModules.emplace(scope.substr(
-                0, scope.ends_with(".base_layer.") ? scope.size() - std::strlen("base_layer.") : scope.size()));
-        }
-    }
-    // An adapter that is loaded over a filled base takes the place of the donor's own.
     std::unordered_set<std::string_view> outputKeys;
     for (const OutputTensor& output : tensors) {
         outputKeys.insert(output.key);
     }
-    const Float8Scales scales(donor.weights());
-    for (const auto& [key, tensor] : donor.weights()) {
-        const auto owner = loraOwner(key);
-        const bool isNeeded = owner ? usedModules.contains(*owner + ".") && !outputKeys.contains(key)
-                                    : scales.isScale(key) && usedModules.contains(std::string(scopeWithDot(key)));
-        if (isNeeded && !written.contains(tensor.get())) {
+    const std::vector<NamedTensor>& weights = donor.weights();
+    const Companions companions(weights);
+    for (const auto& [index, companion] : companions.all()) {
+        // An adapter that is loaded over a filled base takes the place of the donor's own.
+        const bool isReplaced = companion.kind == CompanionKind::Adapter && outputKeys.contains(weights[index].key);
+        if (companion.isNeeded() && companion.weight && written.contains(weights[*companion.weight].tensor.get()) &&
+            !written.contains(weights[index].tensor.get()) && !isReplaced) {
             throw Error(ErrorKind::Refused, donor.path(),
-                        fmt::format("a weight would be filled from here without '{}', the {} that belongs to it", key,
-                                    owner ? "LoRA factor" : "float8 scale"),
+                        fmt::format("a weight would be filled from here without '{}', the {} that belongs to it",
+                                    weights[index].key, nounFor(companion)),
                         "Fill from a merged or dequantized checkpoint");
         }
     }

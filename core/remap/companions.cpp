@@ -128,8 +128,13 @@ private:
 
     std::optional<size_t> baseOf(std::string_view module)
     {
-        const auto wrapped = indexOf(joinPath(module, "base_layer.weight"));
-        return wrapped ? wrapped : indexOf(joinPath(module, "weight"));
+        for (const char* name : {"base_layer.weight", "weight"}) {
+            if (const auto index = indexOf(joinPath(module, name))) {
+                return index;
+            }
+        }
+        const auto wrapped = startingWith(joinPath(module, "base_layer."));
+        return wrapped.empty() ? std::nullopt : std::optional(wrapped.back());
     }
 
     void add(std::optional<size_t> index, const Companion& companion)
@@ -144,7 +149,7 @@ private:
     {
         const auto base = baseOf(module);
         const std::string scope = module.empty() ? "" : std::string(module) + ".";
-        const bool isWrapped = base && m_entries[*base].key.ends_with("base_layer.weight");
+        const bool isWrapped = base && contains(m_entries[*base].key, "base_layer.");
         for (const size_t index : startingWith(scope)) {
             const auto& [key, tensor] = m_entries[index];
             const std::string_view name = key.substr(scope.size());
@@ -155,7 +160,7 @@ private:
             if (name == "alpha" && tensor && tensor->count() == 1) {
                 add(index, {CompanionKind::Adapter, Role::Scale, "LoRA", base});
             } else if (!isOwn && (base || name.starts_with("lora_")) && !name.starts_with("base_layer.")) {
-                add(index, {CompanionKind::Adapter, Role::Other, "an unknown adapter", base});
+                add(index, {CompanionKind::Adapter, Role::Other, "unknown adapter", base});
             }
         }
     }
@@ -180,7 +185,7 @@ private:
                 add(other, {CompanionKind::Reparametrization, Role::Other,
                             isDirection                   ? "weight norm"
                             : isAnyOf(name, {"_u", "_v"}) ? "spectral norm"
-                                                          : "a parametrization",
+                                                          : "parametrization",
                             index});
             }
         }

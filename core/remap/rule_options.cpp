@@ -2,9 +2,9 @@
 
 #include "core/io/error.h"
 #include "core/io/local_file.h"
+#include "core/remap/decided_rules.h"
 #include "core/remap/funasr.h"
 #include "core/remap/rule_json.h"
-#include "core/remap/rules_file.h"
 
 #include <algorithm>
 
@@ -12,7 +12,13 @@ namespace ckptscope {
 
 Rules loadRules(const RuleOptions& options)
 {
-    Rules rules;
+    return loadDecidedRules(options).rules;
+}
+
+DecidedRules loadDecidedRules(const RuleOptions& options)
+{
+    DecidedRules loaded;
+    Rules& rules = loaded.rules;
     if (options.dequantize) {
         rules.push_back({DequantizeRule{}});
     }
@@ -25,7 +31,9 @@ Rules loadRules(const RuleOptions& options)
         rules.push_back({MergeLoraRule{adapter}});
     }
     for (const std::string& file : options.files) {
-        std::ranges::move(readRules(*openLocalFile(file)), std::back_inserter(rules));
+        DecidedRules read = readDecidedRules(*openLocalFile(file));
+        std::ranges::move(read.rules, std::back_inserter(rules));
+        std::ranges::move(read.decisions, std::back_inserter(loaded.decisions));
     }
     for (const std::string& text : options.inlineRules) {
         try {
@@ -40,7 +48,7 @@ Rules loadRules(const RuleOptions& options)
     if (options.excludes) {
         std::ranges::move(parseExcludes(*options.excludes), std::back_inserter(rules));
     }
-    return rules;
+    return loaded;
 }
 
 } // namespace ckptscope

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/json.h"
+#include "core/remap/decided_rules.h"
 #include "core/remap/rule_json.h"
 
 #include <fmt/format.h>
@@ -11,9 +12,28 @@ namespace {
 
 constexpr int formatVersion = 1;
 
+Decisions decisionsIn(const Json& list)
+{
+    Decisions decisions;
+    for (const Json& each : list) {
+        const auto text = [&each](std::string_view name) {
+            return member(each, name).is_string() ? member(each, name).get<std::string>() : "";
+        };
+        if (!text("about").empty() && !text("fingerprint").empty()) {
+            decisions.push_back({text("about"), text("keys"), text("answer"), text("fingerprint")});
+        }
+    }
+    return decisions;
+}
+
 } // namespace
 
 Rules readRules(const ByteSource& source)
+{
+    return readDecidedRules(source).rules;
+}
+
+DecidedRules readDecidedRules(const ByteSource& source)
 {
     const Json json = readJson(source);
     const Json& version = member(json, "version");
@@ -49,15 +69,33 @@ Rules readRules(const ByteSource& source)
                         error.wayOut().empty() ? "Correct that rule; docs/rules.md describes each" : error.wayOut());
         }
     }
-    return rules;
+    return {std::move(rules), decisionsIn(member(json, "decisions"))};
 }
 
 std::string rulesText(const Rules& rules, const std::filesystem::path& folder)
 {
-    Json list = Json::array();
-    std::ranges::transform(rules, std::back_inserter(list),
+    return decidedRulesText({rules}, folder);
+}
+
+std::string decidedRulesText(const DecidedRules& file, const std::filesystem::path& folder)
+{
+    Json json{{"version", formatVersion}, {"rules", Json::array()}};
+    std::ranges::transform(file.rules, std::back_inserter(json["rules"]),
                            [&folder](const Rule& rule) { return ruleJson(rule, folder); });
-    return formatJson({{"version", formatVersion}, {"rules", std::move(list)}}, 2);
+    for (const auto& [about, keys, answer, fingerprint] : file.decisions) {
+        json["decisions"].push_back(
+            {{"about", about}, {"keys", keys}, {"answer", answer}, {"fingerprint", fingerprint}});
+    }
+    return formatJson(json, 2);
+}
+
+void record(Decisions& decisions, Decision decision)
+{
+    std::erase_if(decisions, [&decision](const Decision& each) {
+        return each.about == decision.about &&
+               (each.fingerprint == decision.fingerprint || (!each.keys.empty() && each.keys == decision.keys));
+    });
+    decisions.push_back(std::move(decision));
 }
 
 } // namespace ckptscope

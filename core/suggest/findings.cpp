@@ -1,6 +1,8 @@
 #include "core/suggest/findings.h"
 
 #include "core/io/error.h"
+#include "core/io/text.h"
+#include "core/suggest/answers.h"
 #include "core/suggest/fix_builder.h"
 #include "core/suggest/investigation.h"
 #include "core/suggest/steps.h"
@@ -103,11 +105,11 @@ std::vector<const Lead*> inOrder(const Pairing& pairing)
     return leads;
 }
 
-/// The certain leads, and then with `guessing` the first answer to each question. Returns those that added rules.
-std::vector<Finding> takeInTurn(const Pairing& pairing, FixBuilder& builder, bool guessing)
+/// The order in which to take leads. Renames go first, since all else is written for the new names.
+std::vector<const Lead*> inTurn(const Pairing& pairing, bool guessing)
 {
     std::vector<const Lead*> leads = inOrder(pairing);
-    // Renames go first, since all else is written for the new names. Which copy loads decides what is renamed.
+    // Which copy loads decides what is renamed.
     std::ranges::stable_sort(leads, {}, [guessing](const Lead* lead) {
         const bool isLinked = !lead->options.empty() && !lead->options[0].links.empty();
         return guessing && isLinked && lead->cause == Cause::SecondCopy ? 0
@@ -115,19 +117,62 @@ std::vector<Finding> takeInTurn(const Pairing& pairing, FixBuilder& builder, boo
                : lead->options[0].links[0].isCopy                       ? 2
                                                                         : 1;
     });
-    std::vector<Finding> taken;
-    for (const Lead* lead : leads) {
-        if (lead->confidence == Confidence::Certain || (guessing && lead->confidence == Confidence::Question)) {
-            if (const auto fix = builder.add(lead->options[0]); fix && (!fix->rules.empty() || fix->root)) {
-                Finding& finding = taken.emplace_back(findingOf(pairing, *lead));
-                finding.fixes.push_back(*fix);
-                for (const Option& other : std::span(lead->options).subspan(1)) {
-                    finding.fixes.push_back({other.fix.label});
-                }
+    return leads;
+}
+
+/// Hands out the user's answers, as the questions come up.
+class Answering {
+public:
+    explicit Answering(Answers answers) : m_left(std::move(answers)) {}
+
+    AnsweredGuess::Choice choiceFor(Cause cause, size_t fixes)
+    {
+        AnsweredGuess::Choice choice{m_asked.emplace_back(m_ids.next(idOf(cause)))};
+        if (const auto answer = m_left.extract(choice.id)) {
+            if (answer.mapped() >= fixes) {
+                throw Error(ErrorKind::BadArgument, {},
+                            fmt::format("the question '{}' has {}", choice.id, counted(fixes, "answer")),
+                            "`ckptscope suggest` numbers them");
             }
+            choice = {choice.id, answer.mapped(), true};
+        }
+        return choice;
+    }
+
+    void requireAllUsed() const
+    {
+        if (!m_left.empty()) {
+            throw Error(ErrorKind::BadArgument, {}, fmt::format("there is no question '{}'", m_left.begin()->first),
+                        m_asked.empty() ? "None is open" : "The questions are " + listSome(m_asked, 10));
         }
     }
-    return taken;
+
+private:
+    Answers m_left;
+    DistinctIds m_ids;
+    std::vector<std::string> m_asked;
+};
+
+/// Marks the rules of a guess as such.
+void annotate(const Finding& finding, const AnsweredGuess::Choice& choice, Fix& fix)
+{
+    if (choice.isAnswered && fix.root) {
+        throw Error(ErrorKind::BadArgument, {}, fmt::format("that answer to '{}' is a root, and not a rule", choice.id),
+                    "Give --root " + rootName(*fix.root));
+    }
+    const bool runs = isRunnable(fix);
+    const bool isGuess = finding.confidence != Confidence::Certain && (!choice.isAnswered || fix.needsEditing);
+    for (Rule& rule : fix.rules) {
+        rule.note = isGuess             ? std::string(uncertainMark) + finding.why + ". Taken: " + fix.label
+                    : choice.isAnswered ? "Chosen: " + fix.label
+                                        : "";
+        // A merge with a made-up alpha would load, and be wrong.
+        if (auto* lora = std::get_if<MergeLoraRule>(&rule.action); lora && !runs) {
+            lora->settings.alpha = 1;
+            rule.enabled = false;
+            rule.note += ". Set the alpha, and switch this on";
+        }
+    }
 }
 
 } // namespace
@@ -217,7 +262,11 @@ Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
         }
         if (std::ranges::count(diagnosis.findings, Confidence::Certain, &Finding::confidence) > 1) {
             FixBuilder builder(pairing);
-            takeInTurn(pairing, builder, false);
+            for (const Lead* lead : inTurn(pairing, false)) {
+                if (lead->confidence == Confidence::Certain) {
+                    builder.add(lead->options[0]);
+                }
+            }
             diagnosis.allCertain = Diagnosis::Together{builder.plan().rules, effectOf(plan, builder.plan())};
         }
     }
@@ -227,32 +276,54 @@ Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
 
 BestGuess guessRules(const Plan& plan)
 {
+    return guessWithAnswers(plan, {}).guess;
+}
+
+AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers)
+{
     const Pairing pairing = investigate(plan, {});
     FixBuilder builder(pairing);
-    BestGuess guess{.suggestions = takeInTurn(pairing, builder, true), .rules = plan.rules};
-    std::ranges::move(openQuestions(builder.plan()), std::back_inserter(guess.suggestions));
-    for (Finding& finding : guess.suggestions) {
-        Fix& fix = finding.fixes[0];
-        const bool runs = isRunnable(fix);
-        for (Rule& rule : fix.rules) {
-            rule.note = finding.confidence == Confidence::Certain
-                            ? ""
-                            : std::string(uncertainMark) + finding.why + ". Taken: " + fix.label;
-            // A merge with a made-up alpha would load, and be wrong.
-            if (auto* lora = std::get_if<MergeLoraRule>(&rule.action); lora && !runs) {
-                lora->settings.alpha = 1;
-                rule.enabled = false;
-                rule.note += ". Set the alpha, and switch this on";
-            }
+    Answering answering(answers);
+    AnsweredGuess result{{.rules = plan.rules}};
+    BestGuess& guess = result.guess;
+    const auto take = [&](Finding finding, const AnsweredGuess::Choice& choice) {
+        annotate(finding, choice, finding.fixes[choice.fix]);
+        guess.rules = finding.fixes[choice.fix].appliedTo(std::move(guess.rules));
+        guess.suggestions.push_back(std::move(finding));
+        result.choices.push_back(choice);
+    };
+    for (const Lead* lead : inTurn(pairing, true)) {
+        if (lead->confidence == Confidence::None) {
+            continue;
         }
-        guess.rules = fix.appliedTo(std::move(guess.rules));
+        const auto choice = lead->confidence == Confidence::Question
+                                ? answering.choiceFor(lead->cause, lead->options.size())
+                                : AnsweredGuess::Choice();
+        const auto fix = builder.add(lead->options[choice.fix]);
+        if (!fix && choice.isAnswered) {
+            throw Error(ErrorKind::BadArgument, {},
+                        fmt::format("no rules give that answer to '{}' without breaking other keys", choice.id),
+                        "Write its rules by hand, and suggestions will build on them");
+        }
+        if (fix && (!fix->rules.empty() || fix->root || choice.isAnswered)) {
+            Finding finding = findingOf(pairing, *lead);
+            std::ranges::transform(lead->options, std::back_inserter(finding.fixes),
+                                   [](const Option& option) { return Fix{option.fix.label}; });
+            finding.fixes[choice.fix] = *fix;
+            take(std::move(finding), choice);
+        }
     }
+    for (Finding& question : openQuestions(builder.plan())) {
+        const auto choice = answering.choiceFor(question.cause, question.fixes.size());
+        take(std::move(question), choice);
+    }
+    answering.requireAllUsed();
     for (const Lead* lead : inOrder(pairing)) {
         if (lead->confidence == Confidence::None) {
             guess.unexplained.push_back(findingOf(pairing, *lead));
         }
     }
-    return guess;
+    return result;
 }
 
 } // namespace ckptscope

@@ -1,6 +1,7 @@
 // What stands in the way of a load, whatever the keys are called.
 
 #include "core/io/text.h"
+#include "core/remap/companions.h"
 #include "core/remap/lora_keys.h"
 #include "core/remap/pointing.h"
 #include "core/suggest/steps.h"
@@ -8,7 +9,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace ckptscope::suggest {
 namespace {
@@ -30,8 +30,7 @@ void explainLoraPairs(Pairing& pairing)
 {
     std::vector<size_t> factors = pairing.freeItems();
     std::erase_if(factors, [&](size_t item) { return !loraFactorOf(pairing.items()[item].key); });
-    if (factors.empty() ||
-        std::ranges::any_of(pairing.targets(), [](const NamedTensor& each) { return isAdapterTensor(each.key); })) {
+    if (factors.empty() || Companions(pairing.targets()).has(CompanionKind::Adapter)) {
         return;
     }
     if (factors.size() * 2 > pairing.items().size() &&
@@ -65,20 +64,17 @@ void explainLoraPairs(Pairing& pairing)
 
 void explainScales(Pairing& pairing)
 {
-    std::unordered_set<std::string_view> scopes;
-    for (const Item& item : pairing.items()) {
-        if (isFloat8(item.tensor->dtype())) {
-            scopes.insert(parentPath(item.key));
-        }
-    }
-    const auto isScale = [](const std::string& key) { return contains(lastSegment(key), "scale"); };
+    const std::vector<Item>& items = pairing.items();
+    const Companions companions(items);
     std::vector<size_t> scales = pairing.freeItems();
     std::erase_if(scales, [&](size_t item) {
-        return !isScale(pairing.items()[item].key) || !scopes.contains(parentPath(pairing.items()[item].key));
+        const Companion* companion = companions.at(item);
+        return !companion || companion->kind != CompanionKind::Quantization ||
+               (companion->weight && !isFloat8(items[*companion->weight].tensor->dtype()));
     });
-    if (!scales.empty() && std::ranges::none_of(pairing.targets(), [](const NamedTensor& each) {
-            return isFloat8(each.tensor->dtype());
-        })) {
+    if (std::ranges::any_of(scales, [&](size_t item) { return companions.at(item)->isNeeded(); }) &&
+        std::ranges::none_of(pairing.targets(),
+                             [](const NamedTensor& each) { return isFloat8(each.tensor->dtype()); })) {
         pairing.add({Cause::Float8Scales,
                      Confidence::Certain,
                      "The weights are float8, and are wrong without these scales, which the model has no place for",

@@ -1,7 +1,10 @@
 #include "core/translate/shell_command.h"
 
+#include "core/export/choice.h"
+#include "core/export/verdict.h"
 #include "core/io/text.h"
 #include "core/remap/rule_json.h"
+#include "core/suggest/findings.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -53,6 +56,7 @@ std::vector<std::string> outputWords(const Plan& plan, const ExportOptions& opti
     addIf(options.maxShardBytes != ExportOptions().maxShardBytes,
           fmt::format("--max-shard-size {}", options.maxShardBytes));
     addIf(options.wrap != Wrap::None, fmt::format("--wrap {}", wraps.at(static_cast<size_t>(options.wrap))));
+    addIf(options.strict, "--strict");
     addIf(options.trustMasters, "--trust-masters");
     addIf(options.ifExists == IfExists::Replace, "--force");
     words.push_back("-o " + (options.output.native().starts_with('-') ? pathWord(options.output)
@@ -85,13 +89,8 @@ std::string shellWord(std::string_view text)
 
 ExportOptions suggestedExport(const Plan& plan)
 {
-    ExportOptions options{.output = "converted.safetensors"};
-    // Keeping a key already says where its values should come from. A missing one needs a decision.
-    const bool keepsSome = std::ranges::count(plan.targets, Status::Excluded, &Target::status) > 0;
-    if (keepsSome && std::ranges::none_of(plan.targets, isProblem, &Target::status)) {
-        options.allowPartial = !plan.model->hasValues();
-        options.fill.assign(options.allowPartial ? 0 : 1, plan.model);
-    }
+    ExportOptions options = optionsAsItStands(plan);
+    options.output = "converted.safetensors";
     return options;
 }
 
@@ -108,7 +107,13 @@ std::string exportCommand(const Plan& plan, const CommandOptions& options)
     }
     for (const Rule& rule : plan.rules) {
         if (options.rulesFile.empty() && rule.enabled) {
-            lines.push_back("--rule " + shellWord(inlineJson(ruleJson({rule.action}))));
+            const std::string note = rule.note.starts_with(uncertainMark) ? rule.note : ""; // a guess stays one
+            lines.push_back("--rule " + shellWord(inlineJson(ruleJson({rule.action, true, note}))));
+        }
+    }
+    if (options.rulesFile.empty() && !options.exporting.decisions.empty()) {
+        for (const Doubt& doubt : verdictOn(plan, options.exporting).decided) {
+            lines.push_back("--accept " + doubt.id);
         }
     }
     lines.push_back(fmt::format("{}", fmt::join(outputWords(plan, options.exporting), " ")));

@@ -21,8 +21,8 @@ Pairs pairsIn(const std::vector<Item>& items, const std::string& adapter)
     for (const auto& [index, companion] : companions.all()) {
         const Item& item = items[index];
         if (companion.kind == CompanionKind::Adapter && companion.role == CompanionRole::Other) {
-            unfit(fmt::format("'{}' belongs to {}, which cannot be merged here; use its own library", item.key,
-                              companion.scheme));
+            unfit(fmt::format("'{}' ({}) is no part of a plain LoRA pair; merge it with the library that trained it",
+                              item.key, companion.scheme));
         }
         if (const auto factor = loraFactorOf(item.key); factor && factor->adapter == adapter) {
             Pair& pair = pairs[unwrapPeftKey(factor->module + ".weight").key];
