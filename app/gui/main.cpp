@@ -64,7 +64,8 @@ Document::State initialState(const QCommandLineParser& parser)
     if (parser.isSet("lora-alpha")) {
         options.loraAlpha = parser.value("lora-alpha").toDouble();
     }
-    Document::State state{.rules = loadRules(options)};
+    DecidedRules loaded = loadDecidedRules(options);
+    Document::State state{.rules = std::move(loaded.rules), .decisions = std::move(loaded.decisions)};
     // Save writes back to the file only if the rules are all from it.
     if (files.size() == 1 && state.rules == loadRules({options.files})) {
         state.rulesPath = files.front();

@@ -13,6 +13,23 @@ namespace ckptscope::gui {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+/// It says that all is well only once the verdict does.
+QString hintWhenMatched(const Document& document)
+{
+    const AdvicePtr& advice = document.advice();
+    if (!document.isCurrent(advice) || !advice->failure.isEmpty()) {
+        return Pointer::tr("Every key is accounted for.");
+    }
+    if (advice->verdict.standing() == Standing::Clear) {
+        return Pointer::tr("✓ Every key is accounted for. Export when you are ready.");
+    }
+    return Pointer::tr("Every key is accounted for. %1: see Findings.").arg(shown(standingText(advice->verdict)));
+}
+
+} // namespace
+
 Pointer::Pointer(Document& document, const PerSide<KeyTreeView*>& views, ConnectorStrip* strip, MappingBar* bar,
                  QWidget* area)
     : QObject(area), m_document(document), m_views(views), m_strip(strip), m_bar(bar), m_card(new PreviewCard(area))
@@ -310,10 +327,7 @@ void Pointer::showIdle()
     } else if (m_views.checkpoint->pickedRows().size() > 1 || m_views.model->pickedRows().size() > 1) {
         m_bar->showHint(tr("Now select, on the other side, the one row that these are the parts of."));
     } else if (!comparison.plan->hasProblems()) {
-        const bool isAsking =
-            m_document.isCurrent(m_document.advice()) && !m_document.advice()->diagnosis.findings.empty();
-        m_bar->showHint(isAsking ? tr("Every key is accounted for, but a question is open: see Suggestions.")
-                                 : tr("✓ Every key is accounted for. Export when you are ready."));
+        m_bar->showHint(hintWhenMatched(m_document));
     } else {
         m_bar->showHint(tr("Drag a scope or key onto its counterpart, or mark it with Space. Ctrl+click several to "
                            "split or join. Right-click for more."));

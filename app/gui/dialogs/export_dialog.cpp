@@ -39,20 +39,18 @@ QStringList unresolvedLines(const Plan& plan)
     return lines.isEmpty() ? lines : QStringList{ExportDialog::tr("Not supplied by the checkpoint:")} + lines;
 }
 
-QString questionsText(const Plan& plan, const std::set<std::string>& answered)
+QString doubtsText(const Verdict& verdict)
 {
-    QStringList lines;
-    for (const Finding& question : openQuestions(plan)) {
-        if (!answered.contains(question.identity())) {
-            lines << "? " + sentence(question.why) + " " + shown(question.modelKeys);
-        }
+    constexpr size_t mostDoubts = 4;
+    QStringList lines{
+        ExportDialog::tr("%1. The result will load either way, and may be wrong:").arg(shown(standingText(verdict)))};
+    for (const Doubt& doubt : std::span(verdict.open).first(std::min(verdict.open.size(), mostDoubts))) {
+        lines << "? " + (sentence(doubt.why) + " " + shown(doubt.keys)).trimmed();
     }
-    for (const std::string& note : uncertainRuleNotes(plan.rules)) {
-        lines << "? " + sentence(note);
+    if (verdict.open.size() > mostDoubts) {
+        lines << ExportDialog::tr("Findings lists the others.");
     }
-    return lines.isEmpty() ? QString()
-                           : ExportDialog::tr("Open questions. The result will load either way, and may be wrong:\n") +
-                                 lines.join('\n');
+    return verdict.open.empty() ? QString() : lines.join('\n');
 }
 
 QStringList warningLines(const std::vector<std::string>& warnings)
@@ -70,6 +68,7 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     : QDialog(parent),
       m_plan(document.comparison()->plan),
       m_otherInputs{toPath(document.rulesPath())},
+      m_decisions(document.decisions()),
       m_form(new ExportForm(m_plan)),
       m_questions(messageLabel("warning")),
       m_headline(messageLabel("title")),
@@ -116,9 +115,6 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     m_progressTimer.setInterval(50);
     connect(&m_progressTimer, &QTimer::timeout, this, [this] { m_progress->setValue(*m_permille); });
     m_questions->setAccessibleName(tr("Open questions"));
-    m_questionsJob.start([plan = m_plan, answered = document.answered()] { return questionsText(*plan, answered); },
-                         [this](const QString& text) { showMessage(m_questions, text); },
-                         [this](const std::exception& error) { showMessage(m_questions, shown(error.what())); });
     m_form->setFocus();
     prepare();
 }
@@ -137,6 +133,7 @@ void ExportDialog::prepare()
     try {
         ExportOptions options = m_form->options();
         options.otherInputs = m_otherInputs;
+        options.decisions = m_decisions;
         m_prepareJob.start(
             [plan = m_plan, options = std::move(options), fillPath = m_form->fillPath()] {
                 ExportOptions wanted = options;
@@ -145,6 +142,7 @@ void ExportDialog::prepare()
                 }
                 ExportOptions lenient = wanted;
                 lenient.allowPartial = true;
+                lenient.strict = false;
                 lenient.ifExists = IfExists::Replace;
                 auto job = std::make_shared<ExportJob>(prepareExport(*plan, lenient));
                 job->options = std::move(wanted);
@@ -162,7 +160,9 @@ void ExportDialog::showDraft(const Draft& draft)
     m_draft = draft;
     m_copy->setEnabled(true);
     const Selection& selection = draft.job->selection;
-    QStringList lines = warningLines(selection.warnings);
+    const Verdict& verdict = *draft.job->verdict;
+    showMessage(m_questions, doubtsText(verdict));
+    QStringList lines = warningLines(notesBeside(verdict, selection.warnings));
     for (const std::string& line : summaryLines(*draft.job, mostNames)) {
         lines << shown(line);
     }
@@ -174,6 +174,8 @@ void ExportDialog::showDraft(const Draft& draft)
     if (!selection.leftOut.empty() && !draft.job->options.allowPartial) {
         problem = tr("%1 would have no values. Fill them, leave them out, or go back and map them.")
                       .arg(shown(counted(std::ssize(selection.leftOut), "model key")));
+    } else if (draft.job->options.strict && !verdict.open.empty()) {
+        problem = tr("A strict export allows no doubts. Settle or accept them under Findings.");
     } else if (draft.outputExists && draft.job->options.ifExists != IfExists::Replace) {
         problem = tr("The output already exists. Choose another name, or replace it.");
     }
@@ -184,6 +186,7 @@ void ExportDialog::showDraft(const Draft& draft)
 void ExportDialog::showRefusal(const std::exception& error)
 {
     showMessage(m_headline, tr("Cannot export"));
+    showMessage(m_questions, {});
     m_summary->setPlainText(unresolvedLines(*m_plan).join('\n'));
     showMessage(m_problem, shown(error.what()));
 }

@@ -31,7 +31,7 @@ public:
     void reject() override;
 
 private:
-    /// A dry run that lets gaps and an existing output pass, so that there is a size to show.
+    /// A dry run that lets gaps, doubts and an existing output pass, so that there is a size to show.
     struct Draft {
         std::shared_ptr<const ExportJob> job;
         bool outputExists = false;
@@ -47,6 +47,7 @@ private:
     PlanPtr m_plan;
     /// Must never be replaced by the output.
     std::vector<std::filesystem::path> m_otherInputs;
+    Decisions m_decisions;
     ExportForm* m_form;
     QLabel* m_questions;
     QLabel* m_headline;
@@ -61,7 +62,6 @@ private:
     std::stop_source m_stop;
     std::shared_ptr<std::atomic<int>> m_permille;
     QTimer m_progressTimer;
-    LatestJob m_questionsJob;
     LatestJob m_prepareJob;
     LatestJob m_writeJob;
 };

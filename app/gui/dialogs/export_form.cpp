@@ -24,6 +24,7 @@ ExportForm::ExportForm(PlanPtr plan)
       m_round(new QCheckBox(tr("Round through &bf16, and stay fp32"))),
       m_wrap(new QComboBox),
       m_replace(new QCheckBox(tr("&Replace the existing output"))),
+      m_strict(new QCheckBox(tr("Str&ict: do not export while a doubt is open"))),
       m_trustMasters(new QCheckBox(tr("&Go on with the master weights, though they disagree with their copies")))
 {
     m_form->setContentsMargins(0, 0, 0, 0);
@@ -74,6 +75,7 @@ void ExportForm::addOutputRows()
     m_form->addRow(tr("&Wrap in"), m_wrap);
     m_form->addRow(tr("Floating &type"), m_dtype);
     m_form->addRow(QString(), m_round);
+    m_form->addRow(QString(), m_strict);
     m_form->addRow(QString(), m_trustMasters);
     m_form->setRowVisible(m_trustMasters, false);
 }
@@ -130,8 +132,9 @@ void ExportForm::showRelevantRows()
 
 QVariantMap ExportForm::choices() const
 {
-    return {{"output", m_output->text()},   {"format", m_format->currentText()}, {"dtype", m_dtype->currentText()},
-            {"shard", m_shardSize->text()}, {"wrap", m_wrap->currentText()},     {"round", m_round->isChecked()}};
+    return {{"output", m_output->text()},     {"format", m_format->currentText()}, {"dtype", m_dtype->currentText()},
+            {"shard", m_shardSize->text()},   {"wrap", m_wrap->currentText()},     {"round", m_round->isChecked()},
+            {"strict", m_strict->isChecked()}};
 }
 
 void ExportForm::restore(const QVariantMap& choices)
@@ -143,6 +146,7 @@ void ExportForm::restore(const QVariantMap& choices)
     m_shardSize->setText(choices["shard"].toString());
     m_wrap->setCurrentText(choices["wrap"].toString());
     m_round->setChecked(choices["round"].toBool());
+    m_strict->setChecked(choices["strict"].toBool());
 }
 
 void ExportForm::setOutputExists(bool exists)
@@ -162,6 +166,7 @@ ExportOptions ExportForm::options() const
     options.roundToBf16 = m_round->isChecked() && !m_round->isHidden();
     options.allowPartial = m_allowPartial && m_allowPartial->isChecked();
     options.wrap = format() == OutputFormat::Torch ? static_cast<Wrap>(m_wrap->currentIndex()) : Wrap::None;
+    options.strict = m_strict->isChecked();
     options.trustMasters = m_trustMasters->isChecked();
     options.ifExists = m_replace->isChecked() ? IfExists::Replace : IfExists::Refuse;
     if (format() == OutputFormat::Folder) {

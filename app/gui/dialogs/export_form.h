@@ -52,6 +52,7 @@ private:
     QCheckBox* m_round;
     QComboBox* m_wrap;
     QCheckBox* m_replace;
+    QCheckBox* m_strict;
     QCheckBox* m_trustMasters;
     QCheckBox* m_fillFromModel = nullptr;
     QLineEdit* m_fillFile = nullptr;

@@ -9,7 +9,6 @@
 #include "core/formats/steps.h"
 #include "core/io/atomic_output.h"
 #include "core/io/local_file.h"
-#include "core/remap/rules_file.h"
 
 namespace ckptscope::gui {
 
@@ -119,7 +118,7 @@ void Document::swapSides()
 {
     State next = m_state;
     std::swap(next.sides.checkpoint, next.sides.model);
-    next.answered.clear();
+    next.decisions.clear();
     // Rules run one way, and backwards they could put a weight in the wrong place.
     for (Rule& rule : next.rules) {
         rule.enabled = false;
@@ -149,10 +148,6 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
             const bool leavesExample = m_state.isExample && m_state.sides[side].checkpoint &&
                                        m_state.sides[side].checkpoint->path() != opened.checkpoint->path();
             State next = leavesExample ? State() : m_state;
-            if (const CheckpointPtr& old = next.sides[side].checkpoint;
-                old && old->path() != opened.checkpoint->path()) {
-                next.answered.clear();
-            }
             next.sides[side] = opened;
             // Undoing a side's first file would only empty the window, and pressing Ctrl+Z once too
             // often is common.
@@ -213,13 +208,40 @@ void Document::answer(const Finding& finding, const Fix& fix)
 {
     State next = m_state;
     next.rules = fix.appliedTo(std::move(next.rules));
-    if (finding.confidence == Confidence::Question) {
-        next.answered.insert(finding.identity());
-    }
-    if (Opened& side = next.sides.checkpoint; fix.root) {
+    Opened& side = next.sides.checkpoint;
+    if (fix.root) {
         side = side.withRoot(*fix.root);
     }
+    // An answer that adds rules is kept by them.
+    if (const Doubt* doubt = m_advice->verdict.doubtFor(finding); doubt && fix.rules.empty()) {
+        record(next.decisions, fix.root ? decide(Plan{side.checkpoint}, *doubt, fix.label)
+                                        : decide(*m_comparison->plan, *doubt, fix.label));
+    }
     change(tr("“%1”").arg(shown(fix.label)), std::move(next));
+}
+
+void Document::accept(const Doubt& doubt)
+{
+    State next = m_state;
+    record(next.decisions, decide(*m_comparison->plan, doubt));
+    change(tr("accept a doubt"), std::move(next));
+}
+
+void Document::reconsider(const Doubt& doubt)
+{
+    State next = m_state;
+    std::erase_if(next.decisions, [closing = decide(*m_comparison->plan, doubt)](const Decision& each) {
+        return each.about == closing.about && each.fingerprint == closing.fingerprint;
+    });
+    change(tr("reopen a doubt"), std::move(next));
+}
+
+void Document::restore(DecidedRules file)
+{
+    State next = m_state;
+    next.rules = std::move(file.rules);
+    next.decisions = std::move(file.decisions);
+    change(tr("restore the rules"), std::move(next));
 }
 
 void Document::preview(Rules rules)
@@ -243,7 +265,7 @@ void Document::endPreview()
 
 void Document::start(const QString& label, State state)
 {
-    m_savedRules[state.rulesPath] = state.rules;
+    m_savedRules[state.rulesPath] = {state.rules, state.decisions};
     m_failures = {};
     if (m_undoStack.count() == 0 && !opened(Side::Checkpoint).checkpoint && !opened(Side::Model).checkpoint) {
         exchange(state);
@@ -254,28 +276,30 @@ void Document::start(const QString& label, State state)
 
 void Document::loadRules(const QString& path)
 {
-    m_savedRules[path] = readRules(*openLocalFile(toPath(path)));
-    change(tr("load rules"), {m_state.sides, m_savedRules[path], path});
+    const DecidedRules file = readDecidedRules(*openLocalFile(toPath(path)));
+    m_savedRules[path] = file;
+    change(tr("load rules"),
+           {.sides = m_state.sides, .rules = file.rules, .rulesPath = path, .decisions = file.decisions});
 }
 
 void Document::saveRules(const QString& path)
 {
     refuseOverwritingInput(toPath(path), inputsOf(inputPlan(), {}));
     // Through a link, so that a rules file shared that way stays shared.
-    writeFileAtomically(weakly_canonical(toPath(path)), rulesText(m_state.rules, folderOf(toPath(path))), true);
-    m_savedRules[path] = m_state.rules;
+    writeFileAtomically(weakly_canonical(toPath(path)), decidedRulesText(decidedRules(), folderOf(toPath(path))), true);
+    m_savedRules[path] = decidedRules();
     m_state.rulesPath = path;
     emit rulesChanged();
 }
 
 bool Document::hasUnsavedRules() const
 {
-    return !m_state.rules.empty() && m_state.rules != m_savedRules.value(m_state.rulesPath);
+    return decidedRules() != DecidedRules() && decidedRules() != m_savedRules.value(m_state.rulesPath);
 }
 
 CommandOptions Document::commandOptions() const
 {
-    const bool isSaved = !m_state.rulesPath.isEmpty() && m_state.rules == m_savedRules.value(m_state.rulesPath);
+    const bool isSaved = !m_state.rulesPath.isEmpty() && decidedRules() == m_savedRules.value(m_state.rulesPath);
     return {
         opened(Side::Checkpoint).options, opened(Side::Model).options, {}, isSaved ? toPath(m_state.rulesPath) : ""};
 }
@@ -314,12 +338,15 @@ void Document::setComparison(ComparisonPtr comparison)
         emit adviceChanged();
     };
     m_adviceJob.start(
-        [comparison = m_comparison, answered = m_state.answered, stop = m_stopAdvice.get_token()] {
-            Diagnosis diagnosis = comparison->plan ? diagnose(*comparison->plan, stop) : Diagnosis();
-            std::erase_if(diagnosis.findings, [&answered](const Finding& each) {
-                return each.status == Status::Matched && answered.contains(each.identity());
-            });
-            return std::make_shared<const Advice>(Advice{comparison, std::move(diagnosis)});
+        [comparison = m_comparison, decisions = m_state.decisions, stop = m_stopAdvice.get_token()] {
+            auto advice = std::make_shared<Advice>(Advice{comparison});
+            if (const PlanPtr& plan = comparison->plan) {
+                advice->diagnosis = diagnose(*plan, stop);
+                advice->verdict = verdictAsItStands(*plan, decisions);
+                std::erase_if(advice->diagnosis.findings,
+                              [&advice](const Finding& each) { return advice->verdict.hasDecided(each); });
+            }
+            return AdvicePtr(std::move(advice));
         },
         publish,
         [this, publish](const std::exception& error) {

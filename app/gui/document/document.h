@@ -2,6 +2,8 @@
 
 #include "app/gui/common/background.h"
 #include "app/gui/document/comparison.h"
+#include "core/export/verdict.h"
+#include "core/remap/decided_rules.h"
 #include "core/suggest/findings.h"
 #include "core/translate/shell_command.h"
 
@@ -10,11 +12,13 @@
 
 namespace ckptscope::gui {
 
-/// The diagnosis of a comparison, without the questions that the user has answered.
+/// The diagnosis of a comparison, without the questions that the user has decided, and its verdict.
 struct Advice {
     ComparisonPtr comparison{};
     Diagnosis diagnosis{};
     QString failure{};
+    /// Empty without a plan.
+    Verdict verdict{};
 };
 
 using AdvicePtr = std::shared_ptr<const Advice>;
@@ -31,8 +35,7 @@ public:
         QString rulesPath{};
         /// The example goes away whole when the user opens a file of their own.
         bool isExample = false;
-        /// The identities of questions.
-        std::set<std::string> answered{};
+        Decisions decisions{};
     };
 
     Document();
@@ -46,7 +49,8 @@ public:
     const AdvicePtr& advice() const { return m_advice; }
     /// Whether it is of the files and the rules as they are now.
     bool isCurrent(const AdvicePtr& advice) const { return !isBusy() && advice->comparison == m_comparison; }
-    const std::set<std::string>& answered() const { return m_state.answered; }
+    const Decisions& decisions() const { return m_state.decisions; }
+    DecidedRules decidedRules() const { return {m_state.rules, m_state.decisions}; }
     /// What the trees show: the comparison, or else one of the rules that are being previewed.
     const ComparisonPtr& shownComparison() const { return m_preview ? m_preview : m_comparison; }
     QUndoStack& undoStack() { return m_undoStack; }
@@ -82,6 +86,10 @@ public:
     void editRules(const QString& label, Rules rules);
     /// Applies one of a current finding's fixes, and does not ask its question again.
     void answer(const Finding& finding, const Fix& fix);
+    /// Closes a current doubt as things stand, or opens a decided one again.
+    void accept(const Doubt& doubt);
+    void reconsider(const Doubt& doubt);
+    void restore(DecidedRules file);
     /// Changes nothing but shownComparison.
     void preview(Rules rules);
     void endPreview();
@@ -117,7 +125,7 @@ private:
 
     State m_state;
     /// By path; under the empty path, the rules that the window started with.
-    QHash<QString, Rules> m_savedRules;
+    QHash<QString, DecidedRules> m_savedRules;
     ComparisonPtr m_comparison;
     ComparisonPtr m_preview;
     AdvicePtr m_advice;

@@ -43,7 +43,7 @@ FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(
     connect(m_list, &QTreeWidget::itemClicked, this, choose);
     QAction* fix = m_list->addAction(tr("Fix"), Qt::Key_Return, this, [this] {
         if (const QWidget* cell = m_list->itemWidget(m_list->currentItem(), FixColumn)) {
-            cell->findChild<FixButton*>()->click();
+            cell->findChild<QPushButton*>()->click();
         }
     });
     fix->setShortcutContext(Qt::WidgetShortcut);
@@ -73,14 +73,24 @@ void FindingsPanel::refresh()
     for (size_t index = 0; index < m_advice->diagnosis.findings.size(); ++index) {
         addFinding(index);
     }
+    const Verdict& verdict = m_advice->verdict;
+    for (const Doubt& doubt : verdict.open) {
+        const auto asksIt = [&](const Finding& finding) { return verdict.doubtFor(finding) == &doubt; };
+        if (std::ranges::none_of(m_advice->diagnosis.findings, asksIt)) {
+            addDoubt(doubt, false);
+        }
+    }
     const ComparisonPtr& comparison = m_advice->comparison;
-    if (comparison->hasBothSides() && !comparison->plan->hasProblems()) {
-        addRemark(tr("✓ No differences in names or shapes."), theme().good);
+    if (comparison->hasBothSides() && !comparison->plan->hasProblems() && m_advice->failure.isEmpty()) {
+        addStanding();
+    }
+    for (const Doubt& doubt : verdict.decided) {
+        addDoubt(doubt, true);
     }
     if (!comparison->hasBothSides()) {
         addRemark(tr("With a checkpoint and a model open, this lists why they differ."), theme().muted);
     }
-    for (const std::string& note : comparison->notes) {
+    for (const std::string& note : notesBeside(verdict, comparison->notes)) {
         addRemark(tr("Note: %1.").arg(shown(note)), theme().muted);
     }
 }
@@ -96,14 +106,51 @@ void FindingsPanel::addFinding(size_t index)
     setWrapped(*item, ModelColumn, keyAgainst(shown(finding.modelKeys), shown(finding.checkpointKeys)));
     setWrapped(*item, WhyColumn, {{sentence(finding.why), theme().text, font()}});
     if (!finding.fixes.empty()) {
-        auto* cell = new QWidget;
-        auto* layout = new QVBoxLayout(cell);
-        layout->setContentsMargins(2, 2, 2, 2);
-        layout->addWidget(new FixButton(m_document, m_advice, index));
-        m_list->setItemWidget(item, FixColumn, cell);
-        constexpr QMargins itemPadding(0, 3, 0, 3); // the style sheet's, which a size hint must include
-        item->setSizeHint(FixColumn, cell->sizeHint().grownBy(itemPadding));
+        setButton(item, new FixButton(m_document, m_advice, index));
     }
+}
+
+void FindingsPanel::addDoubt(const Doubt& doubt, bool isDecided)
+{
+    auto* item = new QTreeWidgetItem(m_list, {isDecided ? tr("decided") : tr("? in doubt")});
+    item->setForeground(StatusColumn, isDecided ? theme().muted : theme().surplus);
+    setWrapped(*item, doubt.sources.empty() ? ModelColumn : CheckpointColumn,
+               keyAgainst(shown(doubt.keys), shown(doubt.keys)));
+    setWrapped(*item, WhyColumn, {{sentence(doubt.why), isDecided ? theme().muted : theme().text, font()}});
+    auto* button = new QPushButton(isDecided ? tr("Reopen") : tr("Accept"));
+    button->setAccessibleName(button->text() + " " + shown(doubt.id));
+    button->setToolTip(isDecided ? tr("Take the decision back")
+                                 : tr("I have checked this. The decision is saved with the rules, and lapses if these "
+                                      "keys or their rules change."));
+    connect(button, &QPushButton::clicked, this, [this, advice = m_advice, &doubt, isDecided] {
+        if (m_document.isCurrent(advice)) {
+            isDecided ? m_document.reconsider(doubt) : m_document.accept(doubt);
+        }
+    });
+    setButton(item, button);
+}
+
+void FindingsPanel::addStanding()
+{
+    const Verdict& verdict = m_advice->verdict;
+    if (verdict.standing() == Standing::Clear) {
+        addRemark(tr("✓ No differences in names or shapes."), theme().good);
+        return;
+    }
+    addRemark(tr("No differences in names or shapes. %1")
+                  .arg(sentence(standingText(verdict) + (verdict.blocker ? ": " + verdict.blocker->cause() : ""))),
+              theme().surplus);
+}
+
+void FindingsPanel::setButton(QTreeWidgetItem* item, QPushButton* button)
+{
+    auto* cell = new QWidget;
+    auto* layout = new QVBoxLayout(cell);
+    layout->setContentsMargins(2, 2, 2, 2);
+    layout->addWidget(button);
+    m_list->setItemWidget(item, FixColumn, cell);
+    constexpr QMargins itemPadding(0, 3, 0, 3); // the style sheet's, which a size hint must include
+    item->setSizeHint(FixColumn, cell->sizeHint().grownBy(itemPadding));
 }
 
 void FindingsPanel::addRemark(const QString& text, const QColor& colour)

@@ -4,7 +4,9 @@
 
 #include <QFrame>
 
+class QPushButton;
 class QTreeWidget;
+class QTreeWidgetItem;
 
 namespace ckptscope::gui {
 
@@ -24,6 +26,9 @@ protected:
 private:
     void refresh();
     void addFinding(size_t index);
+    void addDoubt(const Doubt& doubt, bool isDecided);
+    void addStanding();
+    void setButton(QTreeWidgetItem* item, QPushButton* button);
     void addRemark(const QString& text, const QColor& colour);
     void goTo(size_t finding);
 

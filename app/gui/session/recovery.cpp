@@ -3,7 +3,6 @@
 #include "app/gui/common/banner.h"
 #include "app/gui/common/text.h"
 #include "core/io/local_file.h"
-#include "core/remap/rules_file.h"
 
 #include <QDateTime>
 #include <QSettings>
@@ -65,7 +64,7 @@ void Recovery::keepCopy()
     }
     // Not flushed, which would stall every edit. The rename is enough for a crash of the program.
     const std::filesystem::path draft = toPath(m_folder.filePath(m_name + ".new"));
-    if (std::ofstream(draft) << rulesText(m_document.rules(), draft.parent_path()) << std::flush) {
+    if (std::ofstream(draft) << decidedRulesText(m_document.decidedRules(), draft.parent_path()) << std::flush) {
         std::error_code ignored;
         std::filesystem::rename(draft, toPath(m_folder.filePath(m_name + ".json")), ignored);
     }
@@ -112,8 +111,7 @@ void Recovery::offerLeftovers()
 void Recovery::restore(const QString& name)
 {
     try {
-        m_document.editRules(tr("restore the rules"),
-                             readRules(*openLocalFile(toPath(m_folder.filePath(name + ".json")))));
+        m_document.restore(readDecidedRules(*openLocalFile(toPath(m_folder.filePath(name + ".json")))));
     } catch (const std::exception& error) {
         m_banner->showError(shown(error.what()));
         return;
