@@ -13,7 +13,7 @@ from torch import nn
 peft = optional("peft")
 
 
-def llama(kind=transformers.LlamaForCausalLM):
+def llama(kind=transformers.LlamaForCausalLM, **settings):
     config = transformers.LlamaConfig(
         vocab_size=20,
         hidden_size=16,
@@ -23,6 +23,7 @@ def llama(kind=transformers.LlamaForCausalLM):
         num_key_value_heads=2,
         attention_bias=True,
         pad_token_id=0,
+        **settings,
     )
     return randomised(kind(config))
 
@@ -58,6 +59,49 @@ class Lora(Case):
             self.export("training.ckpt", "--rule", json.dumps({"rule": "merge-lora", "alpha": 7, **rule}))
         )
         self.assert_close(fresh(TOKENS).logits, wanted)
+
+    def test_an_embedding_that_is_adapted_leaves_its_tied_head_as_it_was(self):
+        for targets in (["embed_tokens"], ["lm_head"]):
+            base = llama(tie_word_embeddings=True)
+            base.save_pretrained("base")
+            wrapped = trained(base, peft.LoraConfig(r=3, lora_alpha=7, target_modules=targets))
+            wrapped.save_pretrained("adapter", save_embedding_layers=False)
+            untied = llama()
+            untied.load_state_dict(self.export("base", "--merge-lora", "adapter"))
+            self.assert_close(untied(TOKENS).logits, wrapped(TOKENS).logits)
+
+    def test_a_square_linear_among_conv1d_is_not_taken_for_one(self):
+        base = gpt2()
+        base.transformer.h[0].attn.gate = nn.Linear(8, 8)
+        torch.save(base.state_dict(), "base.pt")
+        trained(base, peft.LoraConfig(target_modules=["gate", "c_attn"])).save_pretrained("adapter")
+        refusal = self.cli("export", "base.pt", "--merge-lora", "adapter", "-o", "x.pt", expect=2).stderr
+        self.assertIn("attn.gate.weight", refusal)
+
+    def test_what_is_not_known_about_an_adapter_is_refused_or_named(self):
+        llama().save_pretrained("base")
+        trained(llama(), peft.LoraConfig(target_modules=["q_proj"])).save_pretrained("adapter")
+        merge = ("export", "base", "--merge-lora", "adapter", "-o", "x.pt", "--dry-run", "--strict")
+        path = Path("adapter/adapter_config.json")
+        config = json.loads(path.read_text())
+        for setting in ({"novel_config": {"gain": 2}}, {"use_novel": True}, {"init_lora_weights": "novel"}):
+            path.write_text(json.dumps(config | setting))
+            self.assertIn("novel", self.cli(*merge, expect=2).stderr)
+        path.write_text(json.dumps(config | {"novel_config": None, "use_novel": False}))
+        self.cli(*merge)
+        torch.save({"projector.weight": torch.ones(2)}, "adapter/mm_projector.bin")
+        self.assertIn("mm_projector.bin", self.cli(*merge, expect=2).stderr)
+
+    def test_no_kind_of_adapter_is_left_behind(self):
+        torch.save(llama().state_dict(), "model.pt")
+        unwrap = [
+            f'--rule={{"rule": "map", "from": "{name}", "to": ""}}' for name in ("base_model.model", "base_layer")
+        ]
+        for kind in (peft.LoHaConfig, peft.LoKrConfig, peft.HRAConfig, peft.FourierFTConfig):
+            extra = {"n_frequency": 4} if kind is peft.FourierFTConfig else {}
+            torch.save(trained(llama(), kind(target_modules=["q_proj"], **extra)).state_dict(), "trained.pt")
+            refusal = self.cli("export", "trained.pt", "--model", "model.pt", *unwrap, "-o", "x.pt", expect=2).stderr
+            self.assertIn("lack the fine-tuning", refusal)
 
     def test_rank_and_alpha_by_module_with_rslora(self):
         alphas = {"layers.1.self_attn.q_proj": 2, r"^model\.layers\.0\..*down_proj": 11, "proj": 99}
@@ -205,6 +249,12 @@ class Float8(Case):
         save_file(weights, "model.safetensors")
         self.assert_same(self.export("model.safetensors", "--dequantize"), wanted)
         self.assert_same(self.python_of("model.safetensors", "--dequantize")(weights), wanted)
+
+    def test_a_tensor_beside_the_codes_that_is_not_understood_stops_it(self):
+        for name in ("weight_offset", "pre_quant_scale", "novel"):
+            weights = {"l.weight": self.codes(4, 4), "l.weight_scale": torch.rand(4, 1), f"l.{name}": torch.rand(4)}
+            save_file(weights, "model.safetensors")
+            self.assertIn(name, self.cli("export", "model.safetensors", "--dequantize", "-o", "x.pt", expect=2).stderr)
 
     def test_scales_are_not_applied_to_rows_that_have_moved(self):
         save_file({"l.weight": self.codes(8, 8), "l.weight_scale": torch.rand(8, 1)}, "model.safetensors")

@@ -17,6 +17,8 @@ private slots:
     void aQuestionOffersItsAnswers();
     void anOpenQuestionIsListedForExportUntilAnswered();
     void aMergeAsksForItsAlpha();
+    void aDoubtStopsAStrictExportUntilItIsAccepted();
+    void aDecisionIsSavedWithTheRulesAndLapsesWithThem();
 };
 
 namespace {
@@ -104,6 +106,50 @@ void SuggestionsTest::aMergeAsksForItsAlpha()
     user.click("OK");
     QCOMPARE(user.rules(), "merge-lora alpha 16");
     QCOMPARE(causeOf(user), "");
+}
+
+void SuggestionsTest::aDoubtStopsAStrictExportUntilItIsAccepted()
+{
+    Job user("a.weight:4x3 a.gain:4", "a.weight:4x3");
+    user.click("Export");
+    user.waitForLabel("Open questions", "a.gain");
+    user.click("Strict");
+    user.waitForLabel("What stands in the way", "allows no doubts");
+    QVERIFY(!user.button("Export")->isEnabled());
+    user.click("Cancel");
+
+    user.click("Accept");
+    QCOMPARE(user.document.advice()->verdict.standing(), Standing::Clear);
+    user.click("Export");
+    user.waitUntil([&] { return user.button("Export")->isEnabled(); }, "leave to export");
+    QVERIFY(user.button("Strict")->isChecked());
+    user.click("Cancel");
+    user.click("Reopen");
+    QCOMPARE(user.document.advice()->verdict.standing(), Standing::Doubtful);
+}
+
+void SuggestionsTest::aDecisionIsSavedWithTheRulesAndLapsesWithThem()
+{
+    Job user("a.weight:3x4 b.weight:4x4", "a.weight:4x3 b.weight:4x4");
+    user.click("Apply all certain");
+    user.click("Choose…");
+    user.chooseFromMenu("Leave");
+    const Scratch scratch;
+    const QString path = (scratch / "rules.json").c_str();
+    user.answerFileDialog(path, [&] { user.press(Qt::Key_S, Qt::ControlModifier); });
+    QVERIFY(!user.document.hasUnsavedRules());
+
+    user.press(Qt::Key_Z, Qt::ControlModifier);
+    QCOMPARE(causeOf(user), "square_transpose");
+    user.document.loadRules(path);
+    user.settle();
+    QCOMPARE(causeOf(user), "");
+
+    Rules rules = user.document.rules();
+    rules.push_back(rulesOf(R"({"rule": "swap-halves", "keys": "b.weight"})")[0]);
+    user.document.editRules("edit", rules);
+    user.settle();
+    QCOMPARE(causeOf(user), "square_transpose");
 }
 
 QTEST_MAIN(SuggestionsTest)

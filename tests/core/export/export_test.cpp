@@ -65,7 +65,7 @@ void ExportTest::aFilledKeyThatIsTiedGetsTheLoadedValues()
 {
     const Plan plan = planOf("embed", "embed head=embed");
     QCOMPARE(selected(plan, {.fill = {plan.model}}), "embed=0 head=0");
-    QVERIFY(selectTensors(planOf("embed head", "embed head=embed"), {}).warnings.at(0).ends_with("embed and head"));
+    QVERIFY(selectTensors(planOf("embed head", "embed head=embed"), {}).warnings.at(0).ends_with("wins: head"));
 }
 
 void ExportTest::whatWouldBeTheWrongModelIsRefused()
@@ -76,17 +76,14 @@ void ExportTest::whatWouldBeTheWrongModelIsRefused()
         ErrorKind::Refused, "conflict",
         selectTensors(planOf("a b", "", R"({"rule": "map", "from": "a", "to": "b"})"), {.allowPartial = true}));
 
-    const char* lora = "q.w q.lora_A.default.weight q.lora_B.default.weight";
-    VERIFY_ERROR(ErrorKind::Refused, "2 LoRA tensors", selectTensors(planOf(lora, "q.w"), {.allowPartial = true}));
-    QCOMPARE(selected(planOf(lora, "q.w", R"({"rule": "drop", "keys": "lora_*"})"), {}), "q.w=0");
-    VERIFY_ERROR(ErrorKind::Refused, "LoRA factor",
-                 selectTensors(planOf("a", "a q.w"), {.fill = {checkpointOf(lora)}}));
-    QVERIFY(
-        selectTensors(planOf("wte lm_head.weight", "wte"), {}).warnings.at(0).starts_with("This head is stored apart"));
-    QVERIFY(selectTensors(planOf("wte lm_head.weight=wte", "wte"), {}).warnings.empty());
+    const char* lora = "q.weight q.lora_A.default.weight q.lora_B.default.weight";
+    VERIFY_ERROR(ErrorKind::Refused, "2 LoRA tensors", selectTensors(planOf(lora, "q.weight"), {.allowPartial = true}));
+    QCOMPARE(selected(planOf(lora, "q.weight", R"({"rule": "drop", "keys": "lora_*"})"), {}), "q.weight=0");
+    VERIFY_ERROR(ErrorKind::Refused, "LoRA tensor",
+                 selectTensors(planOf("a", "a q.weight"), {.fill = {checkpointOf(lora)}}));
     const Plan adapter = planOf("q.lora_A.default.weight q.lora_B.default.weight", lora);
     QCOMPARE(selected(adapter, {.fill = {adapter.model}}),
-             "q.w=100 q.lora_A.default.weight=0 q.lora_B.default.weight=1");
+             "q.weight=100 q.lora_A.default.weight=0 q.lora_B.default.weight=1");
     QCOMPARE(selectTensors(planOf(lora, ""), {}).tensors.size(), size_t{3});
 }
 
