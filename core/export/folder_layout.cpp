@@ -82,9 +82,9 @@ void setDtype(Json& config, std::string_view name, bool isTop)
     }
 }
 
-class Companions {
+class FilesBeside {
 public:
-    explicit Companions(const Plan& plan)
+    explicit FilesBeside(const Plan& plan)
     {
         for (const CheckpointPtr& side : {plan.model, plan.checkpoint}) {
             if (side && side->contents().folder) {
@@ -155,7 +155,7 @@ void addConfig(const Folder& folder, Json config, Selection& selection, std::vec
         selection.warnings.emplace_back("config.json has a quantization_config; check that it still fits the weights");
     }
     if (config.contains("auto_map")) { // the model's own code, which from_pretrained looks for beside the config
-        Companions::copyFrom(folder, R"(.*\.py)", files);
+        FilesBeside::copyFrom(folder, R"(.*\.py)", files);
     }
     files.push_back(layoutPlainFile(configName, formatJson(config, 8)));
 }
@@ -164,13 +164,13 @@ void addConfig(const Folder& folder, Json config, Selection& selection, std::vec
 
 std::vector<FileLayout> layoutFolder(const Plan& plan, Selection& selection, int64_t maxShardBytes)
 {
-    const Companions companions(plan);
+    const FilesBeside companions(plan);
     const Contents& shapedLike = (plan.model ? plan.model : plan.checkpoint)->contents();
     std::vector<FileLayout> files;
 
     if (isAdapter(shapedLike) && shapedLike.folder->hasFile(adapterConfigName)) {
         files.push_back(layoutSafetensors("adapter_model.safetensors", selection.tensors)); // PEFT reads no shards
-        Companions::copyFrom(*shapedLike.folder, RE2::QuoteMeta(adapterConfigName), files);
+        FilesBeside::copyFrom(*shapedLike.folder, RE2::QuoteMeta(adapterConfigName), files);
     } else {
         const FolderPtr folder = companions.folderWith(configName);
         Json config = folder ? readJson(*folder->open(configName)) : Json();
