@@ -59,6 +59,9 @@ constexpr auto foreignFormats = std::to_array<ForeignFormat>({
                         std::string(format.wayOut));
         }
     }
+    if (file.ends_with(".onnx")) { // it has no magic number
+        throw Error(ErrorKind::NotACheckpoint, file, "by its name it is an ONNX model", std::string(convert));
+    }
     if (head.find_first_not_of('\0') == std::string::npos) {
         throw damaged(file, "it starts with nothing but zeros, as an unfinished download does");
     }

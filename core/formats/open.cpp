@@ -5,12 +5,14 @@
 #include "core/formats/deepspeed/deepspeed.h"
 #include "core/formats/detect.h"
 #include "core/formats/megatron/legacy.h"
+#include "core/formats/megatron/settings.h"
 #include "core/formats/megatron/torch_dist.h"
 #include "core/formats/peft.h"
 #include "core/formats/rank_files.h"
 #include "core/formats/resolve.h"
 #include "core/formats/shards.h"
 #include "core/formats/spec.h"
+#include "core/formats/split_files.h"
 #include "core/io/error.h"
 
 namespace ckptscope {
@@ -50,9 +52,10 @@ Contents readFile(const Location& location)
         contents = dcp::readSlices(*location.folder, location.file);
     } else {
         contents = mergeRankFiles(*location.folder, location.file, std::move(contents));
+        refuseOneSlice(location, contents);
     }
     if (const auto warning = loneShardWarning(location.file); warning && !dcp::isSliceFileName(location.file)) {
-        contents.warnings.push_back(*warning);
+        contents.addDoubt(*warning);
     }
     if (location.file.starts_with("adapter_model.")) {
         contents.format = std::string(adapterFormat) + ", " + contents.format;
@@ -65,13 +68,17 @@ Contents read(const Resolution& resolution, bool useMasters)
     const FolderPtr& folder = resolution.location.folder;
     switch (resolution.layout) {
     case Layout::DeepSpeed: return deepspeed::read(*folder, useMasters);
-    case Layout::Dcp: return dcp::read(folder);
+    case Layout::Dcp: return megatron::heedingSettings(dcp::read(folder), *folder);
     case Layout::MegatronDistributed: return megatron::readDistributed(folder, useMasters);
     case Layout::MegatronLegacy: return megatron::readLegacy(*folder, useMasters);
     case Layout::File: break;
     }
     Contents contents = readFile({folder, readableRank(*folder, resolution.location.file)});
     deepspeed::markPlaceholders(contents.tree);
+    if (const auto doubt = deepspeed::doubtAboutEmptyWeights(contents.tree)) {
+        contents.addDoubt(*doubt);
+    }
+    megatron::heedSettingsOfLoneFile(contents);
     return contents;
 }
 

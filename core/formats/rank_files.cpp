@@ -1,6 +1,6 @@
 #include "core/formats/rank_files.h"
 
-#include "core/formats/rank_shard.h"
+#include "core/formats/rank_trees.h"
 #include "core/formats/state_dict.h"
 #include "core/formats/tensor_file.h"
 #include "core/io/parallel.h"
@@ -13,16 +13,6 @@
 
 namespace ckptscope {
 namespace {
-
-const RankShard* shardIn(const Node& node)
-{
-    return dynamic_cast<const RankShard*>(node.tensor.get());
-}
-
-bool holdsShards(const Node& node)
-{
-    return shardIn(node) || std::ranges::any_of(node.children, holdsShards);
-}
 
 /// The files of all ranks in order, also those that should be there and are not.
 std::vector<std::string> familyOf(const Folder& folder, const std::string& file, bool isSharded)
@@ -61,92 +51,6 @@ std::vector<std::string> familyOf(const Folder& folder, const std::string& file,
                           : fmt::format("{}{:0{}}{}", front, rank, digits[0] == '0' ? digits.size() : 1, back);
     }
     return std::ranges::count(names, file) > 0 ? names : std::vector{file};
-}
-
-bool looksEqual(const Recipe& first, const Tensor& other)
-{
-    constexpr int64_t sampled = 1024;
-    if (!other || other->shape() != first.shape() || other->dtype() != first.dtype() ||
-        other->presence() != Presence::Stored) {
-        return false;
-    }
-    const int64_t count = std::min(first.count(), sampled);
-    const auto middleOf = [count](const Recipe& tensor) {
-        std::vector<std::byte> bytes(count * sizeOf(tensor.dtype()));
-        readSlab(tensor, (tensor.count() - count) / 2, count, bytes.data());
-        return bytes;
-    };
-    return middleOf(first) == middleOf(*other);
-}
-
-struct Merger {
-    bool isSharded = false;
-    bool isComplete = false;
-    /// Which files are lost, or else which were used.
-    std::string fault;
-
-    /// `ranks` has each rank's node at this place; `merged` starts as a copy of the first.
-    void merge(Node& merged, const std::vector<const Node*>& ranks) const
-    {
-        if (merged.tensor) {
-            merged.tensor = mergeTensor(merged, ranks);
-        }
-        for (size_t place = 0; place < merged.children.size(); ++place) {
-            Node& child = merged.children[place];
-            std::vector<const Node*> others;
-            for (const Node* rank : ranks) {
-                const bool inStep = place < rank->children.size() && rank->children[place].name == child.name;
-                if (const Node* found = inStep ? &rank->children[place] : rank->child(child.name)) {
-                    others.push_back(found);
-                }
-            }
-            merge(child, others);
-        }
-    }
-
-    Tensor mergeTensor(const Node& node, const std::vector<const Node*>& ranks) const
-    {
-        if (node.name.ends_with("flat_param")) {
-            return unreadableLike(*node.tensor,
-                                  "FSDP's local state dict flattens many parameters into one and saves neither "
-                                  "their names nor their shapes; save a sharded or full state dict instead");
-        }
-        std::vector<const RankShard*> shards;
-        for (const Node* rank : ranks) {
-            if (const RankShard* shard = shardIn(*rank)) {
-                shards.push_back(shard);
-            }
-        }
-        if (!shards.empty()) {
-            return mergeRankShards(shards, fault);
-        }
-        // Beside sharded tensors, a plain one is a buffer, and the first rank's counts.
-        const auto agrees = [&node](const Node* rank) { return looksEqual(*node.tensor, rank->tensor); };
-        if (isSharded || node.tensor->presence() != Presence::Stored ||
-            (isComplete && std::ranges::all_of(ranks, agrees))) {
-            return node.tensor;
-        }
-        return unreadableLike(*node.tensor,
-                              isComplete ? "it differs between the ranks' files, which do not record how it is split; "
-                                           "to take one rank as it is, open a renamed copy of its file"
-                                         : fault);
-    }
-};
-
-/// With pipeline stages, later ranks have keys that the first lacks.
-void addOtherKeys(Node& merged, const Node& rank)
-{
-    for (size_t place = 0; place < rank.children.size(); ++place) {
-        const Node& child = rank.children[place];
-        const bool inStep = place < merged.children.size() && merged.children[place].name == child.name;
-        const auto known = inStep ? merged.children.begin() + static_cast<ptrdiff_t>(place)
-                                  : std::ranges::find(merged.children, child.name, &Node::name);
-        if (known == merged.children.end()) {
-            merged.children.push_back(child);
-        } else {
-            addOtherKeys(*known, child);
-        }
-    }
 }
 
 } // namespace
@@ -191,11 +95,11 @@ std::string readableRank(const Folder& folder, const std::string& file)
 
 Contents mergeRankFiles(const Folder& folder, const std::string& file, Contents opened)
 {
-    Merger merger{.isSharded = holdsShards(opened.tree)};
-    const std::vector<std::string> names = familyOf(folder, file, merger.isSharded);
+    const bool isSharded = holdsShards(opened.tree);
+    const std::vector<std::string> names = familyOf(folder, file, isSharded);
     const bool isFlattened = std::ranges::any_of(findWeightsRoot(opened.tree).node->children,
                                                  [](const Node& node) { return node.name.ends_with("flat_param"); });
-    if (names.size() == 1 && !merger.isSharded && !isFlattened) {
+    if (names.size() == 1 && !isSharded && !isFlattened) {
         return opened;
     }
     std::vector<Contents> ranks(names.size());
@@ -209,18 +113,16 @@ Contents mergeRankFiles(const Folder& folder, const std::string& file, Contents 
     });
     std::erase(faults, "");
     std::erase_if(ranks, [](const Contents& rank) { return rank.files.empty(); });
-    merger.isComplete = faults.empty();
-    merger.fault = faults.empty() ? "the ranks found are " + listSome(names, 3) : listSome(faults, 3);
 
-    Contents merged{
-        .format = "per-rank files, " + counted(std::ssize(names), "rank"), .tree = ranks[0].tree, .warnings = faults};
+    Contents merged{.format = "per-rank files, " + counted(std::ssize(names), "rank"), .warnings = faults};
     std::vector<const Node*> trees;
     for (const Contents& rank : ranks) {
-        addOtherKeys(merged.tree, rank.tree);
         trees.push_back(&rank.tree);
         merged.files.push_back(rank.files.front());
     }
-    merger.merge(merged.tree, trees);
+    merged.tree = mergeRankTrees(
+        trees, {.areAllRead = faults.empty(),
+                .note = faults.empty() ? "the ranks found are " + listSome(names, 3) : listSome(faults, 3)});
     return merged;
 }
 

@@ -1,5 +1,6 @@
 #include "core/formats/rank_shard.h"
 
+#include "core/formats/replicas.h"
 #include "core/io/checked.h"
 
 #include <fmt/format.h>
@@ -46,7 +47,17 @@ RankShard::Share parseDTensor(TorchTensors& tensors, const Object& state, int64_
     for (const Object* placement : spec.attribute("placements").items) {
         share.placements.push_back(parsePlacement(*placement, dims));
     }
-    if (!share.local || share.placements.empty() || share.coordinate.size() != share.placements.size() ||
+    for (const Object* order : spec.attribute("shard_order").items) { // (tensor dimension, mesh dimensions)
+        if (const auto meshDims = order->arg(1).integers(); !meshDims || !std::ranges::is_sorted(*meshDims)) {
+            unmergeable("its shard_order is not the order of the mesh");
+        }
+    }
+    if (!share.local || share.local->dtype() == DType::Unknown) {
+        unmergeable(share.local ? share.local->reason()
+                                : fmt::format("that share is made by {}, which ckptscope does not decode",
+                                              instance.attribute("_local_tensor").fullName()));
+    }
+    if (share.placements.empty() || share.coordinate.size() != share.placements.size() ||
         std::ranges::min(share.coordinate) < 0) {
         unmergeable("its place in the device mesh is not recorded");
     }
@@ -97,6 +108,23 @@ std::optional<Piece> placeInMesh(const RankShard& shard, const Shape& mesh)
     return fits ? std::optional(Piece{box.start, local}) : std::nullopt;
 }
 
+/// The ranks' copies of one piece, and their places in the mesh.
+struct CopiesOfPiece {
+    std::vector<Tensor> tensors;
+    std::set<Shape> coordinates;
+
+    /// Ranks at one place of the mesh differ along an axis that the mesh does not have, as with expert parallelism.
+    Tensor merged() const
+    {
+        return coordinates.size() == tensors.size()
+                   ? oneOfReplicas(tensors, Likeness::Drifting,
+                                   "it is recorded as replicated, but the ranks hold different values")
+                   : oneOfReplicas(tensors, Likeness::Exact,
+                                   "ranks hold different values for the same part of it, so it is also split in a way "
+                                   "that the files do not record, such as by expert or pipeline parallelism");
+    }
+};
+
 } // namespace
 
 RankShard::RankShard(DType dtype, Shape shape, Share share)
@@ -131,15 +159,16 @@ Tensor mergeRankShards(const std::vector<const RankShard*>& shards, const std::s
     // others' shares come out too small, and that is noticed.
     Shape mesh(first.share().coordinate.size(), 1);
     for (const RankShard* shard : shards) {
-        if (shard->shape() != first.shape() || shard->share().coordinate.size() != mesh.size()) {
-            return refused("the ranks disagree on its shape");
+        if (shard->shape() != first.shape() || shard->share().coordinate.size() != mesh.size() ||
+            !std::ranges::equal(shard->share().placements, first.share().placements, {}, &RankShard::Placement::dim,
+                                &RankShard::Placement::dim)) {
+            return refused("the ranks disagree on its shape or its placements");
         }
         for (size_t i = 0; i < mesh.size(); ++i) {
             mesh[i] = std::max(mesh[i], checkedAdd(shard->share().coordinate[i], 1));
         }
     }
-    std::vector<Piece> pieces;
-    std::set<Shape> taken; // replicas count once, and the lowest rank's is used
+    std::map<Shape, CopiesOfPiece> byStart;
     for (const RankShard* shard : shards) {
         std::vector<Piece> own = shard->share().pieces;
         if (shard->share().local) {
@@ -149,9 +178,18 @@ Tensor mergeRankShards(const std::vector<const RankShard*>& shards, const std::s
             }
             own.push_back(*piece);
         }
-        std::ranges::copy_if(own, std::back_inserter(pieces), [&](const Piece& piece) {
-            return piece.tensor->count() > 0 && taken.insert(piece.start).second;
-        });
+        for (const auto& [start, tensor] : own) {
+            if (tensor->count() > 0) {
+                CopiesOfPiece& copies = byStart[start];
+                copies.tensors.push_back(tensor);
+                copies.coordinates.insert(shard->share().coordinate);
+            }
+        }
+    }
+    std::vector<Piece> pieces;
+    pieces.reserve(byStart.size());
+    for (const auto& [start, copies] : byStart) {
+        pieces.push_back({start, copies.merged()});
     }
     return assembled(first.dtype(), first.shape(), std::move(pieces), fault);
 }

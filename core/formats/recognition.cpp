@@ -83,6 +83,10 @@ std::optional<std::string> findAnyWeightsFile(const Folder& folder)
     if (const auto slice = std::ranges::find_if(names, dcp::isSliceFileName); slice != names.end()) {
         return *slice;
     }
+    if (folder.hasFile("data.pkl") && folder.hasFile("version") && folder.hasFolder("data")) {
+        throw Error(ErrorKind::NotACheckpoint, folder.path(), "it is a torch.save file that was unzipped",
+                    "Open the file that it came from, or zip the folder again");
+    }
     auto rankFile = findRankFile(folder);
     return rankFile ? rankFile : findWeightsFile(folder);
 }

@@ -83,7 +83,7 @@ Contents readMapped(const FolderPtr& folder, const SourcePtr& indexFile, const W
         contents.files.push_back(shard.contents.files.front());
     }
     if (folder->hasFolder("tmp_index_files")) {
-        contents.warnings.emplace_back("tmp_index_files is still there, so ColossalAI's last save did not finish");
+        contents.addDoubt("tmp_index_files is still there, so ColossalAI's last save did not finish");
     }
     return contents;
 }

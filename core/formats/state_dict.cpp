@@ -2,6 +2,7 @@
 
 #include "core/formats/pickle_text.h"
 #include "core/formats/torch_tree.h"
+#include "core/tensor/undecoded.h"
 
 #include <algorithm>
 
@@ -22,7 +23,10 @@ void StateDict::add(const Node& node, const std::string& prefix)
         if (child.isContainer() && !isExtraState(key)) {
             add(child, key);
         } else if (m_places.emplace(key, m_entries.size()).second) {
-            m_entries.push_back(child);
+            // All that a module's state dict holds is the model's.
+            const bool isUndecoded = isUndecodedBesideTensors(child) ||
+                                     (child.is(Node::Kind::Object) && !isExtraState(key) && holdsAnyTensor(child));
+            m_entries.push_back(isUndecoded ? tensorNode({}, undecodedTensor(child)) : child);
             m_entries.back().name = key;
         }
     }

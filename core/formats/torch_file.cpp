@@ -1,11 +1,14 @@
 #include "core/formats/torch_file.h"
 
+#include "core/formats/replicas.h"
 #include "core/formats/torch_tree.h"
 #include "core/io/text.h"
 #include "core/io/zip_reader.h"
 #include "core/pickle/reader.h"
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace ckptscope {
 namespace {
@@ -20,6 +23,17 @@ std::string folderOfMembers(const ZipReader& zip, const std::string& file)
             return entry.name.substr(0, entry.name.size() - parts.back().size());
         }
         names.push_back(entry.name);
+    }
+    const auto hasMember = [&names](std::string_view ending) {
+        return std::ranges::any_of(names, [ending](const std::string& name) { return name.ends_with(ending); });
+    };
+    if (hasMember("/archive_format")) {
+        throw Error(ErrorKind::NotACheckpoint, file, "it is a program that torch.export saved",
+                    "Save the state_dict of torch.export.load with torch.save");
+    }
+    if (hasMember(".npy")) {
+        throw Error(ErrorKind::NotACheckpoint, file, "it is an archive of numpy arrays",
+                    "Load it with numpy, and save the arrays as tensors with torch.save");
     }
     throw Error(ErrorKind::NotACheckpoint, file,
                 fmt::format("it is a zip archive, but not one that torch.save wrote (it holds {})", listSome(names, 3)),
@@ -41,14 +55,17 @@ TorchFile readZipContainer(const SourcePtr& source)
             throw damaged({}, fmt::format("the zip member '{}' has {} bytes instead of {}", name, entry->size,
                                           storage.byteSize()));
         }
-        return zip->open(*entry);
+        return withRecordedCrc(zip->open(*entry), entry->crc);
     };
     const ZipEntry* byteOrder = zip->find(folder + "byteorder");
-    const bool bigEndian = byteOrder && zip->open(*byteOrder)->head(3) == "big";
+    const std::string order = byteOrder ? zip->open(*byteOrder)->head(16) : "little";
+    if (order != "little" && order != "big") {
+        throw damaged(source->name(), fmt::format("its byte order '{}' is unknown", printable(order)));
+    }
     const bool isScript = zip->find(folder + "constants.pkl") != nullptr;
 
     return {isScript ? "TorchScript" : "torch.save (zip)", source,
-            pickle::read(*zip->open(*zip->find(folder + "data.pkl"))), TorchTensors(openStorage, bigEndian),
+            pickle::read(*zip->open(*zip->find(folder + "data.pkl"))), TorchTensors(openStorage, order == "big"),
             isScript ? std::make_unique<ScriptClasses>(zip, folder) : nullptr};
 }
 

@@ -1,6 +1,7 @@
 #include "core/formats/torch_tensors.h"
 
 #include "core/formats/rank_shard.h"
+#include "core/formats/tensor_attributes.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/little_endian.h"
@@ -87,7 +88,8 @@ TorchTensors::TorchTensors(StorageOpener openStorage, bool bigEndian)
 Tensor TorchTensors::tensorOf(const Object& object)
 {
     if (!object.is(Kind::Call)) {
-        return nullptr;
+        return parseStorageRef(object) ? unreadable(DType::Unknown, {}, "it is a bare storage, which has no shape")
+                                       : nullptr;
     }
     if (const auto known = m_byObject.find(&object); known != m_byObject.end()) {
         return known->second;
@@ -128,17 +130,21 @@ Tensor TorchTensors::rebuild(const Rebuild& call)
     if (isTorch && (name == "_rebuild_tensor" || name == "_rebuild_tensor_v2" || name == "_rebuild_tensor_v3")) {
         return dense(call);
     }
-    if (isTorch && (name.starts_with("_rebuild_parameter") || name == "_rebuild_device_tensor_from_cpu_tensor" ||
+    if (isTorch && name == "_rebuild_parameter_with_state") { // (tensor, requires_grad, hooks, attributes)
+        return unlessEncoded(required(args.item(0)), call.function, args.item(3));
+    }
+    if (isTorch && (name == "_rebuild_parameter" || name == "_rebuild_device_tensor_from_cpu_tensor" ||
                     (name == "Parameter" && args.item(0).is(Kind::Call)))) {
         return required(args.item(0));
     }
-    if (isTorch && name.starts_with("_rebuild_from_type")) { // (function, class, its arguments, attributes)
+    if (isTorch && (name == "_rebuild_from_type" || name == "_rebuild_from_type_v2")) {
+        // (function, class, its arguments, attributes)
         Tensor tensor = rebuild({args.item(0), args.item(2)});
         if (!tensor) {
             return unknownKind(args.item(1).fullName());
         }
         const Tensor shard = parseRankShard(*this, args.item(1).shortName(), *tensor, args.item(3));
-        return shard ? shard : tensor;
+        return shard ? shard : unlessEncoded(tensor, args.item(1), args.item(3));
     }
     if (isTorch && name == "_rebuild_qtensor") {
         return quantized(args);
@@ -175,6 +181,11 @@ Tensor TorchTensors::dense(const Rebuild& call)
                                       namesDtype ? call.args.item(6).fullName() : storage.className));
     }
     const Object& flags = call.args.item(namesDtype ? 7 : 6);
+    for (const auto& [flag, value] : flags.entries) {
+        if (flag->text != "neg" && flag->text != "conj" && value->integer != 0) {
+            return unreadable(dtype, layout.shape, fmt::format("its flag '{}' is unknown", flag->text));
+        }
+    }
     layout.negated = flags["neg"].integer != 0;
     layout.conjugated = flags["conj"].integer != 0;
     return view(storage, std::move(layout));

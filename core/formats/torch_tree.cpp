@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"
+#include "core/tensor/undecoded.h"
 
 #include <fmt/format.h>
 
@@ -28,11 +29,6 @@ bool isPlain(const Object* object)
 bool isPickledModule(const Object& object)
 {
     return object.attribute("_parameters").is(Kind::Dict) && object.attribute("_modules").is(Kind::Dict);
-}
-
-bool hasTensors(const Node& node)
-{
-    return node.is(Node::Kind::Tensor) || std::ranges::any_of(node.children, hasTensors);
 }
 
 Node::Kind leafKind(Kind kind)
@@ -116,7 +112,7 @@ private:
         }
         m_pathBytes = outerPathBytes;
         m_open.erase(&object);
-        if (object.is(Kind::Call) && !hasTensors(node)) {
+        if (object.is(Kind::Call) && !holdsAnyTensor(node)) {
             m_withoutTensors.insert(&object);
         }
     }
@@ -193,8 +189,10 @@ private:
         Node member = unfold(std::move(name), value);
         if (member.is(Node::Kind::Tensor) || member.is(Node::Kind::Module)) {
             module.children.push_back(std::move(member));
-        } else if (hasTensors(member)) {
-            const std::string reason = "this module packs its weights itself; save the model's state_dict() instead";
+        } else if (holdsAnyTensor(member) || isUndecodedBesideTensors(member)) {
+            const std::string reason =
+                fmt::format("this module packs its weights itself{}; save the model's state_dict() instead",
+                            member.is(Node::Kind::Object) ? ", with " + member.text : "");
             module.children.push_back(
                 tensorNode(member.name, absentTensor(DType::Unknown, {}, Presence::Unreadable, reason)));
         }

@@ -4,6 +4,7 @@
 #include "core/io/error.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"
+#include "core/tensor/undecoded.h"
 
 #include <fmt/format.h>
 
@@ -23,7 +24,11 @@ Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::opti
         m_weights.push_back({"tensor", place.node->tensor});
     }
     m_weights.reserve(place.node->children.size());
-    collect(*place.node, {});
+    if (!root && isMadeOfTensors(*place.node)) {
+        m_weights.push_back({"tensor", undecodedTensor(*place.node)});
+    } else {
+        collect(*place.node, {});
+    }
     if (root && m_weights.empty() && !m_root.empty()) {
         throw Error(ErrorKind::BadArgument, path(), fmt::format("there are no tensors under '{}'", m_root),
                     "`ckptscope ls --all` shows where they are");
@@ -85,6 +90,8 @@ Place Checkpoint::resolveRoot(const std::optional<std::string>& root) const
 
 void Checkpoint::collect(const Node& node, const std::string& path)
 {
+    const bool hasTensors = std::ranges::count(node.children, Node::Kind::Tensor, &Node::kind) > 0;
+    const auto isUndecoded = hasTensors && !isOptimizerState(node) ? isUndecodedBesideTensors : isUndecodedWeight;
     for (const Node& child : node.children) {
         std::string key = joinPath(path, child.name);
         if (isExtraState(key)) {
@@ -99,6 +106,8 @@ void Checkpoint::collect(const Node& node, const std::string& path)
                     "'{}' is optimizer state, yet counts as weights under this root; choose another root, or drop it",
                     key));
             }
+        } else if (isUndecoded(child) || isMadeOfTensors(child)) {
+            m_weights.push_back({std::move(key), undecodedTensor(child)});
         } else if (child.is(Node::Kind::Array)) {
             m_arrays.push_back(std::move(key));
         }

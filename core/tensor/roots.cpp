@@ -1,5 +1,7 @@
 #include "core/tensor/roots.h"
 
+#include "core/tensor/undecoded.h"
+
 #include <algorithm>
 
 namespace ckptscope {
@@ -13,7 +15,10 @@ bool holdsTensors(const Node& node, size_t minDims = 0)
     if (node.is(Kind::Tensor)) {
         return node.tensor->shape().size() >= minDims || node.tensor->dtype() == DType::Unknown;
     }
-    return node.isContainer() && !isOptimizerState(node) &&
+    if (!node.isContainer()) {
+        return isUndecodedWeight(node) && holdsAnyTensor(node);
+    }
+    return !isOptimizerState(node) &&
            std::ranges::any_of(node.children, [minDims](const Node& child) { return holdsTensors(child, minDims); });
 }
 
@@ -49,7 +54,8 @@ const Node* nextTowardsWeights(const Node& node)
         return onlyChild(node, [&](const Node& child) { return isDict(child) && holdsTensors(child); });
     }
     // With no tensor in plain sight, the weights may be inside an object, such as a trainer.
-    return onlyChild(node, hidesTensors);
+    const Node* holder = onlyChild(node, hidesTensors);
+    return holder && isMadeOfTensors(*holder) ? nullptr : holder;
 }
 
 void tally(const Node& node, RootCandidate& candidate)
@@ -73,14 +79,15 @@ void collectCandidates(const Node& node, const std::string& path, std::vector<Ro
         return;
     }
     const bool holdsWeights = node.is(Kind::Module) || std::ranges::any_of(node.children, [](const Node& child) {
-                                  return child.is(Kind::Tensor) && holdsTensors(child, 1);
+                                  return !child.isContainer() && holdsTensors(child, 1);
                               });
     if (holdsWeights) {
         candidates.push_back({path});
         tally(node, candidates.back());
     }
     for (const Node& child : node.children) {
-        if (!node.is(Kind::Module) && !child.children.empty() && !isExtraState(child.name)) {
+        if (!node.is(Kind::Module) && !child.children.empty() && !isExtraState(child.name) &&
+            !isUndecodedWeight(child)) {
             collectCandidates(child, joinPath(path, child.name), candidates);
         }
     }
@@ -97,7 +104,7 @@ void collectLeftOut(const Node& node, const std::string& path, const Node& root,
         return;
     }
     for (const Node& child : node.children) {
-        if (!(isWeight && child.is(Kind::Tensor)) && !isExtraState(child.name)) {
+        if (!(isWeight && (child.is(Kind::Tensor) || isUndecodedWeight(child))) && !isExtraState(child.name)) {
             collectLeftOut(child, joinPath(path, child.name), root, isWeight, paths);
         }
     }

@@ -27,6 +27,7 @@ def write_everything(rank, folder):
     import torch.distributed.checkpoint as dcp
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import FullyShardedDataParallel, StateDictType, fully_shard
+    from torch.distributed.tensor import DTensor, Replicate, Shard
     from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
     warnings.simplefilter("ignore")
@@ -61,6 +62,13 @@ def write_everything(rank, folder):
         with FullyShardedDataParallel.state_dict_type(model, kind):
             save(f"fsdp1-{name}", model.state_dict())
     save("plain-slices", {"weight": build().up.weight.detach().chunk(4)[rank].clone()})
+
+    for name, gap in (("drifted", 1e-6), ("not-replicated", 1)):
+        save(name, {"weight": DTensor.from_local(torch.ones(3) + rank * gap, mesh, [Replicate()] * 2)})
+    whole = DTensor.from_local(torch.ones(2), mesh["tp"], [Shard(0)])
+    save("plain-experts", {"norm.weight": whole, "experts.weight": torch.full((2, 3), float(rank))})
+    save("two-of-each", {"norm.weight": whole})
+    dcp.save({"experts.weight": torch.full((2, 3), float(rank))}, checkpoint_id="dcp-experts", use_collectives=False)
     dist.destroy_process_group()
 
 
@@ -117,6 +125,22 @@ class Distributed(Case):
             (self.saved / "plain-slices/model_world_size_4_rank_0.pt", "differs between the ranks"),
         ):
             self.assertIn(words, self.cli("export", source, "-o", "out.pt", expect=2).stderr)
+
+    def test_replicas_are_compared(self):
+        self.assert_exports(self.saved / "drifted", {"weight": torch.ones(3)})
+        self.assert_exports(self.saved / "two-of-each", {"norm.weight": torch.ones(4)})
+        for name, words in (
+            ("not-replicated", "recorded as replicated"),
+            ("plain-experts", "'experts.weight': it differs between the ranks"),
+            ("dcp-experts", "different values for the same part"),
+        ):
+            self.assertIn(words, self.cli("export", self.saved / name, "-o", "out.pt", expect=2).stderr)
+            self.cli("check", self.saved / name, expect=1)
+
+    def test_lost_ranks_outside_the_mesh_are_not_taken_for_replicas(self):
+        shutil.copytree(self.saved / "two-of-each", "run")
+        os.remove("run/model_world_size_4_rank_3.pt")
+        self.assertIn("rank_3.pt is absent", self.cli("export", "run", "-o", "out.pt", expect=2).stderr)
 
     def test_browsing_dcp_needs_only_its_metadata(self):
         os.mkdir("bare")

@@ -2,6 +2,7 @@
 
 #include "core/formats/dcp/data_file.h"
 #include "core/formats/pickle_text.h"
+#include "core/formats/replicas.h"
 #include "core/formats/state_dict.h"
 #include "core/formats/torch_tensors.h"
 #include "core/io/checked.h"
@@ -53,15 +54,7 @@ public:
             }
         }
         for (auto& [entry, tensor] : m_tensors) {
-            std::vector<Piece> pieces;
-            for (const auto& [start, chunk] : tensor.chunks) {
-                pieces.push_back({start, chunk});
-                m_index.entries[entry].chunks.push_back(chunk->shape());
-            }
-            m_index.entries[entry].node = tensorNode(
-                {}, tensor.dtype == DType::Unknown
-                        ? absentTensor(tensor.dtype, tensor.shape, Presence::Unreadable, "its element type is unknown")
-                        : assembled(tensor.dtype, tensor.shape, std::move(pieces)));
+            m_index.entries[entry].node = tensorNode({}, assemble(tensor, m_index.entries[entry]));
         }
         std::vector<std::string> absent;
         for (const auto& [name, file] : m_files) {
@@ -74,6 +67,7 @@ public:
             m_index.contents.warnings.push_back("These data files are absent, so their tensors cannot be exported: " +
                                                 listSome(absent));
         }
+        requireEveryIndex();
         m_index.contents.format = "DCP, " + counted(std::ssize(m_files), "file");
         return std::move(m_index);
     }
@@ -88,11 +82,38 @@ private:
         DType dtype = DType::Unknown;
         Shape shape;
         /// By start, since ranks with indexes of their own each list what is replicated.
-        std::map<Shape, Tensor> chunks;
+        std::map<Shape, std::vector<Tensor>> chunks;
+        std::string flaw;
     };
 
     /// By name and chunk offsets, which a value that is no tensor lacks.
     using Places = std::map<std::pair<std::string, Shape>, Stored>;
+
+    /// Where each rank has an index of its own, whatever only one rank saved is lost with that index.
+    void requireEveryIndex()
+    {
+        for (const std::string& name : m_folder->hasFile(".metadata") ? std::vector<std::string>() : m_folder->list()) {
+            const std::string index = name.substr(0, name.find('_', 2)) + ".metadata";
+            if (name.starts_with("__") && name.ends_with("_0.distcp") && !m_folder->hasFile(index)) {
+                m_index.contents.addDoubt(
+                    fmt::format("{} is absent, so any tensor that only {} holds is left out", index, name));
+            }
+        }
+    }
+
+    static Tensor assemble(const PartialTensor& tensor, Entry& entry)
+    {
+        std::vector<Piece> pieces;
+        for (const auto& [start, copies] : tensor.chunks) {
+            pieces.push_back({start, isKeptPerRank(entry.name)
+                                         ? copies.front()
+                                         : comparedOnReading(copies, Likeness::LastBits,
+                                                             "ranks saved different values for the same part of it")});
+            entry.chunks.push_back(copies.front()->shape());
+        }
+        return tensor.flaw.empty() ? assembled(tensor.dtype, tensor.shape, std::move(pieces))
+                                   : absentTensor(tensor.dtype, tensor.shape, Presence::Unreadable, tensor.flaw);
+    }
 
     void add(const Object& metadata)
     {
@@ -112,6 +133,9 @@ private:
             }
             if (description->shortName() == "TensorStorageMetadata") {
                 addChunks(known->second, *description, places);
+            } else if (description->shortName() != "BytesStorageMetadata") {
+                m_tensors[known->second].flaw =
+                    fmt::format("it is stored as a {}, which ckptscope does not know", description->fullName());
             } else if (const auto stored = places.find({key->text, {}}); stored != places.end()) {
                 m_index.entries[known->second].node =
                     deferredNode([item = stored->second] { return item.file->readValue(item.place); });
@@ -159,19 +183,25 @@ private:
         const std::string& name = m_index.entries[entry].name;
         const Object& properties = description.attribute("properties");
         PartialTensor& tensor = m_tensors[entry];
-        tensor.dtype =
+        const DType dtype =
             dtypeOfGlobal(properties.state && properties.state->isSequence() ? properties.state->item(0)
                                                                              : properties.attribute("dtype"));
-        tensor.shape = shapeOf(description.attribute("size"));
+        Shape shape = shapeOf(description.attribute("size"));
+        if (dtype == DType::Unknown) {
+            tensor.flaw = "its element type is unknown";
+        } else if (tensor.dtype != DType::Unknown && (dtype != tensor.dtype || shape != tensor.shape)) {
+            tensor.flaw = "the ranks' indexes disagree on its shape or type";
+        }
+        tensor.dtype = dtype;
+        tensor.shape = std::move(shape);
         for (const Object* chunk : description.attribute("chunks").items) {
             const Shape start = shapeOf(chunk->attribute("offsets"));
             const Shape size = shapeOf(chunk->attribute("sizes"));
             if (const auto stored = places.find({name, start}); stored != places.end() && elementCount(size) > 0) {
                 const Stored item = stored->second;
-                tensor.chunks.emplace(start,
-                                      deferredTensor(tensor.dtype, size, item.file->source(),
-                                                     checkedAdd(item.place.offset, item.place.length),
-                                                     [item, name] { return item.file->readChunk(item.place, name); }));
+                tensor.chunks[start].push_back(deferredTensor(
+                    tensor.dtype, size, item.file->source(), checkedAdd(item.place.offset, item.place.length),
+                    [item, name] { return item.file->readChunk(item.place, name); }));
             }
         }
     }

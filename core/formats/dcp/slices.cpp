@@ -1,5 +1,6 @@
 #include "core/formats/dcp/slices.h"
 
+#include "core/formats/replicas.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/state_dict.h"
 #include "core/io/checked.h"
@@ -60,6 +61,23 @@ Shape offsetsOf(const Json& entry, const NamedTensor& slice, const std::string& 
     return offsets.get<Shape>();
 }
 
+std::vector<Piece> withoutReplicas(const std::vector<Piece>& slices)
+{
+    std::map<Shape, std::vector<Tensor>> byStart;
+    for (const auto& [start, slice] : slices) {
+        if (slice->count() > 0) {
+            byStart[start].push_back(slice);
+        }
+    }
+    std::vector<Piece> pieces;
+    pieces.reserve(byStart.size());
+    for (const auto& [start, copies] : byStart) {
+        pieces.push_back(
+            {start, oneOfReplicas(copies, Likeness::Exact, "two of its pieces overlap, and hold different values")});
+    }
+    return pieces;
+}
+
 } // namespace
 
 bool isSliceFileName(const std::string& name)
@@ -102,16 +120,15 @@ Contents readSlices(const Folder& folder, const std::string& file)
                 shape[dim] = std::max(shape[dim], checkedAdd(start[dim], slice->shape()[dim]));
             }
         }
-        return assembled(last->dtype(), shape, slices[key], fault);
+        return assembled(last->dtype(), shape, withoutReplicas(slices[key]), fault);
     });
     if (!fault.empty()) {
         state.set("absent_files", absentTensor(DType::Unknown, {}, Presence::Unreadable, fault));
         contents.addFault(fault);
     }
-    contents.warnings.push_back(
-        fmt::format("These files do not record the whole shapes, so a missing rank after {} would only "
-                    "make tensors smaller: compare with a model to be sure",
-                    names.back()));
+    contents.addDoubt(fmt::format("These files do not record the whole shapes, so a missing rank after {} would only "
+                                  "make tensors smaller: compare with a model to be sure",
+                                  names.back()));
     contents.tree = state.toNode({});
     return contents;
 }

@@ -1,5 +1,7 @@
 #include "core/formats/deepspeed/deepspeed.h"
 
+#include "core/formats/deepspeed/layout.h"
+#include "core/formats/deepspeed/module_names.h"
 #include "core/formats/deepspeed/overlay.h"
 #include "core/formats/deepspeed/tied_layers.h"
 #include "core/formats/deepspeed/zero.h"
@@ -32,18 +34,17 @@ public:
         const Object& states = m_first.root();
         const bool isPipeline = !states["module"].is(Kind::Dict);
         const int64_t parts = std::clamp(states["mp_world_size"].integer, m_files.parts, maxFiles);
-        const bool isSplit = (parts > 1 && !isPipeline) ||
-                             states["checkpoint_parallel_dimensions"]["tp_degree"].integer > 1 ||
-                             std::ranges::any_of(m_files.layers, [](const auto& layer) { return layer.part > 0; });
+        const bool isSplit = isSplitOverParts(states, m_files);
 
         m_state.add(treeOf(m_first, states["module"]));
         addLayersAndExperts();
-        if (isSplit) {
-            refuse(
-                "it is split over tensor-parallel ranks (mp_rank_01 and on), and DeepSpeed does not record along which "
-                "axes; convert it with ds_to_universal");
-        } else if (!states["ds_autoep_layers"].is(Kind::None)) {
-            refuse("its experts are laid out by AutoEP, which ckptscope does not know");
+        if (const std::string reason = whyLayoutIsUnread(states, m_files); !reason.empty()) {
+            refuse(reason);
+        }
+        if (const auto unknown = unknownModelStates(states); !unknown.empty()) {
+            m_contents.addDoubt("Its model states have entries that ckptscope does not know, and that may change the "
+                                "layout of the weights: " +
+                                listSome(unknown));
         }
         for (int64_t part = 0;
              part < (isSplit && !isPipeline ? 1 : parts) && (m_overlay.hasCopies || m_files.isUniversal); ++part) {
@@ -53,7 +54,7 @@ public:
             std::ranges::move(restoreTiedLayers(m_overlay.masters, m_state), std::back_inserter(m_contents.warnings));
         }
         if (isPipeline && !m_listsLayers) {
-            m_contents.warnings.emplace_back(
+            m_contents.addDoubt(
                 "Nothing here lists the pipeline's layers, so a lost layer file would look like a layer "
                 "without weights: compare with a model to be sure");
         }
@@ -61,6 +62,9 @@ public:
             m_overlay.buffers.insert(name->text);
         }
         m_overlay.isStage3 = m_files.isStage3;
+        if (m_overlay.hasCopies) {
+            matchModuleNames(m_overlay, m_state);
+        }
         m_overlay.applyTo(m_state, m_contents.warnings);
 
         m_contents.format = formatName(isPipeline);
@@ -181,7 +185,8 @@ private:
             for (const auto& group : states["module"].is(Kind::Dict) ? ParameterGroups() : parseShapes(states[list])) {
                 for (const auto& [name, shape] : group) {
                     m_listsLayers = true;
-                    if (const auto layer = parseNatural(name.substr(0, name.find('.'))); layer && !m_state.find(name)) {
+                    if (const auto layer = parseNatural(name.substr(0, name.find('.')));
+                        layer && !m_state.find(keyInModule(name, m_state))) {
                         m_state.set(name, absentTensor(DType::F32, shape, Presence::Unreadable,
                                                        layerFile(*layer) + " is absent or lacks it"));
                     }

@@ -1,6 +1,7 @@
 #include "core/formats/deepspeed/overlay.h"
 
 #include "core/formats/deepspeed/placeholders.h"
+#include "core/formats/replicas.h"
 #include "core/io/text.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/transforms.h"
@@ -8,25 +9,53 @@
 #include <fmt/format.h>
 
 namespace ckptscope::deepspeed {
+namespace {
+
+/// `saved` is the module's entry for it, which has the type that the model computes with.
+Tensor checkedFrozen(const Tensor& joined, const Tensor& saved, bool isWhole)
+{
+    if (joined->presence() != Presence::Stored) {
+        return joined;
+    }
+    if (!isWhole) {
+        return unreadableLike(*joined, "it is frozen, and only one model-parallel rank's part of it was read");
+    }
+    const DType dtype = joined->dtype();
+    if ((!isFloat(dtype) || isFloat8(dtype)) && (!saved || saved->dtype() != dtype)) {
+        return unreadableLike(*joined,
+                              fmt::format("it is frozen and was saved as {} codes without their scales, as "
+                                          "zero_quantized_nontrainable_weights does; take it from the base model",
+                                          shortName(dtype)));
+    }
+    return joined;
+}
+
+} // namespace
 
 void Overlay::applyTo(StateDict& state, std::vector<std::string>& warnings) const
 {
     const StateDict saved = state;
     Restored restored;
+    // Each stage that uses a tied layer has a master for it.
+    std::unordered_map<std::string_view, std::vector<Tensor>> byName;
     for (const auto& [name, master] : masters) {
-        if (!restored.contains(name)) { // each stage that uses a tied layer has a master for it
-            restored[name] = withCopy(master, saved.find(name));
-            state.set(name, restored[name]);
+        byName[name].push_back(master);
+    }
+    for (const auto& [name, master] : masters) {
+        if (!restored.contains(name)) {
+            const Tensor agreed = oneOfReplicas(byName[name], Likeness::Drifting,
+                                                "the pipeline's stages hold different master weights for it");
+            state.set(name, restored[name] = withCopy(agreed, saved.find(name)));
         }
     }
     for (const auto& [name, tensor] : frozen) {
-        state.set(name, restored[name] = tensor);
+        state.set(name, restored[name] = checkedFrozen(tensor, saved.find(name), hasCopies));
     }
     restoreTies(saved, restored, state, warnings);
 
     state.transform([&](const std::string& key, const Tensor& tensor) {
-        const bool isUnfilled =
-            isStage3 && tensor == saved.find(key) && isPlaceholder(*tensor) && !buffers.contains(key);
+        const bool isUnfilled = isStage3 && tensor == saved.find(key) && tensor->presence() != Presence::Unreadable &&
+                                isPlaceholder(*tensor) && !buffers.contains(key);
         return isUnfilled ? notSaved(*tensor) : tensor;
     });
 }

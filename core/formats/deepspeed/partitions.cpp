@@ -51,21 +51,26 @@ std::map<std::string, int64_t> localExpertCounts(const ParameterGroups& groups)
     return counts;
 }
 
-void cutGroup(const std::vector<Parameter>& group, const std::vector<Tensor>& parts, std::vector<NamedTensor>& masters)
+void cutGroup(const std::vector<Parameter>& group, const Shape& paddings, const std::vector<Tensor>& parts,
+              std::vector<NamedTensor>& masters)
 {
+    if (paddings.size() != group.size() || std::ranges::any_of(paddings, [](int64_t each) { return each < 0; })) {
+        throw damaged({}, "their param_alignment_paddings do not fit the parameters");
+    }
     const Tensor flat = concatenated(parts, 0);
+    Shape offsets;
     int64_t needed = 0;
-    for (const Parameter& parameter : group) {
-        needed = checkedAdd(needed, elementCount(parameter.shape));
+    for (size_t i = 0; i < group.size(); ++i) {
+        offsets.push_back(needed);
+        needed = checkedAdd(needed, checkedAdd(elementCount(group[i].shape), paddings[i]));
     }
     // A group is padded to a multiple of twice its ranks.
     if (flat->count() < needed || flat->count() - needed >= 2 * std::ssize(parts)) {
         throw misfit(flat->count(), needed);
     }
-    int64_t offset = 0;
-    for (const auto& [name, shape] : group) {
-        masters.push_back({name, reshaped(sliced(flat, 0, offset, elementCount(shape)), shape)});
-        offset += elementCount(shape);
+    for (size_t i = 0; i < group.size(); ++i) {
+        const auto& [name, shape] = group[i];
+        masters.push_back({name, reshaped(sliced(flat, 0, offsets[i], elementCount(shape)), shape)});
     }
 }
 
@@ -104,7 +109,8 @@ std::vector<NamedTensor> joinStage2(const ParameterGroups& groups, const std::ve
                     parameter.name = expert->layer + std::to_string(number) + expert->rest;
                 }
             }
-            cutGroup(group, parts, masters);
+            const std::vector<Shape>& paddings = shares[0].paddings;
+            cutGroup(group, index < paddings.size() ? paddings[index] : Shape(group.size(), 0), parts, masters);
         }
     }
     return masters;

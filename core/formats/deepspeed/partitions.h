@@ -24,6 +24,8 @@ struct RankShare {
     std::vector<std::vector<Fragment>> fragments{};
     /// The optimizer's own step count, if it keeps one. Read only for stage 3.
     std::optional<double> step{};
+    /// By group, the elements that follow each parameter. Empty before DeepSpeed had `parameter_alignment`.
+    std::vector<Shape> paddings{};
 };
 
 /// Stages 1 and 2 lay a group's parameters end to end, and cut that into one part for each rank.

@@ -1,6 +1,8 @@
 #include "core/formats/deepspeed/zero.h"
 
+#include "core/formats/deepspeed/layout.h"
 #include "core/formats/deepspeed/partitions.h"
+#include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
@@ -75,6 +77,7 @@ RankShare readShare(TorchFile& file)
     if (!groups.isSequence()) {
         throw Error(ErrorKind::Unsupported, {}, "it has no fp32 partition in a layout that ckptscope knows");
     }
+    requireKnownOptimizerState(state);
     const Object& stage = state["zero_stage"];
     const Object& count = state["partition_count"];
     RankShare share{.stage = isStage3 ? 3 : (stage.is(Kind::Call) ? stage.arg(0) : stage).integer,
@@ -83,6 +86,9 @@ RankShare readShare(TorchFile& file)
     share.step = isStage3 ? optimizerStep(file, state["optimizer_state_dict"]) : std::nullopt;
     for (const Object* group : groups.items) {
         share.groups.push_back(flatTensor(file, *group));
+    }
+    for (const Object* group : state["param_alignment_paddings"].items) {
+        share.paddings.push_back(shapeOf(*group));
     }
     for (const Object* group : state["param_slice_mappings"].items) {
         auto& fragments = share.fragments.emplace_back();
@@ -109,6 +115,20 @@ std::vector<std::string> namesOfRanks(int64_t ranks, const std::function<std::st
         names[rank] = nameOf(rank);
     }
     return names;
+}
+
+/// Each rank has an equal share, or all of a weight that was never partitioned.
+Tensor joinFrozen(const std::vector<Tensor>& fragments, const Shape& shape)
+{
+    const int64_t count = elementCount(shape);
+    const int64_t share = fragments[0]->count();
+    const bool areEqual =
+        std::ranges::all_of(fragments, [share](const Tensor& each) { return each->count() == share; });
+    if (!areEqual || (share != count && share != dividedUp(count, std::ssize(fragments)))) {
+        return absentTensor(fragments[0]->dtype(), shape, Presence::Unreadable,
+                            "it is frozen, and the ranks' fragments of it do not have the sizes that its shape gives");
+    }
+    return joinPadded(fragments, shape);
 }
 
 /// Stage 3 keeps a fragment of each frozen weight in every rank's model states.
@@ -139,7 +159,7 @@ void readFrozen(const Folder& folder, const TagFiles& files, int64_t part, const
         return;
     }
     for (size_t i = 0; i < frozen[0].size(); ++i) {
-        result.frozen.push_back({frozen[0][i].name, joinPadded(fragments[i], frozen[0][i].shape)});
+        result.frozen.push_back({frozen[0][i].name, joinFrozen(fragments[i], frozen[0][i].shape)});
     }
 }
 

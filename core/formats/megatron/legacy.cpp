@@ -1,7 +1,9 @@
 #include "core/formats/megatron/legacy.h"
 
 #include "core/formats/megatron/rank.h"
-#include "core/formats/megatron/tensor_parallel.h"
+#include "core/formats/megatron/rank_shapes.h"
+#include "core/formats/megatron/repeated_weights.h"
+#include "core/formats/megatron/settings.h"
 #include "core/io/limits.h"
 #include "core/io/parallel.h"
 #include "core/io/text.h"
@@ -79,21 +81,30 @@ public:
                 addChunk(chunk, stage);
             }
         }
+        StateDict state = m_weights.settled(
+            m_stages > 1 && m_args.attribute("untie_embeddings_and_output_weights").integer == 0, contents);
+        const int64_t expertSplit = m_args.attribute("expert_tensor_parallel_size").integer;
         const int64_t layers = m_layersSoFar["decoder.layers."];
         const int64_t declared = m_args.attribute("num_layers").integer;
-        if (hasAllStages && m_stages > 1 && layers > 0 && declared > 0 && layers != declared) {
+        if (!faults.empty() && m_expertRanks > 1 && expertSplit > 0 && expertSplit != m_tensorRanks) {
+            // Megatron then writes only some of the folders, so the others are not lost.
+            faults = {
+                "expert_tensor_parallel_size differs from tensor_model_parallel_size, and ckptscope does not join "
+                "such ranks; save it again with --ckpt-format torch_dist"};
+            state.makeUnreadable(faults.front());
+        } else if (hasAllStages && m_stages > 1 && layers > 0 && declared > 0 && layers != declared) {
             faults.push_back(fmt::format("the stages hold {} layers, where args.num_layers is {}", layers, declared));
-            m_state.makeUnreadable(listSome(faults, 3));
+            state.makeUnreadable(listSome(faults, 3));
         } else if (m_expertRanks > 1 && m_expertsPerRank > 0 &&
                    m_expertsPerRank * m_expertRanks != degree("num_experts")) {
             faults.push_back(fmt::format("the ranks hold {} experts, where args give {} experts",
                                          m_expertsPerRank * m_expertRanks, m_args.attribute("num_experts").integer));
-            m_state.makeUnreadable(listSome(faults, 3));
+            state.makeUnreadable(listSome(faults, 3));
         } else if (!hasAllStages) {
-            m_state.makeUnreadable(listSome(faults, 3) + ", so the layers cannot be numbered");
+            state.makeUnreadable(listSome(faults, 3) + ", so the layers cannot be numbered");
         }
         std::ranges::move(faults, std::back_inserter(contents.warnings));
-        return std::move(m_state);
+        return state;
     }
 
 private:
@@ -145,6 +156,7 @@ private:
         const std::map<std::string, int64_t> offsets = m_layersSoFar;
         for (int64_t expertRank = 0; expertRank < m_expertRanks; ++expertRank) {
             const std::span<Rank> ranks = ranksOf(stage).subspan(expertRank * m_tensorRanks, m_tensorRanks);
+            const RankShapes shapes(ranks[0].state);
             for (const NamedTensor& weight : ranks[0].state.weights()) {
                 if (!weight.key.starts_with(prefix)) {
                     continue;
@@ -157,12 +169,13 @@ private:
                     m_layersSoFar[scope] = std::max(m_layersSoFar[scope], layer + 1);
                     name = fmt::format("{}{}{}", scope, layer, rest);
                 }
-                addWeight(std::move(name), weight.key, ranks, expertRank);
+                addWeight(std::move(name), weight.key, ranks, expertRank, shapes.around(weight.key));
             }
         }
     }
 
-    void addWeight(std::string name, const std::string& key, std::span<const Rank> ranks, int64_t expertRank)
+    void addWeight(std::string name, const std::string& key, std::span<const Rank> ranks, int64_t expertRank,
+                   const Surroundings& surroundings)
     {
         static const RE2 expertName(
             R"((.*\.local_experts\.|.*\.experts\.linear_fc[12]\.(?:weight|bias))(\d{1,6})(\..*|))");
@@ -174,13 +187,6 @@ private:
             m_expertsPerRank = std::max(m_expertsPerRank, expert + 1);
             name = fmt::format("{}{}{}", front, expert + expertRank * (degree("num_experts") / m_expertRanks), back);
         }
-        // With tied embeddings, the last stage only holds a copy of the first stage's.
-        const bool isTiedCopy = m_stages > 1 &&
-                                (name == "output_layer.weight" || name.ends_with("word_embeddings_for_head.weight")) &&
-                                m_args.attribute("untie_embeddings_and_output_weights").integer == 0;
-        if (isTiedCopy || m_state.find(name)) { // all but the experts repeats on every expert rank
-            return;
-        }
         std::vector<Tensor> pieces;
         std::ranges::transform(ranks, std::back_inserter(pieces),
                                [&key](const Rank& rank) { return rank.state.find(key); });
@@ -190,10 +196,10 @@ private:
             std::ranges::transform(ranks, pieces.begin(), [&key](const Rank& rank) { return rank.copies.find(key); });
         }
         const bool isFused = !isNumbered && contains(name, ".experts.") && m_expertRanks * m_tensorRanks > 1;
-        m_state.set(name,
-                    isFused ? unreadableLike(*pieces[0],
-                                             "it fuses several experts, and their split over the ranks is not recorded")
-                            : mergeTensorParallel(name, pieces, m_args));
+        m_weights.add(
+            name, isFused ? unreadableLike(*pieces[0],
+                                           "it fuses several experts, and their split over the ranks is not recorded")
+                          : mergeInSurroundings(name, pieces, m_args, surroundings));
     }
 
     const Object& m_args;
@@ -205,7 +211,7 @@ private:
     std::map<std::string, int64_t> m_layersSoFar;
     /// Going by the keys.
     int64_t m_expertsPerRank = 0;
-    StateDict m_state;
+    RepeatedWeights m_weights;
 };
 
 TorchFile firstReadableRank(const Folder& folder)
@@ -247,7 +253,7 @@ Contents readLegacy(const Folder& folder, bool useMasters)
     contents.tree = metadataOf(
         first, [](std::string_view key) { return isModelKey(key) || key == "optimizer" || key == "rng_state"; });
     contents.tree.children.push_back(merger.merge(contents).toNode("model"));
-    return contents;
+    return heedingSettings(std::move(contents), folder);
 }
 
 } // namespace ckptscope::megatron

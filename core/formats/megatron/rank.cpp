@@ -2,6 +2,8 @@
 
 #include "core/formats/torch_tree.h"
 #include "core/formats/unnamed_masters.h"
+#include "core/io/text.h"
+#include "core/tensor/masters.h"
 
 #include <fmt/format.h>
 
@@ -11,6 +13,57 @@ namespace ckptscope::megatron {
 
 using pickle::Kind;
 using pickle::Object;
+
+namespace {
+
+/// Chained optimizers are lists, and Muon's are chained again.
+void addMasterGroups(TorchFile& file, const Object& optimizer, const StateDict& state, int depth, MasterGroups& groups)
+{
+    constexpr int deepestChain = 2;
+    const Object& own = optimizer["fp32_from_fp16_params"];
+    std::ranges::move(readMasterGroups(file, own.isSequence() ? own : optimizer["fp32_from_fp16"], state),
+                      std::back_inserter(groups));
+    for (size_t i = 0; i < optimizer.items.size() && depth < deepestChain; ++i) {
+        addMasterGroups(file, optimizer.item(i), state, depth + 1, groups);
+    }
+}
+
+/// Such as distrib_optim.pt, and Muon's layer_wise_optimizer_0.pt.
+std::vector<std::string> optimizerFilesIn(const Folder& rankFolder)
+{
+    std::vector<std::string> names = rankFolder.list();
+    std::erase_if(names,
+                  [](const std::string& name) { return !contains(name, "optim") || name == "model_optim_rng.pt"; });
+    return names;
+}
+
+/// Returns a warning if there are masters that are not used.
+std::optional<std::string> adoptMasters(TorchFile& file, const std::vector<std::string>& otherFiles, StateDict& state)
+{
+    const auto isWidened = [](const NamedTensor& each) { return originOf(*each.tensor) == Origin::Widened; };
+    const Object& optimizer = file.root()["optimizer"];
+    MasterGroups groups;
+    addMasterGroups(file, optimizer, state, 0, groups);
+    const bool hasGroups = std::ranges::any_of(groups, [](const auto& group) { return !group.empty(); });
+    std::optional<std::string> warning = adoptUnnamedMasters(groups, state);
+    if (warning || std::ranges::none_of(state.weights(), isWidened)) {
+        return warning;
+    }
+    if (!otherFiles.empty()) {
+        return fmt::format(
+            "The fp32 master weights in {} have no names, so they are not used: their 16-bit weights are "
+            "widened",
+            listSome(otherFiles, 2));
+    }
+    if (!hasGroups && !optimizer.is(Kind::None)) {
+        return "The optimizer's state has no fp32 master weights in a layout that ckptscope knows, so the 16-bit "
+               "weights "
+               "are widened";
+    }
+    return std::nullopt;
+}
+
+} // namespace
 
 std::string fileIn(const Folder& folder, const std::string& rankFolder)
 {
@@ -34,16 +87,8 @@ Rank readRank(const Folder& folder, const std::string& rankFolder, bool useMaste
         }
         rank.state = rank.copies;
         rank.iteration = file.root()["iteration"].integer;
-        const Object& optimizer = file.root()["optimizer"];
-        MasterGroups groups;
-        for (const Object* each : optimizer.isSequence() ? optimizer.items : std::vector{&optimizer}) {
-            std::ranges::move(readMasterGroups(file, (*each)["fp32_from_fp16_params"], rank.state),
-                              std::back_inserter(groups));
-        }
         if (useMasters) {
-            rank.warning = folder.hasFile(rankFolder + "/distrib_optim.pt")
-                               ? "distrib_optim.pt holds the fp32 master weights without names, so they are not used"
-                               : adoptUnnamedMasters(groups, rank.state);
+            rank.warning = adoptMasters(file, optimizerFilesIn(*folder.child(rankFolder)), rank.state);
         }
     } catch (const Error& error) {
         rank.fault = faultOf(name, error);

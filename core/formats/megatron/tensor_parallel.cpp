@@ -1,45 +1,43 @@
 #include "core/formats/megatron/tensor_parallel.h"
 
+#include "core/formats/megatron/rank_shapes.h"
+#include "core/formats/replicas.h"
 #include "core/formats/state_dict.h"
 #include "core/io/text.h"
-#include "core/tensor/masters.h"
 #include "core/tensor/pieces.h"
 
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace ckptscope::megatron {
 namespace {
 
-enum class Split { Rows, Gated, Columns, Replicated, Unknown };
+enum class Split { Rows, FirstLinear, Columns, Replicated, Norm, Unknown };
 
-Split splitOf(const std::string& name, const pickle::Object& args)
+Split splitOf(const std::string& name)
 {
     // Grouped Transformer Engine layers put the expert's number after "weight".
-    static const RE2 rows(R"((^|\.)(word_embeddings|output_layer|linear_qkv)\.(weight|bias)$)");
+    static const RE2 rows(R"((^|\.)(word_embeddings|output_layer|linear_qkv|eh_proj)\.(weight|bias)$)");
     static const RE2 firstLinear(R"(\.linear_fc1\.(weight|bias)\d*$)");
     static const RE2 columns(R"(\.(linear_proj|linear_fc2)\.weight\d*$)");
-    static const RE2 replicated(R"(\.(linear_proj|linear_fc2)\.bias\d*$|norm[._](weight|bias)$|)"
+    static const RE2 replicated(R"(\.(linear_proj|linear_fc2)\.bias\d*$|)"
                                 R"((position|tokentype)_embeddings\.weight$|\.router\.\w+$)");
-    if (RE2::PartialMatch(name, firstLinear)) {
-        const auto isSet = [&args](const char* flag) { return args.attribute(flag).integer != 0; };
-        return isSet("swiglu") || isSet("quick_geglu") || isSet("gated_linear_unit") ? Split::Gated : Split::Rows;
-    }
-    return RE2::PartialMatch(name, rows)         ? Split::Rows
+    static const RE2 norm(R"((norm|(^|\.)ln_\w+)[._](weight|bias)$)");
+    return RE2::PartialMatch(name, firstLinear)  ? Split::FirstLinear
+           : RE2::PartialMatch(name, rows)       ? Split::Rows
            : RE2::PartialMatch(name, columns)    ? Split::Columns
            : RE2::PartialMatch(name, replicated) ? Split::Replicated
+           : RE2::PartialMatch(name, norm)       ? Split::Norm
                                                  : Split::Unknown;
 }
 
 /// Why this weight's layout is one that the table above does not cover, if it is.
 std::string uncoveredLayout(const std::string& name, int64_t ranks, const pickle::Object& args)
 {
-    for (const auto& [key, value] : args.attributes()) {
-        if (key->text.ends_with("_glu_interleave_size") && value->integer != 0 && contains(name, "linear_fc1")) {
-            return key->text + " is set, so its gate and up rows are interleaved";
-        }
+    const char* shards = contains(name, ".experts.") ? "expert_gtp_weight_remat_size" : "gtp_weight_remat_size";
+    if (args.attribute(shards).integer > 1) {
+        return std::string(shards) + " is above 1, so the ranks hold only shares of their own pieces";
     }
     const int64_t expertRanks = args.attribute("expert_tensor_parallel_size").integer;
     if (contains(name, ".experts.") && expertRanks > 0 && expertRanks != ranks) {
@@ -53,23 +51,31 @@ std::string uncoveredLayout(const std::string& name, int64_t ranks, const pickle
                : "";
 }
 
-/// Replicas may differ in their last bits. Constant pieces prove nothing: a split bias of zeros looks the same.
-bool areReplicas(const std::vector<Tensor>& pieces)
+Tensor knownReplica(const std::vector<Tensor>& pieces)
 {
-    constexpr int64_t places = 16;
-    constexpr float tolerance = 1.0F / 128;
-    if (!isFloat(pieces[0]->dtype())) {
-        return pieces[0]->shape().empty();
+    return oneOfReplicas(pieces, Likeness::Drifting,
+                         "it should be the same on every tensor-parallel rank, but they hold different values");
+}
+
+/// Constant pieces prove nothing by being equal, so they must be known to be whole.
+Tensor provenReplica(const std::vector<Tensor>& pieces, bool isWhole)
+{
+    const std::string whyNot =
+        "it may be split over the tensor-parallel ranks, and its name does not tell along which axis";
+    return isWhole || pieces[0]->count() == 0 || pieces[0]->shape().empty() || !looksConstant(*pieces[0])
+               ? oneOfReplicas(pieces, Likeness::LastBits, whyNot)
+               : unreadableLike(*pieces[0], whyNot);
+}
+
+/// A norm of queries or keys may span one head, all heads, or only this rank's, as in InternViT and OLMo.
+Tensor mergeNorm(const std::string& name, const std::vector<Tensor>& pieces, const pickle::Object& args,
+                 bool spansModel)
+{
+    static const RE2 ofHeads(R"((^|\.)(q|k|kv|query|key)_\w*norm)");
+    if (spansModel && !RE2::PartialMatch(name, ofHeads)) {
+        return knownReplica(pieces);
     }
-    const std::vector<float> first = sampleOf(*pieces[0], places);
-    const auto isClose = [](float a, float b) {
-        return std::abs(a - b) <= tolerance * std::max(std::abs(a), std::abs(b)) + 1e-7F;
-    };
-    const bool isConstant =
-        !pieces[0]->shape().empty() && std::ranges::adjacent_find(first, std::not_equal_to()) == first.end();
-    return !isConstant && std::ranges::all_of(pieces, [&](const Tensor& piece) {
-        return std::ranges::equal(sampleOf(*piece, places), first, isClose);
-    });
+    return provenReplica(pieces, spansModel || pieces[0]->count() == args.attribute("kv_channels").integer);
 }
 
 /// Each rank holds [its gate rows; its up rows]. Plain concatenation would have the right shape and wrong values.
@@ -88,9 +94,27 @@ Tensor joinGated(const std::vector<Tensor>& pieces)
     return concatenated(halves, 0);
 }
 
+Tensor joinSplit(Split split, const std::vector<Tensor>& pieces, std::optional<bool> isGated)
+{
+    if (!looksConstant(*pieces[0]) && looksAlike(*pieces[0], *pieces[1], Likeness::Exact)) {
+        return unreadableLike(*pieces[0],
+                              "its name says that it is split over the tensor-parallel ranks, but they hold "
+                              "the same values");
+    }
+    if (split != Split::FirstLinear) {
+        return concatenated(pieces, split == Split::Columns ? 1 : 0);
+    }
+    if (!isGated) {
+        return unreadableLike(*pieces[0], "no linear_fc2 of a fitting shape tells whether it has gate rows, which are "
+                                          "joined in another order");
+    }
+    return *isGated ? joinGated(pieces) : concatenated(pieces, 0);
+}
+
 } // namespace
 
-Tensor mergeTensorParallel(const std::string& name, const std::vector<Tensor>& pieces, const pickle::Object& args)
+Tensor mergeInSurroundings(const std::string& name, const std::vector<Tensor>& pieces, const pickle::Object& args,
+                           const Surroundings& surroundings)
 {
     const Tensor& first = pieces[0];
     if (const std::string reason = uncoveredLayout(name, std::ssize(pieces), args); !reason.empty()) {
@@ -101,21 +125,36 @@ Tensor mergeTensorParallel(const std::string& name, const std::vector<Tensor>& p
         })) {
         return unreadableLike(*first, "the tensor-parallel ranks disagree on its name, shape or type");
     }
+    if (pieces.size() == 1 || first->dtype() == DType::Unknown) {
+        return first;
+    }
+    const Split split = splitOf(name);
     const auto lost =
         std::ranges::find_if(pieces, [](const Tensor& piece) { return piece->presence() != Presence::Stored; });
-    switch (pieces.size() == 1 ? Split::Replicated : splitOf(name, args)) {
-    case Split::Rows: return concatenated(pieces, 0);
-    case Split::Gated: return joinGated(pieces);
-    case Split::Columns: return concatenated(pieces, 1);
-    case Split::Replicated: return first;
+    switch (split) {
+    case Split::Rows:
+    case Split::FirstLinear:
+    case Split::Columns:
+        return lost == pieces.end() ? joinSplit(split, pieces, surroundings.isGated)
+                                    : concatenated(pieces, split == Split::Columns ? 1 : 0);
+    case Split::Replicated: return knownReplica(pieces);
+    case Split::Norm: return lost == pieces.end() ? mergeNorm(name, pieces, args, surroundings.spansModel) : *lost;
     case Split::Unknown: break;
     }
-    return lost != pieces.end() ? *lost
-           : areReplicas(pieces)
-               ? first
-               : unreadableLike(
-                     *first,
-                     "it may be split over the tensor-parallel ranks, and its name does not tell along which axis");
+    return lost == pieces.end() ? provenReplica(pieces, false) : *lost;
+}
+
+Tensor mergeTensorParallel(const std::string& name, const std::vector<Tensor>& pieces, const pickle::Object& args)
+{
+    const auto isSet = [&args](const char* flag) { return args.attribute(flag).integer != 0; };
+    const int64_t width = args.attribute("hidden_size").integer;
+    if (contains(name, "linear_fc1") &&
+        (isSet("moe_mlp_glu_interleave_size") || isSet("moe_shared_expert_glu_interleave_size"))) {
+        return unreadableLike(*pieces[0], "its gate and up rows may be interleaved");
+    }
+    return mergeInSurroundings(name, pieces, args,
+                               {.isGated = isSet("swiglu") || isSet("quick_geglu") || isSet("gated_linear_unit"),
+                                .spansModel = width == 0 || pieces[0]->count() == width});
 }
 
 } // namespace ckptscope::megatron

@@ -1,12 +1,15 @@
 #include "core/formats/megatron/torch_dist.h"
 
 #include "core/formats/dcp/index.h"
+#include "core/formats/megatron/settings.h"
 #include "core/formats/state_dict.h"
 #include "core/io/json.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"
+#include "core/tensor/fold.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/transforms.h"
+#include "core/tensor/undecoded.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -116,25 +119,30 @@ Contents readDistributed(const FolderPtr& folder, bool useMasters)
     contents.files.push_back(description);
     addSideFile(*folder, "common.pt", contents); // `args` and the like; from Megatron 0.19 they are an item instead
 
-    static const RE2 optimizerName(R"((?:chained_\d+\.)?optimizer\.(?:state\.(?:fp32_)?param\.(.*)|.*))");
+    static const RE2 optimizerName(R"((?:chained_\d+\.)*optimizer\.(?:state\.(?:fp32_)?param\.(.*)|.*))");
     Node optimizer = dictNode("optimizer");
     optimizer.children = {dictNode("state"), dictNode("param_groups")};
     std::unordered_map<std::string, Tensor> masters;
     std::vector<const dcp::Entry*> weights;
+    StateDict state;
     for (dcp::Entry& entry : index.entries) {
         entry.node.name = entry.name;
         if (std::string owner; RE2::FullMatch(entry.name, optimizerName, &owner)) {
-            masters[owner] = entry.node.tensor;
+            if (!owner.empty() && entry.node.tensor && isFloat(entry.node.tensor->dtype())) {
+                masters[owner] = entry.node.tensor;
+            }
             optimizer.children[0].children.push_back(entry.node);
         } else if (entry.node.tensor && !contains(entry.name, "_extra_state")) {
             weights.push_back(&entry);
+        } else if (const std::string key = entry.name.substr(0, entry.name.find("/shard_"));
+                   namesWeightOrBias(key) && !contains(key, "_extra_state")) {
+            state.set(key, undecodedTensor(entry.node));
         } else if (!contains(entry.name, "_extra_state")) {
             contents.tree.children.push_back(entry.node);
         }
     }
 
-    StateDict state;
-    bool widensAll = useMasters && !optimizer.children[0].children.empty();
+    std::vector<std::string> widened;
     for (const dcp::Entry* entry : weights) {
         const Tensor& weight = entry->node.tensor;
         const bool isNarrow = originOf(*weight) == Origin::Widened;
@@ -142,7 +150,9 @@ Contents readDistributed(const FolderPtr& folder, bool useMasters)
         if (master && master->shape().size() == weight->shape().size() + 1) {
             master = fromBlocks(master, weight->shape());
         }
-        widensAll = widensAll && !master;
+        if (isNarrow && !master) {
+            widened.push_back(entry->name);
+        }
         if (master && master->shape() != weight->shape()) {
             state.set(entry->name,
                       unreadableLike(*weight, "its master weights have another shape; --no-masters leaves them out"));
@@ -154,16 +164,22 @@ Contents readDistributed(const FolderPtr& folder, bool useMasters)
                 unreadableLike(*weight, "its name says that layers or experts are stacked, but its chunks do not"));
         }
     }
-    if (widensAll && std::ranges::any_of(weights, [](const dcp::Entry* entry) {
-            return originOf(*entry->node.tensor) == Origin::Widened;
-        })) {
-        contents.warnings.emplace_back(
-            "The optimizer's fp32 master weights lie in flat buckets without names, so they are not "
-            "used: the 16-bit weights are widened");
+    // Under Muon, the matrices' masters may have names while the others' do not.
+    const auto isBucket = [](const Node& node) { return contains(node.name, "optimizer.distributed."); };
+    const std::vector<Node>& saved = optimizer.children[0].children;
+    if (useMasters && !widened.empty() && std::ranges::any_of(saved, isBucket)) {
+        contents.warnings.push_back(
+            "The optimizer's fp32 master weights lie in flat buckets without names, so they are "
+            "not used, and these 16-bit weights are widened: " +
+            listSome(foldedNames(widened), 3));
+    } else if (useMasters && !widened.empty() && !saved.empty()) {
+        contents.warnings.push_back("The optimizer has no fp32 master weights under these names, so the 16-bit weights "
+                                    "are widened: " +
+                                    listSome(foldedNames(widened), 3));
     }
     contents.tree.children.push_back(state.toNode("model"));
     contents.tree.children.push_back(std::move(optimizer));
-    return contents;
+    return heedingSettings(std::move(contents), *folder);
 }
 
 } // namespace ckptscope::megatron
