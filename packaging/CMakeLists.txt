@@ -15,7 +15,12 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(ckptscopeConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS ckptscope_core EXPORT ckptscopeTargets DESTINATION lib COMPONENT library)
 install(EXPORT ckptscopeTargets NAMESPACE ckptscope:: DESTINATION lib/cmake/ckptscope COMPONENT library)
-install(DIRECTORY ../core DESTINATION include/ckptscope COMPONENT library FILES_MATCHING PATTERN *.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS public-headers.txt)
+file(STRINGS public-headers.txt public_headers REGEX "^core/")
+foreach(header IN LISTS public_headers)
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ../${header} DESTINATION include/ckptscope/${folder} COMPONENT library)
+endforeach()
 install(FILES ckptscopeConfig.cmake FindPlainLibrary.cmake ${CMAKE_CURRENT_BINARY_DIR}/ckptscopeConfigVersion.cmake
     DESTINATION lib/cmake/ckptscope COMPONENT library)
 

@@ -18,6 +18,7 @@ add_library(io_shim MODULE support/io_shim.cpp)
 target_link_libraries(io_shim PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+set(window_tests "/app/gui/[^/]*$|/released_window_test.cpp$")
 if(CKPTSCOPE_GUI)
     add_library(test_driver OBJECT app/gui/driver.cpp)
     target_link_libraries(test_driver PUBLIC ckptscope_gui test_support)
@@ -32,7 +33,7 @@ if(CKPTSCOPE_GUI)
     target_link_libraries(window_bench PRIVATE ckptscope_gui Qt6::Test)
     add_custom_target(benchmarks DEPENDS io_shim plain_copy window_bench)
 else()
-    list(FILTER test_sources EXCLUDE REGEX "/app/gui/[^/]*$")
+    list(FILTER test_sources EXCLUDE REGEX "${window_tests}")
 endif()
 
 foreach(source IN LISTS test_sources)
@@ -40,7 +41,7 @@ foreach(source IN LISTS test_sources)
     add_executable(${name} ${source})
     set_target_properties(${name} PROPERTIES AUTOMOC ON)
     target_link_libraries(${name} PRIVATE test_support)
-    if(source MATCHES "/app/gui/[^/]*$")
+    if(source MATCHES "${window_tests}")
         target_link_libraries(${name} PRIVATE test_driver ckptscope_gui)
     endif()
     add_test(NAME ${name} COMMAND ${name})
@@ -69,18 +70,22 @@ if(CKPTSCOPE_SANITIZE MATCHES fuzzer-no-link)
     add_dependencies(fuzzer ckptscope_aten)
 endif()
 
-# The example is compiled here for the linter, and by the test against the installed package.
+# The example and the released client are targets here for the linter. Their tests build them against the installed package.
 add_library(example OBJECT ../packaging/example/convert.cpp)
 target_link_libraries(example PRIVATE ckptscope::core)
 target_compile_definitions(example PRIVATE ATEN_MODULE="")
 add_test(NAME install_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/install_test.sh
     ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}
     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
-set_tests_properties(install_test PROPERTIES LABELS plain)
+add_library(released_client OBJECT EXCLUDE_FROM_ALL release/client/client.cpp)
+target_link_libraries(released_client PRIVATE ckptscope::core)
+add_test(NAME released_client_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release/client_test.sh ${PROJECT_BINARY_DIR}
+    -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+set_tests_properties(install_test released_client_test PROPERTIES LABELS plain)
 
 # Those in frameworks/ take their truth from the real frameworks. Those in safety/ preload the shim or limit the address
 # space, which sanitizers cannot bear.
-file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py safety/test_*.py structure/test_*.py)
+file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py release/test_*.py safety/test_*.py structure/test_*.py)
 foreach(script IN LISTS python_tests)
     cmake_path(GET script STEM name)
     add_test(NAME ${name} COMMAND ${CKPTSCOPE_TEST_PYTHON} -B ${script} -v)
