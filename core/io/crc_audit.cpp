@@ -32,12 +32,12 @@ void CrcAudit::noteRead(const SourcePtr& archive, const ZipEntry& entry, const S
     if (!listener || entry.crc == 0 || bytes.empty()) {
         return;
     }
-    const Run run{std::ssize(bytes), crc32Of(bytes)};
+    const uint32_t crc = crc32Of(bytes);
     const std::scoped_lock lock(listener->m_mutex);
     auto& tallies = listener->m_tallies;
     const auto tally =
         tallies.try_emplace({archive.get(), entry.headerOffset}, Tally{archive, member, entry.crc}).first;
-    listener->add(tally->second, offset, run);
+    listener->addUncovered(tally->second, offset, bytes, crc);
     if (listener->settle(tally->second)) {
         tallies.erase(tally);
         --listener->m_runs;
@@ -49,7 +49,7 @@ std::set<std::string> CrcAudit::damagedFiles()
     const std::scoped_lock lock(m_mutex);
     for (auto& [key, tally] : std::exchange(m_tallies, {})) {
         const int64_t size = tally.member->size();
-        if (size - tally.covered <= std::max(smallGapBytes, size / smallGapShare)) {
+        if (size - tally.covered - tally.forgotten <= std::max(smallGapBytes, size / smallGapShare)) {
             fillGaps(tally);
             settle(tally);
         }
@@ -58,7 +58,25 @@ std::set<std::string> CrcAudit::damagedFiles()
     return m_damaged;
 }
 
-/// A run that overlaps another is left out, since a CRC cannot be cut.
+/// Views of one storage may overlap. A CRC cannot be cut, so the parts that are new get their own. `crc` is that of all
+/// the bytes, which is taken before the lock since it usually serves.
+void CrcAudit::addUncovered(Tally& tally, int64_t offset, std::span<const std::byte> bytes, uint32_t crc)
+{
+    const int64_t end = offset + std::ssize(bytes);
+    for (int64_t start = offset; start < end;) {
+        const auto next = tally.runs.upper_bound(start);
+        if (next != tally.runs.begin()) {
+            start = std::max(start, std::prev(next)->first + std::prev(next)->second.length);
+        }
+        const int64_t stop = next == tally.runs.end() ? end : std::min(end, next->first);
+        if (start < stop) {
+            const auto part = bytes.subspan(start - offset, stop - start);
+            add(tally, start, {stop - start, part.size() == bytes.size() ? crc : crc32Of(part)});
+        }
+        start = stop;
+    }
+}
+
 void CrcAudit::add(Tally& tally, int64_t offset, Run run)
 {
     auto& runs = tally.runs;
@@ -66,7 +84,8 @@ void CrcAudit::add(Tally& tally, int64_t offset, Run run)
     auto previous = next == runs.begin() ? runs.end() : std::prev(next);
     const int64_t gapBefore = previous == runs.end() ? 1 : offset - previous->first - previous->second.length;
     const int64_t gapAfter = next == runs.end() ? 1 : next->first - offset - run.length;
-    if (gapBefore < 0 || gapAfter < 0 || (gapBefore > 0 && gapAfter > 0 && m_runs >= mostRuns)) {
+    if (gapBefore > 0 && gapAfter > 0 && m_runs >= mostRuns) {
+        tally.forgotten += run.length;
         return;
     }
     const auto append = [](Run& front, Run back) {

@@ -45,8 +45,12 @@ private:
         /// By offset. They neither overlap nor touch.
         std::map<int64_t, Run> runs{};
         int64_t covered = 0;
+        /// Bytes that were read when there was no room for another run.
+        int64_t forgotten = 0;
     };
 
+    void addUncovered(Tally& tally, int64_t offset, std::span<const std::byte> bytes, uint32_t crc);
+    /// The run overlaps no other.
     void add(Tally& tally, int64_t offset, Run run);
     void fillGaps(Tally& tally);
     /// Returns whether all of the member has been seen.

@@ -140,6 +140,7 @@ class Check(Case):
             ({"a": flat.view(1000, 3000).t()}, []),
             ({"a": flat.view(10_000, 300)}, ["--rule", columns]),
             ({"b": flat[2_000_000:-7], "a": flat[5:1_999_990], "again": flat[100:200]}, []),
+            ({"again": flat[100:200], "b": flat[2_000_000:-7], "a": flat[5:1_999_990]}, ["--threads", "1"]),
         ]:
             with self.subTest(keys=list(state), arguments=arguments):
                 torch.save(state, "a.pt")
