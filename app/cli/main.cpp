@@ -1,6 +1,5 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
-#include "core/io/error.h"
 
 #include <csignal>
 #include <cstdio>
@@ -12,9 +11,7 @@ int main(int argc, char** argv)
     std::signal(SIGXFSZ, SIG_IGN);
     try {
         const int status = cli::runCommandLine(argc, argv);
-        if (std::fflush(stdout) != 0) {
-            throw systemError("standard output", "write it", errno);
-        }
+        cli::requireOutputWritten();
         return status;
     } catch (const std::bad_alloc&) {
         std::fputs("ckptscope: out of memory\n", stderr);

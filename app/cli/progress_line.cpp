@@ -28,7 +28,8 @@ bool ProgressLine::advance(double share)
 void ProgressLine::show(int64_t done, int64_t total)
 {
     if (advance(static_cast<double>(done) / static_cast<double>(std::max<int64_t>(total, 1)))) {
-        fmt::print(stderr, "\r{:3}%  {} of {}\x1b[K", m_percent, shortBytes(done), shortBytes(total));
+        std::fputs(fmt::format("\r{:3}%  {} of {}\x1b[K", m_percent, shortBytes(done), shortBytes(total)).c_str(),
+                   stderr);
     }
 }
 
@@ -36,7 +37,7 @@ Work ProgressLine::work()
 {
     return {.progress = [this](double share) {
         if (advance(share)) {
-            fmt::print(stderr, "\r{:3}%\x1b[K", m_percent);
+            std::fputs(fmt::format("\r{:3}%\x1b[K", m_percent).c_str(), stderr);
         }
     }};
 }

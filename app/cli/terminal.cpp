@@ -1,11 +1,14 @@
 #include "app/cli/terminal.h"
 
+#include "core/io/error.h"
 #include "core/io/text.h"
 #include "core/remap/report.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 
 #include <unistd.h>
 
@@ -28,23 +31,48 @@ size_t widthOf(std::string_view text)
     return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
+/// Why standard output first failed. Later calls may change errno before the command ends.
+int outputError = 0;
+
+void noteOutcome(bool succeeded)
+{
+    outputError = succeeded || outputError != 0 ? outputError : errno;
+}
+
 void printToStderr(std::string_view label, std::string_view text)
 {
-    std::fflush(stdout);
-    std::fputs(fmt::format("{}: {}\n", label, printable(text)).c_str(), stderr);
+    noteOutcome(std::fflush(stdout) == 0);
+    std::fputs(fmt::format("{}{}\n", label, printable(text)).c_str(), stderr);
 }
 
 } // namespace
 
+// Not fmt::print, which writes into the C library's buffer, and past its end once a flush has failed.
+void printVerbatim(std::string_view text)
+{
+    noteOutcome(std::fwrite(text.data(), 1, text.size(), stdout) == text.size());
+}
+
+void requireOutputWritten()
+{
+    noteOutcome(std::fflush(stdout) == 0 && std::ferror(stdout) == 0);
+    if (std::ferror(stdout) != 0) {
+        throw systemError("standard output", "write it", outputError);
+    }
+    if (std::ferror(stderr) != 0) {
+        throw Error(ErrorKind::Io, "standard error", "it could not be written, so a warning was lost");
+    }
+}
+
 void printLine(std::string_view text)
 {
-    fmt::print("{}\n", printable(text));
+    printVerbatim(printable(text) + "\n");
 }
 
 void printLine(std::string_view text, Status status)
 {
     if (isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr) {
-        fmt::print("\x1b[{}m{}\x1b[0m\n", colourOf(status), printable(text));
+        printVerbatim(fmt::format("\x1b[{}m{}\x1b[0m\n", colourOf(status), printable(text)));
     } else {
         printLine(text);
     }
@@ -52,22 +80,22 @@ void printLine(std::string_view text, Status status)
 
 void printJson(const Json& json, int depth)
 {
-    fmt::print("{}", formatJson(json, depth));
+    printVerbatim(formatJson(json, depth));
 }
 
 void printRemark(std::string_view text)
 {
-    fmt::print(stderr, "{}\n", printable(text));
+    printToStderr({}, text);
 }
 
 void printWarning(std::string_view text)
 {
-    printToStderr("warning", text);
+    printToStderr("warning: ", text);
 }
 
 void printError(std::string_view text)
 {
-    printToStderr("ckptscope", text);
+    printToStderr("ckptscope: ", text);
 }
 
 void printTable(const std::vector<std::vector<std::string>>& rows, std::initializer_list<size_t> rightAligned)

@@ -7,6 +7,11 @@
 /// All output goes through here, so that no text from a file reaches a terminal unescaped.
 namespace ckptscope::cli {
 
+/// For text that is escaped already, as JSON is.
+void printVerbatim(std::string_view text);
+/// When a command has ended. Throws an Error if anything that it printed was lost.
+void requireOutputWritten();
+
 void printLine(std::string_view text = {});
 /// In the status's colour, if standard output is a terminal.
 void printLine(std::string_view text, Status status);
