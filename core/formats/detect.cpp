@@ -83,7 +83,9 @@ FileFormat detectFormat(const ByteSource& source)
         return FileFormat::Torch;
     }
     const std::string text = decodeText(head);
-    if (trimmed(text).starts_with('{')) {
+    // A typed spec may start with a comment, which may be longer than the head.
+    if (const std::string_view start = trimmed(text);
+        start.starts_with('{') || start.starts_with("//") || start.starts_with("/*")) {
         return FileFormat::Json;
     }
     explain(source.name(), head, trimmed(text));

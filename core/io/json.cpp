@@ -1,6 +1,7 @@
 #include "core/io/json.h"
 
 #include "core/io/error.h"
+#include "core/io/json_comments.h"
 #include "core/io/limits.h"
 #include "core/io/text.h"
 
@@ -42,6 +43,11 @@ std::string withStandIns(std::string text)
         rest.remove_prefix(piece.size());
     }
     return result;
+}
+
+std::string typedText(const ByteSource& source)
+{
+    return withoutComments(decodeText(source.readAll(maxJsonBytes)));
 }
 
 class TreeBuilder : public Json::json_sax_t {
@@ -165,7 +171,7 @@ Json parseJson(std::string_view text, const std::string& file)
 
 Json readJson(const ByteSource& source)
 {
-    return parseJson(withStandIns(decodeText(source.readAll(maxJsonBytes))), source.name());
+    return parseJson(withStandIns(typedText(source)), source.name());
 }
 
 int64_t lineInJson(std::string_view text, const std::vector<size_t>& places)
@@ -195,7 +201,7 @@ int64_t lineInJson(std::string_view text, const std::vector<size_t>& places)
 
 int64_t lineInJson(const ByteSource& source, const std::vector<size_t>& places)
 {
-    return lineInJson(decodeText(source.readAll(maxJsonBytes)), places);
+    return lineInJson(typedText(source), places);
 }
 
 const Json& member(const Json& object, std::string_view name)
