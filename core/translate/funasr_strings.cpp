@@ -4,6 +4,7 @@
 #include "core/io/json.h"
 #include "core/io/text.h"
 #include "core/remap/funasr.h"
+#include "core/translate/funasr_loader.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -182,6 +183,7 @@ FunAsrStrings toFunAsr(const Plan& plan)
                     "Give one");
     }
     requireOnlyRenames(plan);
+    requireFunAsrFindsSources(plan);
     const std::vector<Pair> pairs = findPairs(plan);
     for (const Pair& pair : pairs) {
         if (contains(pair.source + pair.target, ",")) {
