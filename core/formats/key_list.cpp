@@ -1,11 +1,9 @@
 #include "core/formats/key_list.h"
 
-#include "core/io/error.h"
-#include "core/io/limits.h"
+#include "core/formats/load_log.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 #include <utility>
@@ -13,121 +11,183 @@
 namespace ckptscope::loadlog {
 namespace {
 
-using Keys = std::vector<std::string>;
-
-re2::StringPiece pieceOf(std::string_view text)
+/// A lone word is a count, "None" or the log's next line.
+bool looksLikeKey(std::string_view word)
 {
-    return {text.data(), text.size()};
+    return contains(word, ".") || contains(word, "_");
 }
 
 class ListReader {
 public:
-    ListReader(std::string_view text, size_t start) : m_text(text), m_rest(pieceOf(text.substr(start))) {}
+    ListReader(LoadLog& log, std::string_view& rest) : m_log(log), m_rest(rest) {}
 
-    Keys read()
+    std::vector<std::string> read()
     {
-        static const Regex opening(R"(\s*(?:(?:set|frozenset|dict_keys|odict_keys)\()?([\[{(])\s*)");
-        std::string bracket;
-        RE2::Consume(&m_rest, opening, &bracket);
-        skip(" \t\n");
-        if (startsWith("\"") || startsWith("'")) {
-            return quoted(bracket.empty());
+        static const Regex opening(fmt::format(R"(\s*(?:{}|{}|{}|{})?([\[{{(])\s*)", loose("set("), loose("frozenset("),
+                                               loose("dict_keys("), loose("odict_keys(")));
+        // As in print("Missing keys:", keys), which a traceback may show.
+        static const Regex endOfLiteral(R"(["']\s*[,)+%.])");
+        const auto bracket = take(m_rest, opening);
+        skipBlanks();
+        if (peek(m_rest, endOfLiteral) && !bracket) {
+            return {};
         }
-        return bracket.empty() ? bare() : bracket == "[" ? bareInBrackets() : Keys();
+        if (m_rest.starts_with('"') || m_rest.starts_with('\'')) {
+            readQuoted(!bracket);
+        } else if (bracket) {
+            readBareInBrackets((*bracket)[1] == "[");
+        } else {
+            readBare();
+        }
+        static const Regex omission(R"([\s,)(\[]*(?:\.\s*\.\s*\.|(?:and|\+)\s*\d+\s*(?:more|other)))");
+        if (!m_keys.empty() && peek(m_rest, omission)) {
+            m_log.doubt(m_rest, "seems to leave keys out");
+        }
+        return std::move(m_keys);
     }
 
 private:
-    Keys quoted(bool endsInFullStop)
+    void readQuoted(bool endsInFullStop)
     {
         // PyTorch does not escape a quote in a key, so only what follows tells that it is the closing one.
-        static const Regex inDoubleQuotes(R"re((?s)"(.*?)"[ \t\n]*(,|[.\]})](?:\s|$|[,)'"}])|$))re");
-        static const Regex inSingleQuotes(R"re('((?:[^'\\]|\\.)*)'[ \t\n]*(,|[.\]})]|$))re");
-        Keys keys;
-        for (std::string after = ","; after == ",";) {
-            skip(" \t\n");
-            if (!endsInFullStop && (startsWith("]") || startsWith("}") || startsWith(")"))) {
+        static const Regex inDoubleQuotes(R"re((?s)"(.*?)"\s*(,|[.\]})](?:\s|$|[,)('"}.])|$))re");
+        static const Regex inSingleQuotes(R"re((?s)'((?:[^'\\]|\\.)*)'\s*(,|[.\]})]|$))re");
+        static const Regex closing(R"([\]})])");
+        static const Regex escape(R"(\\(.))");
+        for (std::string_view after = ","; after == ",";) {
+            skipBlanks();
+            if (!endsInFullStop && take(m_rest, closing)) {
                 break;
             }
-            const bool isEscaped = startsWith("'");
-            std::string key;
-            const re2::StringPiece before = m_rest;
-            if (!RE2::Consume(&m_rest, isEscaped ? inSingleQuotes : inDoubleQuotes, &key, &after) ||
-                (after.empty() && !endsInFullStop) || contains(key, "...") || contains(key, "key(s)")) {
-                m_rest = before;
-                cutOff();
+            const std::string_view start = m_rest;
+            const bool isEscaped = start.starts_with('\'');
+            const auto item = take(m_rest, isEscaped ? inSingleQuotes : inDoubleQuotes);
+            if (!item || ((*item)[2].empty() && !endsInFullStop) || contains((*item)[1], "\" ")) {
+                m_log.refuse(start, "the list of keys");
             }
-            RE2::GlobalReplace(&key, lineBreak(), ""); // a terminal's
+            std::string key = m_log.keyAt((*item)[1]);
             if (isEscaped) {
-                static const Regex escape(R"(\\(.))");
                 RE2::GlobalReplace(&key, escape, R"(\1)");
             }
-            keys.push_back(std::move(key));
+            add(std::move(key));
+            after = (*item)[2];
+            // What follows the list is the caller's, and an ellipsis is no full stop.
+            const bool isEllipsis = after == "..";
+            m_rest = m_log.text().substr(between(m_log.text(), after).size() + (after.empty() || isEllipsis ? 0 : 1));
         }
-        return keys;
     }
 
-    /// Parted by commas on one line, or one to a line.
-    Keys bare()
+    void readBareInBrackets(bool isSquare)
     {
-        static const Regex line(
-            R"([ \t]*(?:[-*][ \t]+)?((?:[\w\-/]+(?:\.[\w\-/]+)*,[ \t]*)*[\w\-/]+(?:\.[\w\-/]+)*),?[ \t]*(?:\n|$))");
-        Keys keys;
-        for (std::string items; !m_rest.empty() && RE2::Consume(&m_rest, line, &items);) {
-            // A lone word is a count, "None" or the log's next line.
-            if (!contains(items, ".") && !contains(items, ",") && !contains(items, "_")) {
+        static const Regex item(R"(\s*([\w./-]+(?:[ \t]*\n\s*[\w./-]+)*)\s*([,\]})]))");
+        static const Regex closing(R"(\s*[\]})])");
+        static const Regex cutFirstKey(R"([\w/-]*\.[\w./-]*\s*$)");
+        while (!take(m_rest, closing)) {
+            const auto match = peek(m_rest, item);
+            // A traceback may show {missing} or [key for key in keys].
+            if (m_keys.empty() && (match ? !isSquare && (*match)[2] != "," : !peek(m_rest, cutFirstKey))) {
+                return;
+            }
+            if (!match) {
+                m_log.refuse(m_rest, "the list of keys");
+            }
+            add(m_log.keyAt((*match)[1]));
+            m_rest.remove_prefix((*match)[0].size() - ((*match)[2] == "," ? 0 : 1));
+        }
+    }
+
+    /// Parted by commas, or one to a line.
+    void readBare()
+    {
+        static const Regex bullet(R"([-*]\s+)");
+        static const Regex comma(R"(\s*,\s*)");
+        static const Regex endOfLine(R"([ \t]*(?:\n[ \t]*|$))");
+        for (bool isWhole = true; isWhole;) {
+            const std::string_view start = m_rest;
+            const bool hasBullet = take(m_rest, bullet).has_value();
+            std::vector<std::string> words{takeWord(hasBullet)};
+            while (!words.back().empty() && take(m_rest, comma)) {
+                take(m_rest, bullet);
+                words.push_back(takeWord(true));
+                requireWithinLimits(words.size());
+            }
+            isWhole = (!words.back().empty() || words.size() > 1) && peek(m_rest, endOfLine);
+            const bool namesKeys = std::ranges::any_of(words, looksLikeKey);
+            const bool isCode = m_rest.starts_with('(') || m_rest.starts_with('[');
+            const bool isList = isWhole ? namesKeys || words.size() > 1 || hasBullet
+                                        : namesKeys && !isCode && (m_keys.empty() || words.size() > 1 || hasBullet);
+            if (!isList) {
+                m_rest = start;
+                return;
+            }
+            if (!isWhole || words.back().empty()) {
+                m_log.doubt(start, "has a list that does not end as one");
+                words.resize(words.size() - (looksLikeKey(words.back()) ? 0 : 1));
+            }
+            for (std::string& word : words) {
+                add(std::move(word));
+            }
+            take(m_rest, endOfLine);
+        }
+    }
+
+    /// No quote shows where such a key ends. `isDelimited` says that a line break alone does not part keys here.
+    std::string takeWord(bool isDelimited)
+    {
+        static const Regex word(R"([\w/-]+(?:\.[\w/-]+)*)");
+        static const Regex nextLine(R"((\.?)\n[ \t]*((?:\.?[\w/-]+)+|\.)(\.?[ \t]*(?:,|\n|$)))");
+        static const Regex fullStop(R"(\.[ \t]*(?:\n|$))");
+        const auto first = take(m_rest, word);
+        if (!first) {
+            return {};
+        }
+        std::string key((*first)[0]);
+        while (const auto next = peek(m_rest, nextLine)) {
+            const auto [all, dot, fragment, after] = *next;
+            const bool isFull = m_log.isLineFull(m_rest.substr(dot.size()));
+            const bool goesOn = after.ends_with(',');
+            const bool startsSentence = fragment[0] >= 'A' && fragment[0] <= 'Z' && !looksLikeKey(fragment);
+            const bool isJoined = !startsSentence && (isFull ? isDelimited || goesOn : isDelimited && goesOn);
+            if (isFull && !(isJoined && goesOn)) {
+                m_log.doubt(fragment, "may be the end of the key before it, or may not");
+            }
+            if (!isJoined) {
                 break;
             }
-            for (const std::string_view item : split(items, ',')) {
-                keys.emplace_back(trimmed(item));
-            }
+            key.append(dot).append(fragment);
+            m_rest.remove_prefix(all.size() - after.size());
         }
-        return keys;
-    }
-
-    Keys bareInBrackets()
-    {
-        static const Regex item(R"(([\w\-/]+(?:\.[\w\-/]+)*)\s*(,\s*|\]))");
-        Keys keys;
-        for (std::string key, after; after != "]" && RE2::Consume(&m_rest, item, &key, &after);) {
-            keys.push_back(key);
+        if (peek(m_rest, fullStop)) {
+            m_rest.remove_prefix(1);
         }
-        return keys;
+        return key;
     }
 
-    static const RE2& lineBreak()
+    void add(std::string key)
     {
-        static const Regex regex(R"([ \t]*\n[ \t]*)");
-        return regex;
+        m_keys.push_back(std::move(key));
+        requireWithinLimits(m_keys.size());
     }
 
-    [[noreturn]] void cutOff() const
-    {
-        const auto line = std::ranges::count(m_text.substr(0, m_text.size() - m_rest.size()), '\n') + 1;
-        throw Error(
-            ErrorKind::Truncated, {},
-            fmt::format("the list of keys on line {} is cut off or shortened, so the model would lack keys", line),
-            "Paste the whole message, or describe the model from Python");
-    }
+    void skipBlanks() { m_rest.remove_prefix(std::min(m_rest.find_first_not_of(" \t\n"), m_rest.size())); }
 
-    bool startsWith(std::string_view text) const
-    {
-        return std::string_view(m_rest.data(), m_rest.size()).starts_with(text);
-    }
-    void skip(std::string_view letters)
-    {
-        m_rest.remove_prefix(
-            std::min(std::string_view(m_rest.data(), m_rest.size()).find_first_not_of(letters), m_rest.size()));
-    }
-
-    std::string_view m_text;
-    re2::StringPiece m_rest;
+    LoadLog& m_log;
+    std::string_view& m_rest;
+    std::vector<std::string> m_keys;
 };
 
 } // namespace
 
-Keys keyListAt(std::string_view text, size_t start)
+std::vector<std::string> takeKeyList(LoadLog& log, std::string_view& rest)
 {
-    return ListReader(text, start).read();
+    return ListReader(log, rest).read();
+}
+
+std::vector<std::string> keyListAt(std::string_view text, size_t start)
+{
+    LoadLog log(text);
+    std::string_view rest = text.substr(start);
+    return takeKeyList(log, rest);
 }
 
 } // namespace ckptscope::loadlog

@@ -1,193 +1,198 @@
 #include "core/formats/load_report.h"
 
-#include "core/formats/key_list.h"
-#include "core/io/error.h"
-#include "core/io/limits.h"
+#include "core/formats/load_log.h"
 #include "core/io/text.h"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
-#include <functional>
-#include <unordered_set>
 #include <utility>
 
 namespace ckptscope {
+namespace loadlog {
 namespace {
 
-using namespace loadlog;
-using Keys = std::vector<std::string>;
-
-std::string withoutDecoration(std::string text)
+/// "Missing key(s) in state_dict:", "missing_keys=", "Missing keys (12):". Its groups are a remark in brackets, and a
+/// number that stands in place of the list or before it.
+std::string labelPattern(std::string_view adjective)
 {
-    // An exception's repr, or a log in JSON.
-    if (contains(text, R"(state_dict: \")") || contains(text, R"(:\n\t)") || contains(text, R"(:\r\n\t)")) {
-        RE2::GlobalReplace(&text, Regex(R"((\\r)?\\n)"), "\n");
-        RE2::GlobalReplace(&text, Regex(R"(\\t)"), " ");
-        RE2::GlobalReplace(&text, Regex(R"(\\(["']))"), R"(\1)");
-    }
-    RE2::GlobalReplace(&text, Regex(R"((\x1b|\\x1b|\\u001b|\\033|\^\[)\[[0-9;?]*[A-Za-z])"), "");
-    RE2::GlobalReplace(&text, Regex(R"(\r+\n?)"), "\n");
-    RE2::GlobalReplace(&text, Regex(R"(\xC2\xA0)"), " ");
-    RE2::GlobalReplace(&text, Regex(R"(\xE2\x80[\x9C\x9D])"), "\"");
-    RE2::GlobalReplace(&text, Regex(R"(\xE2\x80[\x98\x99])"), "'");
-    // torchrun's, Slurm's and Ray's line prefixes, and a quotation's.
-    RE2::GlobalReplace(&text,
-                       Regex(R"((?m)^[ \t]*(?:(?:\[(?:rank|default) ?\d+\]:?|\d+: |\(\w+ pid=[^)\n]*\)|> ) ?)+)"), "");
-    return text;
+    return fmt::format(R"((?i){}_?\s*{}(?:s\s*|{})?(?:(?:{}|{}|{}|{})(?:\w\s*){{1,40}})?)"
+                       R"((?:\(([^()]{{1,30}})\)\s*)?['"]?\s*[:=](?:[ \t]*(\d+)(?:[ \t]*\n|[ ,;]|$))?)",
+                       loose(adjective), loose("key"), loose("(s)"), loose("in"), loose("from"), loose("when loading"),
+                       loose("found in"));
 }
 
-Shape parseShape(std::string_view text)
-{
-    Shape shape;
-    for (const std::string_view size : split(text, ',')) {
-        if (!trimmed(size).empty()) {
-            const auto number = parseNatural(trimmed(size));
-            if (!number) {
-                throw damaged({}, fmt::format("[{}] is not a shape", text));
-            }
-            shape.push_back(*number);
-        }
-    }
-    return shape;
-}
-
-/// transformers' "layers.{0, 1, 4}.x" and "layers.{0...31}.x".
-void unfold(const std::string& key, Keys& keys, size_t& bytes)
-{
-    static const Regex folded(R"((.*?)\{(\d{1,6}(?:, ?\d{1,6})*)(?:\.\.\.(\d{1,6}))?\}(.*))");
-    std::string before;
-    std::string numbers;
-    std::string last;
-    std::string after;
-    bytes += key.size();
-    if (std::ssize(keys) > limits::loadErrorKeys || std::cmp_greater(bytes, limits::textBytes)) {
-        throw Error(ErrorKind::LimitExceeded, {},
-                    fmt::format("past a safety limit: the text names more than {} keys or 256 MiB of them",
-                                limits::loadErrorKeys),
-                    "Give a checkpoint or a spec of the model instead");
-    }
-    if (!RE2::FullMatch(key, folded, &before, &numbers, &last, &after)) {
-        keys.push_back(key);
-        return;
-    }
-    for (const int64_t first : parseShape(numbers)) {
-        for (int64_t number = first; number <= parseNatural(last).value_or(first); ++number) {
-            unfold(fmt::format("{}{}{}", before, number, after), keys, bytes);
-        }
-    }
-}
-
-class Parser {
+class ReportReader {
 public:
-    explicit Parser(std::string text) : m_text(std::move(text)) {}
+    explicit ReportReader(std::string_view text) : m_log(text), m_report(m_log.report()) {}
 
-    LoadReport run()
+    LoadReport read()
     {
-        const std::string label =
-            R"([ _]key(?:s|\(s\))?(?: (?:in|from|when loading|found in) [\w ]{1,40})?(?: ?\(\d+\))?['"]? ?[:=])";
-        readLists("(?i)missing" + label, m_report.missing);
-        const bool namesUnexpected = readLists("(?i)unexpected" + label, m_report.unexpected);
-        m_report.discardsMismatches = readLists("(?i)shape mismatch" + label, m_report.unexpected);
-        m_report.isFromTransformers = readLists("are newly initialized:", m_report.missing);
-        m_report.isFromTransformers |= readLists(R"(were not used when initializing \w+:)", m_report.unexpected);
-        readTable();
-        readSingleLines();
+        const std::vector<std::string_view> rows = readLoadTables(m_log);
+        for (const std::string_view row : rows) {
+            noteUnderstood(row, false);
+        }
+        readLists(labelPattern("missing"), true);
+        const bool namesUnexpected = readLists(labelPattern("unexpected"), false);
+        m_report.discardsMismatches = readLists(labelPattern("shape mismatch"), false);
+        m_report.isFromTransformers = readLists(loose("are newly initialized:"), true) || !rows.empty();
+        m_report.isFromTransformers |= readLists(loose("were not used when initializing") + R"((?:\w\s*)+:)", false);
+        const bool hasSizeMismatch = readMismatches();
+        readFunAsrMisses();
         m_report.coversUnexpected = namesUnexpected || m_report.discardsMismatches || m_report.isFromTransformers ||
-                                    contains(m_text, "key(s) in state_dict") || contains(m_text, "size mismatch for");
-        m_report.mayBeCut = contains(m_text, "key(s) in state_dict") &&
-                            RE2::PartialMatch(m_text, Regex(R"((?:,|state_dict:)\s*"[^"]*[^\s."]"\s*$)"));
-
-        removeRepeats(m_report.missing, std::identity());
-        removeRepeats(m_report.unexpected, std::identity());
-        removeRepeats(m_report.mismatches, &LoadReport::Mismatch::key);
+                                    m_hasTorchList || hasSizeMismatch;
+        checkWhatIsLeft(m_log, std::move(m_understood));
+        checkCounts();
+        checkSpacesInKeys();
         return std::move(m_report);
     }
 
 private:
-    /// Returns whether the label occurs.
-    bool readLists(const std::string& label, Keys& keys) const
+    struct Count {
+        std::string_view place;
+        bool isOfMissing;
+    };
+
+    void noteUnderstood(std::string_view place, bool isOneOfMany)
     {
-        const Regex regex(label);
+        m_understood.push_back({trimmed(place), isOneOfMany});
+    }
+
+    /// Returns whether the label occurs.
+    bool readLists(const std::string& pattern, bool areMissing)
+    {
+        const Regex label(pattern);
         bool found = false;
-        for (re2::StringPiece rest = m_text; RE2::FindAndConsume(&rest, regex); found = true) {
-            std::ranges::move(keyListAt(m_text, m_text.size() - rest.size()), std::back_inserter(keys));
+        std::string_view rest = m_log.text();
+        while (const auto match = seek(rest, label)) {
+            found = true;
+            auto [all, remark, number, unused] = *match;
+            const bool isTorchList = contains(rejoined(all), "(s)");
+            if (startsBrokenKey(number)) {
+                rest = m_log.text().substr(between(m_log.text(), number).size());
+                number = {};
+            }
+            std::vector<std::string> keys = takeKeyList(m_log, rest);
+            if (!remark.empty() && !parseNatural(rejoined(remark)) && !keys.empty()) {
+                m_log.doubt(all, "may list only some keys");
+            }
+            for (const std::string_view count : {remark, number}) {
+                if (parseNatural(rejoined(count))) {
+                    m_counts.push_back({count, areMissing});
+                }
+            }
+            if (isTorchList) {
+                noteTorchList(between(all, rest), keys.empty(), rest);
+            }
+            noteUnderstood(between(all, rest), isTorchList && !keys.empty());
+            for (std::string& key : keys) {
+                areMissing ? m_log.addMissing(std::move(key)) : m_log.addUnexpected(std::move(key));
+            }
         }
         return found;
     }
 
-    void readTable()
+    /// The "1" of "10.weight" at the end of a line is no count.
+    bool startsBrokenKey(std::string_view number) const
     {
-        const Regex row(R"((?m)^[ \t]*((?:[^\s|{]|\{[^}\n]*\})+)[ \t]*\|[ \t]*(MISSING|UNEXPECTED|MISMATCH)\b(.*)$)");
-        const Regex shapes(R"(ckpt: ?)" + shapePattern() + R"( vs model: ?)" + shapePattern());
-        std::string key;
-        std::string status;
-        std::string details;
-        for (re2::StringPiece rest = m_text; RE2::FindAndConsume(&rest, row, &key, &status, &details);) {
-            m_report.isFromTransformers = true;
-            Keys mismatched;
-            unfold(key,
-                   status == "MISSING"      ? m_report.missing
-                   : status == "UNEXPECTED" ? m_report.unexpected
-                                            : mismatched,
-                   m_unfoldedBytes);
-            std::string saved;
-            std::string wanted;
-            if (!mismatched.empty() && !RE2::PartialMatch(details, shapes, &saved, &wanted)) {
-                throw Error(ErrorKind::Truncated, {}, fmt::format("the row for '{}' lacks its shapes", key),
-                            "Paste the whole table");
+        static const Regex broken(R"(\d+\n\d*\.)");
+        return !number.empty() && peek(m_log.text().substr(between(m_log.text(), number).size()), broken) &&
+               m_log.isLineFull(number.substr(number.size()));
+    }
+
+    void noteTorchList(std::string_view list, bool isEmpty, std::string_view rest)
+    {
+        m_hasTorchList = true;
+        m_report.mayBeCut |= trimmed(list).ends_with('"');
+        // PyTorch prints no empty list, but a traceback may show the source that makes one.
+        static const Regex source(R"(['"%])");
+        if (isEmpty && !contains(list, "{") && !contains(list, "[") && !peek(rest, source)) {
+            m_log.refuse(list, "the list of keys");
+        }
+    }
+
+    /// Returns whether PyTorch's own sentence occurs.
+    bool readMismatches()
+    {
+        const std::string shape = shapePattern();
+        const auto readAll = [&](const std::string& pattern, bool isFromFunAsr) {
+            const Regex sentence(pattern);
+            bool found = false;
+            std::string_view rest = m_log.text();
+            while (const auto match = seek(rest, sentence)) {
+                found = true;
+                // FunASR gives the model's shape first, and logs other things between its lines.
+                const auto [all, key, first, second] = *match;
+                m_log.addMismatch(m_log.keyAt(key), isFromFunAsr ? second : first, isFromFunAsr ? first : second);
+                noteUnderstood(all, !isFromFunAsr);
             }
-            for (const std::string& each : mismatched) {
-                m_report.mismatches.push_back({each, parseShape(saved), parseShape(wanted)});
+            return found;
+        };
+        // transformers 4, FunASR, and PyTorch with its releases before 1.0.
+        readAll(fmt::format(R"(-\s+([^\s:]+(?:[ \t]*\n\s*[^\s:-][^\s:]*)*)\s*{}{}{}{}{}(?:{})?)",
+                            loose(": found shape"), shape, loose("in the checkpoint and"), shape, loose("in the model"),
+                            loose("instantiated")),
+                false);
+        readAll(fmt::format(R"({}(?:\w\s*)+{}([^']+){}{}{}[^']+{}{}\)?)", loose("ignore_init_mismatch:"),
+                            loose(", dst: ('"), loose("',"), shape, loose("), src: ('"), loose("',"), shape),
+                true);
+        return readAll(fmt::format(R"((?s){}([^{{\s].*?){}(?:{}|{}){}{}(?:{})?{}(?:{})?{}{}\.?)",
+                                   loose("size mismatch for"), loose(": copying a param"), loose("with shape"),
+                                   loose("of"), shape, loose("from checkpoint,"), loose("where"), loose("the shape"),
+                                   loose("in current model"), loose("is"), shape),
+                       false);
+    }
+
+    void readFunAsrMisses()
+    {
+        const Regex label(fmt::format("(?i){}(?:{})?", loose("miss key in ckpt:"), loose("model:")));
+        const Regex untilComma(fmt::format(R"((?i)([^\s,{{]+(?:[ \t]*\n\s*[^\s,]+)*)\s*,\s*({})?)", loose("miss key")));
+        const Regex firstWord(R"([^\s,{]+)");
+        for (std::string_view rest = m_log.text(); seek(rest, label);) {
+            if (const auto whole = peek(rest, untilComma); whole && (*whole)[2].empty()) {
+                m_log.addMissing(m_log.keyAt((*whole)[1]));
+            } else if (const auto word = peek(rest, firstWord)) {
+                m_log.addMissing(m_log.keyAt((*word)[0]));
+                m_log.doubt(rest, "lacks the comma that shows where its key ends");
             }
         }
     }
 
-    void readSingleLines()
+    void checkCounts()
     {
-        const std::string shape = shapePattern();
-        std::string key;
-        std::string first;
-        std::string second;
-        const auto forEach = [&](std::string pattern, const auto& add) {
-            RE2::GlobalReplace(&pattern, Regex(" "), R"(\\s+)"); // a terminal may break the line at any space
-            const Regex regex(pattern);
-            for (re2::StringPiece rest = m_text; RE2::FindAndConsume(&rest, regex, &key, &first, &second);) {
-                add();
+        for (const auto& [place, isOfMissing] : m_counts) {
+            if (parseNatural(rejoined(place)) > std::ssize(isOfMissing ? m_report.missing : m_report.unexpected)) {
+                m_log.doubt(place, "counts more keys than the text names");
             }
-        };
-        const auto savedFirst = [&] { m_report.mismatches.push_back({key, parseShape(first), parseShape(second)}); };
-        const auto modelFirst = [&] { m_report.mismatches.push_back({key, parseShape(second), parseShape(first)}); };
-        // PyTorch, its releases before 1.0, transformers 4 and FunASR.
-        forEach(R"(size mismatch for ([^\n]+?): copying a param (?:with shape|of) )" + shape +
-                    " from checkpoint, (?:where )?the shape (?:in current model )?is " + shape,
-                savedFirst);
-        forEach(R"(- (\S+): found shape )" + shape + " in the checkpoint and " + shape + " in the model", savedFirst);
-        forEach(R"(ignore_init_mismatch:\w+, dst: \('([^'\n]+)', )" + shape + R"(\), src: \('[^'\n]+', )" + shape,
-                modelFirst);
-        forEach(R"((?i)miss key in ckpt: (?:model: )?([^\s,{]+)()())", [&] { m_report.missing.push_back(key); });
+        }
     }
 
-    static std::string shapePattern() { return R"((?:torch\.Size\(\[|\(|\[)([\d,\s]*)(?:\]\)|\)|\]))"; }
-
-    template <typename Value, typename KeyOf>
-    static void removeRepeats(std::vector<Value>& values, KeyOf keyOf)
+    /// A line that is broken at a space may have lost it.
+    void checkSpacesInKeys()
     {
-        std::unordered_set<std::string> seen;
-        std::erase_if(values, [&](const Value& value) { return !seen.insert(std::invoke(keyOf, value)).second; });
+        const auto hasSpace = [](const std::string& key) { return contains(key, " "); };
+        if (m_log.hasRejoinedKeys() &&
+            (std::ranges::any_of(m_report.missing, hasSpace) || std::ranges::any_of(m_report.unexpected, hasSpace) ||
+             std::ranges::any_of(m_report.mismatches, hasSpace, &LoadReport::Mismatch::key))) {
+            m_report.doubts.emplace_back(
+                "Some of the error's keys have spaces, and a key that is broken over two lines may have lost one");
+        }
     }
 
-    std::string m_text;
-    LoadReport m_report;
-    size_t m_unfoldedBytes = 0;
+    LoadLog m_log;
+    LoadReport& m_report;
+    std::vector<Understood> m_understood;
+    std::vector<Count> m_counts;
+    bool m_hasTorchList = false;
 };
 
 } // namespace
+} // namespace loadlog
 
 LoadReport parseLoadReport(std::string_view text)
 {
-    return Parser(withoutDecoration(std::string(text))).run();
+    const std::string plain = loadlog::withoutDecoration(std::string(text));
+    return loadlog::ReportReader(plain).read();
 }
 
 } // namespace ckptscope

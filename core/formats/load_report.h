@@ -2,6 +2,7 @@
 
 #include "core/tensor/shape.h"
 
+#include <string>
 #include <string_view>
 
 namespace ckptscope {
@@ -25,11 +26,13 @@ struct LoadReport {
     bool isFromTransformers = false;
     /// The text ends at a key, without the full stop with which PyTorch ends its lists.
     bool mayBeCut = false;
+    /// A sentence for each part of the text that was not understood, and may hide a key.
+    std::vector<std::string> doubts{};
 
     bool empty() const { return missing.empty() && unexpected.empty() && mismatches.empty(); }
 };
 
-/// Finds the lists in any text, such as a whole log. Throws an Error if one is cut off.
+/// Finds the lists in any text, such as a whole log, wherever its lines are broken. Throws an Error if one is cut off.
 LoadReport parseLoadReport(std::string_view text);
 
 } // namespace ckptscope

@@ -159,8 +159,12 @@ CheckpointPtr modelFromError(const SourcePtr& text, const CheckpointPtr& checkpo
                                                         .format = std::string(loadReportFormat),
                                                         .tree = dictNode(),
                                                         .files = {text},
-                                                        .warnings = checkpoint ? doubtsAbout(report, seen) : Keys(),
                                                         .weightsRoot = ""});
+    for (const Keys& doubts : {checkpoint ? doubtsAbout(report, seen) : Keys(), report.doubts}) {
+        for (const std::string& doubt : doubts) {
+            contents->addDoubt(doubt);
+        }
+    }
     std::unordered_map<std::string_view, Shape> shapes;
     for (const auto& [key, inCheckpoint, inModel] : report.mismatches) {
         shapes.emplace(key, inModel);
