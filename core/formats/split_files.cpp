@@ -68,14 +68,20 @@ Relation relationOf(const StateDict& own, const Location& location)
                                                                  : Relation::Unknown;
 }
 
+/// With no other rank in sight. Meta numbers a whole model too, and there the shapes tell.
+std::optional<SliceEvidence> evidenceOfNumber(const NumberedSet& set, const std::string& file)
+{
+    if (set.counts != NumberedSet::Counts::Ranks || (set.number == 0 && file.starts_with("consolidated"))) {
+        return std::nullopt;
+    }
+    return SliceEvidence{fmt::format("its name says that it is rank {}", set.number), set.number > 0};
+}
+
 std::optional<SliceEvidence> evidenceOfSiblings(const NumberedSet& set, const Contents& contents)
 {
     using Counts = NumberedSet::Counts;
     const bool startsAtZero = set.number == 0 || set.others.contains(0);
-    if (set.others.empty() && set.counts == Counts::Ranks && !startsAtZero) {
-        return SliceEvidence{fmt::format("its name says that it is rank {}", set.number), true};
-    }
-    if (set.others.empty() || (set.counts == Counts::Anything && !startsAtZero)) {
+    if (set.counts == Counts::Anything && !startsAtZero) {
         return std::nullopt;
     }
     std::set<std::string> merged;
@@ -158,7 +164,7 @@ void refuseOneSlice(const Location& location, Contents& contents)
 {
     std::vector<std::optional<SliceEvidence>> found;
     for (const NumberedSet& set : numberedSetsOf(location)) {
-        found.push_back(evidenceOfSiblings(set, contents));
+        found.push_back(set.others.empty() ? evidenceOfNumber(set, location.file) : evidenceOfSiblings(set, contents));
     }
     found.push_back(evidenceOfMetaShapes(location, contents));
     if (statesSeveralRanks(location.file)) {

@@ -142,6 +142,8 @@ class Slices(Refusing):
     def test_a_slice_without_its_siblings(self):
         save("consolidated.01.pth", model_of(0))
         self.assert_refused("consolidated.01.pth", "rank 1")
+        save("model_part-0.pt", model_of(0))
+        self.assertIn("may be one slice", self.warnings_of("model_part-0.pt"))
         weights = {"tok_embeddings.weight": torch.randn(5, 8), "layers.0.attention.wq.weight": torch.randn(4, 8)}
         save("lone/consolidated.00.pth", weights)
         self.assertIn("may be one slice", self.warnings_of("lone"))
@@ -209,6 +211,16 @@ class Megatron(Refusing):
         self.assert_refused("run", "linear_fc2")
         self.write(self.ranks_with("attention.linear_qkv.weight", [torch.randn(6, 4)] * 2))
         self.assert_refused("run", "the same values")
+
+    def test_an_unused_bias_needs_no_evidence(self):
+        self.write(self.ranks_with("mlp.linear_fc1.bias", torch.empty(2, 0)))
+        self.assertEqual(self.export("run")["mlp.linear_fc1.bias"].shape, (0,))
+
+    def test_the_first_releases_name_for_the_number_of_ranks(self):
+        self.write(
+            [{"fc.weight": torch.ones(2)}], ["mp_rank_00"], tensor_model_parallel_size=None, model_parallel_size=2
+        )
+        self.assert_refused("run", "mp_rank_01")
 
     def test_stages_that_repeat_a_name_are_compared(self):
         stages = {"tensor_model_parallel_size": 1, "pipeline_model_parallel_size": 2}

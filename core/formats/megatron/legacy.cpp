@@ -27,7 +27,8 @@ class Merger {
 public:
     Merger(const Folder& folder, const Object& args, bool useMasters)
         : m_args(args),
-          m_tensorRanks(degree("tensor_model_parallel_size")),
+          m_tensorRanks(degree(args.attribute("tensor_model_parallel_size").integer > 0 ? "tensor_model_parallel_size"
+                                                                                        : "model_parallel_size")),
           m_stages(degree("pipeline_model_parallel_size")),
           m_expertRanks(degree("expert_model_parallel_size"))
     {

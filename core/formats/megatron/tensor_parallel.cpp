@@ -101,7 +101,7 @@ Tensor joinSplit(Split split, const std::vector<Tensor>& pieces, std::optional<b
                               "its name says that it is split over the tensor-parallel ranks, but they hold "
                               "the same values");
     }
-    if (split != Split::FirstLinear) {
+    if (split != Split::FirstLinear || pieces[0]->count() == 0) {
         return concatenated(pieces, split == Split::Columns ? 1 : 0);
     }
     if (!isGated) {
