@@ -107,7 +107,9 @@ void nameKeys(const Plan& plan, Doubt& doubt)
     for (const size_t source : doubt.sources) {
         keys.push_back(plan.sourceKey(source));
     }
-    doubt.keys = listSome(foldedNames(keys), 3);
+    constexpr size_t mostFolds = 2;
+    const std::vector<std::string> folds = foldedNames(keys);
+    doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys.size(), folds[0]) : listSome(folds);
 }
 
 Doubts doubtsAbout(const Plan& plan, const Selection& written)

@@ -207,13 +207,15 @@ Decision decide(const Plan& plan, const Doubt& doubt, std::string answer)
     return {doubt.about, doubt.keys, std::move(answer), fingerprintOf(plan, doubt)};
 }
 
-std::string standingText(const Verdict& verdict)
+std::string openCountText(const Verdict& verdict)
 {
     const size_t open = verdict.open.size();
-    if (verdict.blocker) {
-        return "Export is blocked";
-    }
     return open > 1 ? fmt::format("{} doubts are open", open) : fmt::format("{} doubt is open", open ? "One" : "No");
+}
+
+std::string standingText(const Verdict& verdict)
+{
+    return verdict.blocker ? "Export is blocked" : openCountText(verdict);
 }
 
 std::string idsOf(const Doubts& doubts)

@@ -58,7 +58,9 @@ Decision decide(const Plan& plan, const Doubt& doubt, std::string answer = "Acce
 
 /// The notes or warnings less those that are doubts, and with one for each lapsed decision.
 std::vector<std::string> notesBeside(const Verdict& verdict, std::vector<std::string> notes);
-/// "No doubt is open", "2 doubts are open" or "Export is blocked".
+/// "No doubt is open", "2 doubts are open".
+std::string openCountText(const Verdict& verdict);
+/// The same, or "Export is blocked".
 std::string standingText(const Verdict& verdict);
 /// "rotary, names_only".
 std::string idsOf(const Doubts& doubts);

@@ -43,7 +43,7 @@ QString doubtsText(const Verdict& verdict)
 {
     constexpr size_t mostDoubts = 4;
     QStringList lines{
-        ExportDialog::tr("%1. The result will load either way, and may be wrong:").arg(shown(standingText(verdict)))};
+        ExportDialog::tr("%1. The result will load either way, and may be wrong:").arg(shown(openCountText(verdict)))};
     for (const Doubt& doubt : std::span(verdict.open).first(std::min(verdict.open.size(), mostDoubts))) {
         lines << "? " + (sentence(doubt.why) + " " + shown(doubt.keys)).trimmed();
     }
@@ -115,6 +115,8 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     m_progressTimer.setInterval(50);
     connect(&m_progressTimer, &QTimer::timeout, this, [this] { m_progress->setValue(*m_permille); });
     m_questions->setAccessibleName(tr("Open questions"));
+    // Until a draft has its own verdict, which a blocked export never gets.
+    showMessage(m_questions, document.isCurrent(document.advice()) ? doubtsText(document.advice()->verdict) : "");
     m_form->setFocus();
     prepare();
 }
@@ -186,7 +188,6 @@ void ExportDialog::showDraft(const Draft& draft)
 void ExportDialog::showRefusal(const std::exception& error)
 {
     showMessage(m_headline, tr("Cannot export"));
-    showMessage(m_questions, {});
     m_summary->setPlainText(unresolvedLines(*m_plan).join('\n'));
     showMessage(m_problem, shown(error.what()));
 }

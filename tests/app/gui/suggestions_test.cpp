@@ -1,3 +1,4 @@
+#include "core/export/export.h"
 #include "tests/app/gui/job.h"
 
 #include <QPushButton>
@@ -110,7 +111,9 @@ void SuggestionsTest::aMergeAsksForItsAlpha()
 
 void SuggestionsTest::aDoubtStopsAStrictExportUntilItIsAccepted()
 {
-    Job user("a.weight:4x3 a.gain:4", "a.weight:4x3");
+    Job user("a", "a.weight:4x3");
+    runExport(prepareExport(planOf("a.weight:4x3 a.gain:4", ""), {user.scratch / "values.safetensors"}));
+    user.open(Side::Checkpoint, user.scratch / "values.safetensors");
     user.click("Export");
     user.waitForLabel("Open questions", "a.gain");
     user.click("Strict");
@@ -134,8 +137,7 @@ void SuggestionsTest::aDecisionIsSavedWithTheRulesAndLapsesWithThem()
     user.click("Apply all certain");
     user.click("Choose…");
     user.chooseFromMenu("Leave");
-    const Scratch scratch;
-    const QString path = (scratch / "rules.json").c_str();
+    const QString path = (user.scratch / "rules.json").c_str();
     user.answerFileDialog(path, [&] { user.press(Qt::Key_S, Qt::ControlModifier); });
     QVERIFY(!user.document.hasUnsavedRules());
 
