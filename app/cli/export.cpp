@@ -15,7 +15,7 @@
 namespace ckptscope::cli {
 namespace {
 
-constexpr size_t mostNames = 40;
+constexpr size_t mostNames = 20;
 
 ExportResult write(const ExportJob& job)
 {
@@ -31,12 +31,17 @@ ExportResult write(const ExportJob& job)
 
 Json exportJson(const ExportJob& job, const ExportResult& result, bool dryRun, const std::vector<std::string>& warnings)
 {
+    Json donors = Json::array();
+    for (const auto& [path, keys] : job.selection.donors) {
+        donors.push_back({{"path", path}, {"keys", keys}});
+    }
     return {{"output", job.options.output.string()},
             {"format", formatName(job.format)},
             {"written", !dryRun && !result.skipped},
             {"bytes", job.totalBytes()},
             {"tensors", job.selection.tensors.size()},
             {"filled", job.selection.filled},
+            {"filled_from", donors},
             {"left_out", job.selection.leftOut},
             {"left_behind", job.selection.leftBehind},
             {"warnings", warnings}};

@@ -51,6 +51,7 @@ public:
     Selector(const Plan& plan, const ExportOptions& options) : m_plan(plan), m_options(options)
     {
         for (const CheckpointPtr& donor : options.fill) {
+            m_selection.donors.push_back({donor->path()});
             auto& byKey = m_donors.emplace_back();
             for (const auto& [key, tensor] : donor->weights()) {
                 // Two tensors under one key supply nothing.
@@ -92,6 +93,12 @@ public:
         refuseCastOfCodes(m_plan, m_options, m_selection);
         for (const CheckpointPtr& donor : m_options.fill) {
             refuseStrandedFactors(*donor, m_selection.tensors);
+        }
+        for (const auto& [path, keys] : m_selection.donors) {
+            if (keys == 0) {
+                m_selection.warnings.push_back(fmt::format(
+                    "No key was filled in from {}: it has none that was still needed, by name and shape", path));
+            }
         }
         warn(m_tied, "Took the values of a key that the model ties to them, since loading others would overwrite it");
         warn(m_neverSaved, "Left out, because the values were never saved");
@@ -206,12 +213,13 @@ private:
         }
     }
 
-    Tensor donation(const std::string& key, const Recipe* expected) const
+    Tensor donation(const std::string& key, const Recipe* expected)
     {
-        for (const auto& donor : m_donors) {
-            const auto found = donor.find(key);
-            const Tensor tensor = found == donor.end() ? nullptr : found->second;
+        for (size_t donor = 0; donor < m_donors.size(); ++donor) {
+            const auto found = m_donors[donor].find(key);
+            const Tensor tensor = found == m_donors[donor].end() ? nullptr : found->second;
             if (tensor && tensor->presence() == Presence::Stored && (!expected || expected->admits(tensor->shape()))) {
+                ++m_selection.donors[donor].keys;
                 return tensor;
             }
         }

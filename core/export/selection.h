@@ -16,6 +16,13 @@ struct OutputTensor {
     int64_t byteSize() const { return tensor->count() * sizeOf(dtype); }
 };
 
+/// A checkpoint that was given to fill from.
+struct Donor {
+    std::string path{};
+    /// How many keys it gave.
+    int64_t keys = 0;
+};
+
 /// What an export would write, and what it would not.
 struct Selection {
     std::vector<OutputTensor> tensors{};
@@ -27,6 +34,8 @@ struct Selection {
     /// Checkpoint keys that the output does not use.
     std::vector<std::string> leftBehind{};
     std::vector<std::string> warnings{};
+    /// Parallel to the options' `fill`.
+    std::vector<Donor> donors{};
 };
 
 /// Refuses, with an Error, whatever could load and still be the wrong model.

@@ -10,6 +10,29 @@
 #include <map>
 
 namespace ckptscope {
+namespace {
+
+/// Leaves room for an indent in a terminal of 80 columns.
+constexpr size_t summaryWidth = 76;
+
+/// On the heading's line if they fit there, and else one below the other.
+void addNames(std::vector<std::string>& lines, const std::string& heading, std::span<const std::string> names,
+              size_t mostNames)
+{
+    if (std::string line = heading + ": " + listSome(names, mostNames); line.size() <= summaryWidth) {
+        lines.push_back(std::move(line));
+        return;
+    }
+    lines.push_back(heading + ":");
+    for (const std::string& name : names.first(std::min(names.size(), mostNames))) {
+        lines.push_back("  " + name);
+    }
+    if (names.size() > mostNames) {
+        lines.push_back(fmt::format("  and {} more", names.size() - mostNames));
+    }
+}
+
+} // namespace
 
 std::string headlineOf(const ExportJob& job)
 {
@@ -49,23 +72,25 @@ std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
     }
     const auto addList = [&](const std::vector<std::string>& keys, std::string_view noun, std::string_view what) {
         if (!keys.empty()) {
-            lines.push_back(fmt::format("{} {}: {}", counted(std::ssize(keys), noun), what,
-                                        listSome(foldedNames(keys), mostNames)));
+            addNames(lines, fmt::format("{} {}", counted(std::ssize(keys), noun), what), foldedNames(keys), mostNames);
         }
     };
+    for (const auto& [path, keys] : selection.donors) {
+        lines.push_back(fmt::format("{} from {}", counted(keys, "key"), path));
+    }
     addList(selection.filled, "key", "filled in");
     addList(selection.leftOut, "model key",
             job.options.allowPartial ? "left out, so loading needs strict=False" : "unresolved");
     addList(selection.leftBehind, "checkpoint key", "left behind");
 
-    std::vector<std::string> companions;
+    std::vector<std::string> sideFiles;
     for (const FileLayout& file : job.files) {
         if (file.placements.empty() && !file.name.starts_with('.')) {
-            companions.push_back(file.name);
+            sideFiles.push_back(file.name);
         }
     }
-    if (!companions.empty()) {
-        lines.push_back("Beside the weights: " + listSome(companions, mostNames));
+    if (!sideFiles.empty()) {
+        addNames(lines, "Beside the weights", sideFiles, mostNames);
     }
     return lines;
 }
