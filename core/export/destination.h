@@ -31,7 +31,7 @@ private:
     std::map<std::filesystem::path, std::filesystem::file_time_type> m_checked;
 };
 
-/// A warning if the output would be found before an input in its folder, by ckptscope and by from_pretrained.
+/// A warning if the output would be found before an input in its folder by from_pretrained.
 std::optional<std::string> shadowingWarning(const ExportOptions& options,
                                             const std::vector<std::filesystem::path>& inputs);
 void checkFreeSpace(const std::filesystem::path& target, int64_t bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/export/selection.h"
+#include "core/io/json.h"
 #include "core/io/zip_layout.h"
 
 #include <functional>
@@ -25,6 +26,8 @@ struct FileLayout {
 
 FileLayout layoutPlainFile(std::string name, std::string bytes);
 FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> tensors);
+/// `metadata` is an object of texts, for the header beside its "format".
+FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> tensors, const Json& metadata);
 /// For `torch.load(weights_only=True, mmap=True)`. Tied tensors share one storage.
 /// `beside` is plain data to put next to a wrapped state dict.
 FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap, const std::vector<Node>& beside = {});

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "core/export/layout.h"
+#include "core/formats/steps.h"
 #include "core/io/folder.h"
 #include "core/values/slabs.h"
 
 /// An exported folder lists its own files, so that replacing it can never delete anyone else's.
 namespace ckptscope {
 
-constexpr std::string_view manifestName = ".ckptscope-export.json";
+constexpr std::string_view manifestName = exportManifestName;
 
 /// With only names, a file that has been changed since cannot be told.
 std::string manifestText(const std::vector<std::string>& fileNames);

@@ -1,4 +1,5 @@
 #include "core/export/layout.h"
+#include "core/formats/authorship.h"
 #include "core/formats/safetensors.h"
 #include "core/io/checked.h"
 #include "core/io/little_endian.h"
@@ -32,6 +33,11 @@ FileLayout layoutPlainFile(std::string name, std::string bytes)
 
 FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> tensors)
 {
+    return layoutSafetensors(std::move(name), tensors, Json::object());
+}
+
+FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> tensors, const Json& metadata)
+{
     // The format allows no padding, so larger elements go first to keep every tensor aligned.
     std::vector<size_t> order(tensors.size());
     std::iota(order.begin(), order.end(), 0);
@@ -43,7 +49,11 @@ FileLayout layoutSafetensors(std::string name, std::span<const OutputTensor> ten
         dataBytes = checkedAdd(dataBytes, tensors[i].byteSize());
     }
 
-    std::string json = R"({"__metadata__":{"format":"pt"})";
+    std::string json(exportedHeaderStart);
+    for (const auto& [entry, text] : metadata.items()) {
+        json += fmt::format(",{}:{}", Json(entry).dump(), text.dump());
+    }
+    json += '}';
     for (size_t i = 0; i < tensors.size(); ++i) {
         requireExpressible(tensors[i]);
         Json entry = describeTensor(tensors[i].dtype, tensors[i].tensor->shape());

@@ -1,5 +1,6 @@
 #include "core/formats/resolve.h"
 
+#include "core/formats/authorship.h"
 #include "core/formats/steps.h"
 #include "core/formats/weights_file.h"
 #include "core/io/text.h"
@@ -93,10 +94,15 @@ private:
 
     Location next(const FolderPtr& folder)
     {
-        std::vector<Step> steps = listSteps(folder);
+        const std::vector<Step> saved = listSteps(folder);
         const auto own = findStandardWeightsFile(*folder);
+        std::vector<Step> steps = saved;
         if (own && !steps.empty()) {
             steps.push_back({*own, std::nullopt, {folder, *own}});
+        }
+        const bool isAskedFor = m_wanted && std::ranges::count(steps, *m_wanted, &Step::name) > 0;
+        if (const auto original = isAskedFor ? std::nullopt : originalBesideExports(folder, saved, own)) {
+            return *original;
         }
         if (m_wanted && !steps.empty()) {
             return take(steps, findStep(*folder, steps, *std::exchange(m_wanted, std::nullopt)));
@@ -106,32 +112,77 @@ private:
             return take(steps, *tracked);
         }
         if (own) {
-            return steps.empty() ? Location{folder, *own}
-                                 : take(steps, {steps.back(), "these are the folder's own weights"});
+            return steps.empty() ? Location{folder, *own} : takeOwnOrNewest(folder, saved, steps);
         }
         if (!steps.empty()) {
             return take(steps, newestStep(steps));
         }
         if (const auto file = findAnyWeightsFile(*folder)) {
-            return {folder, *file};
+            return originalBesideExports(folder, saved, file).value_or(Location{folder, *file});
         }
         const FolderPtr snapshot = hubSnapshot(*folder);
         return {snapshot ? snapshot : onlyRun(folder), {}};
     }
 
+    /// `steps` are those that were `saved`, and then the folder's own weights.
+    Location takeOwnOrNewest(const FolderPtr& folder, const std::vector<Step>& saved, std::vector<Step> steps)
+    {
+        const Step own = steps.back();
+        if (areAllExports(saved) || !isExportInRun(own.location, saved)) {
+            return take(steps, {own, "these are the folder's own weights"});
+        }
+        const std::string passedOver = fmt::format(", and {} is taken for an export", own.name);
+        if (const auto other = findStandardWeightsFile(*withoutExports(folder)); other && other != own.name) {
+            steps.push_back({*other, std::nullopt, {folder, *other}});
+            return take(steps, {steps.back(), "these are the folder's own weights" + passedOver});
+        }
+        const StepChoice newest = newestStep(saved);
+        return take(steps, {newest.step, "it is the trainer's latest" + passedOver});
+    }
+
+    /// Where all that the folder would offer is exports, what they were probably made of: another file, or a run below.
+    static std::optional<Location> originalBesideExports(const FolderPtr& folder, const std::vector<Step>& saved,
+                                                         const std::optional<std::string>& own)
+    {
+        if ((saved.empty() && !own) || !areAllExports(saved) || (own && authorOf({folder, *own}) != Author::Export)) {
+            return std::nullopt;
+        }
+        // Outside a run, a folder with a config opens as from_pretrained would open it.
+        const bool isModel = own && folder->hasFile("config.json") && !couldBeStep({folder, {}});
+        std::vector<FolderPtr> runs = trainersRuns(folder);
+        if (isModel) {
+            std::erase_if(runs, [](const FolderPtr& run) { return !layoutOf(*run) && listSteps(run).empty(); });
+        } else if (const auto file = findAnyWeightsFile(*withoutExports(folder))) {
+            return Location{folder, *file};
+        }
+        return runs.empty() ? std::nullopt : std::optional(Location{theOnly(*folder, runs), {}});
+    }
+
+    static std::vector<FolderPtr> trainersRuns(const FolderPtr& folder)
+    {
+        std::vector<FolderPtr> runs = findRuns(folder);
+        std::erase_if(runs, [](const FolderPtr& run) { return authorOf({run, {}}) == Author::Export; });
+        return runs;
+    }
+
     static FolderPtr onlyRun(const FolderPtr& folder)
     {
-        const std::vector<FolderPtr> runs = findRuns(folder);
+        const std::vector<FolderPtr> runs = trainersRuns(folder);
+        return theOnly(*folder, runs.empty() ? findRuns(folder) : runs);
+    }
+
+    static FolderPtr theOnly(const Folder& folder, const std::vector<FolderPtr>& runs)
+    {
         if (runs.empty()) {
-            const std::vector<std::string> names = folder->list();
-            throw Error(ErrorKind::NotACheckpoint, folder->path(),
+            const std::vector<std::string> names = folder.list();
+            throw Error(ErrorKind::NotACheckpoint, folder.path(),
                         names.empty() ? "the folder is empty" : "no checkpoint was found among " + listSome(names),
                         "Open the weights file itself, or the folder that holds it");
         }
         if (runs.size() > 1) {
             std::vector<std::string> paths;
             std::ranges::transform(runs, std::back_inserter(paths), &Folder::path);
-            throw SeveralRuns(folder->path(), std::move(paths));
+            throw SeveralRuns(folder.path(), std::move(paths));
         }
         return runs.front();
     }

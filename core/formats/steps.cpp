@@ -1,5 +1,6 @@
 #include "core/formats/steps.h"
 
+#include "core/formats/authorship.h"
 #include "core/formats/deepspeed/tag_files.h"
 #include "core/formats/torch_file.h"
 #include "core/io/error.h"
@@ -107,6 +108,37 @@ std::vector<Step> withAllNumbers(std::vector<Step> steps)
     return steps;
 }
 
+/// "checkpoint-200-hf" is made of "checkpoint-200", and "step9_fp32.safetensors" of "step9.pt".
+bool isNamedAfter(const Step& copy, const Step& original)
+{
+    const auto stemOf = [](const Step& step) {
+        return step.location.file.empty() ? step.name : step.name.substr(0, step.name.rfind('.'));
+    };
+    return versionIn(copy.name) == versionIn(original.name) && !contains(copy.name, "/") &&
+           stemOf(copy) != stemOf(original) && contains(stemOf(copy), stemOf(original));
+}
+
+/// The steps of this number that the trainer saved itself, in their order.
+std::vector<Step> originalsAt(const std::vector<Step>& steps, std::optional<int64_t> number)
+{
+    std::vector<Step> saved;
+    std::vector<Step> doubtful;
+    for (const Step& step : steps) {
+        if (const Author author = step.number == number ? authorOf(step.location) : Author::Export;
+            author != Author::Export) {
+            (author == Author::Trainer ? saved : doubtful).push_back(step);
+        }
+    }
+    std::vector<Step> originals;
+    const std::vector<Step>& likeliest = saved.empty() ? doubtful : saved;
+    std::ranges::copy_if(likeliest, std::back_inserter(originals), [&](const Step& step) {
+        // A trainer may well save "step9.pt" and "step9_model.pt", so the name counts only against the others.
+        return (!step.location.file.empty() && !saved.empty()) ||
+               std::ranges::none_of(likeliest, [&](const Step& other) { return isNamedAfter(step, other); });
+    });
+    return originals;
+}
+
 std::string namesOf(const std::vector<Step>& steps)
 {
     std::vector<std::string> names;
@@ -131,12 +163,12 @@ std::optional<StepChoice> trackedIteration(const Folder& folder, const std::vect
         return std::nullopt;
     }
     const auto number = parseNatural(*text);
-    const auto found = std::ranges::find_if(steps, [&](const Step& step) {
-        return number ? step.number == number && step.name.starts_with(prefix) &&
-                            !contains(step.name.substr(prefix.size()), "/")
+    const std::vector<Step> candidates = number ? originalsAt(steps, number) : steps;
+    const auto found = std::ranges::find_if(candidates, [&](const Step& step) {
+        return number ? step.name.starts_with(prefix) && !contains(step.name.substr(prefix.size()), "/")
                       : step.name == prefix + *text;
     });
-    if (found == steps.end()) {
+    if (found == candidates.end()) {
         throw absentStep(folder.pathOf(prefix + iterationTracker), number ? fmt::format("iter_{:07}", *number) : *text,
                          steps);
     }
@@ -179,12 +211,17 @@ StepChoice findStep(const Folder& folder, const std::vector<Step>& steps, const 
     if (const auto named = std::ranges::find(steps, wanted, &Step::name); named != steps.end()) {
         return {*named, reason};
     }
+    const std::optional<int64_t> number = parseNatural(wanted);
+    std::vector<Step> candidates = number ? withAllNumbers(steps) : std::vector<Step>();
+    if (!areAllExports(candidates)) {
+        candidates = originalsAt(candidates, number);
+    }
     std::optional<Step> best;
-    for (const Step& step : parseNatural(wanted) ? withAllNumbers(steps) : std::vector<Step>()) {
+    for (const Step& step : candidates) {
         // Of equal steps the latest version, and the original before a converted, temporary or mid-epoch one.
         const bool isSecondary = contains(step.name, "/") || step.name.ends_with("_universal") ||
                                  (contains(step.name, ".ep") && versionIn(step.name) > 0);
-        if (step.number == parseNatural(wanted) && (!best || !isSecondary)) {
+        if (step.number == number && (!best || !isSecondary)) {
             best = step;
         }
     }
@@ -220,8 +257,15 @@ StepChoice newestStep(const std::vector<Step>& steps)
     if (steps.size() == 1) {
         return {steps[0], "it is the only one"};
     }
-    const Step newest = withAllNumbers(steps).back();
-    return {newest, newest.number ? "it has the highest step" : "it comes last by name"};
+    const std::vector<Step> sorted = withAllNumbers(steps);
+    std::vector<Step> originals;
+    for (auto step = sorted.rbegin(); step != sorted.rend() && originals.empty(); ++step) {
+        originals = originalsAt(sorted, step->number);
+    }
+    const Step& newest = (originals.empty() ? sorted : originals).back();
+    const std::string reason = newest.number ? "it has the highest step" : "it comes last by name";
+    const std::string& last = sorted.back().name;
+    return {newest, newest.name == last ? reason : fmt::format("{}, and {} is taken for an export", reason, last)};
 }
 
 } // namespace ckptscope
