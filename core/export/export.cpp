@@ -1,5 +1,6 @@
 #include "core/export/export.h"
 
+#include "core/export/carried_metadata.h"
 #include "core/export/destination.h"
 #include "core/export/file_writer.h"
 #include "core/export/folder_layout.h"
@@ -56,6 +57,10 @@ std::vector<std::string> writeDraft(const ExportJob& job, const std::filesystem:
     });
     std::vector<uint32_t> dataCrcs;
     for (const FileLayout& layout : job.files) {
+        const std::filesystem::path subfolder = std::filesystem::path(layout.name).parent_path();
+        if (std::error_code failure; !subfolder.empty() && !create_directories(draft / subfolder, failure) && failure) {
+            throw systemError(target / subfolder, "create it", failure.value());
+        }
         OutputFile file =
             layout.name.empty() ? OutputFile(draft, target) : OutputFile(draft / layout.name, target / layout.name);
         if (layout.name == manifestName) {
@@ -97,8 +102,11 @@ ExportJob prepareExport(const Plan& plan, ExportOptions options)
     try {
         requireValidKeys(job.selection);
         switch (job.format) {
-        case OutputFormat::Safetensors: job.files = {layoutSafetensors({}, job.selection.tensors)}; break;
+        case OutputFormat::Safetensors:
+            job.files = {layoutSafetensors({}, job.selection.tensors, carriedMetadata(plan, job.selection))};
+            break;
         case OutputFormat::Torch:
+            warnOfMetadataLostInTorch(plan, job.selection);
             job.files = {layoutTorch(job.selection.tensors, options.wrap,
                                      options.wrap == Wrap::Lightning
                                          ? lightningEntries(*plan.checkpoint, job.selection.warnings)

@@ -56,6 +56,24 @@ bool isAsWritten(const Folder& folder, const std::string& name, const Json& reco
            member(record, "crc32") == checksumOf(file->head(std::min<uint64_t>(front.get<uint64_t>(), maxJsonBytes)));
 }
 
+/// As paths from the top. A subfolder that an export wrote is looked into, and any other is one entry.
+std::vector<std::string> entriesBelow(const Folder& folder, const std::string& prefix, const Json& ours)
+{
+    std::vector<std::string> entries;
+    for (const std::string& name : folder.list()) {
+        const std::string inside = prefix + name + "/";
+        const auto liesInside = [&inside](const Json& file) {
+            return file.is_string() && file.get_ref<const std::string&>().starts_with(inside);
+        };
+        if (std::ranges::any_of(ours, liesInside) && folder.hasFolder(name)) {
+            std::ranges::move(entriesBelow(*folder.child(name), inside, ours), std::back_inserter(entries));
+        } else {
+            entries.push_back(prefix + name);
+        }
+    }
+    return entries;
+}
+
 } // namespace
 
 std::string manifestText(const std::vector<std::string>& fileNames)
@@ -83,7 +101,7 @@ std::vector<std::string> foreignEntries(const Folder& folder)
 {
     const Json manifest = manifestOf(folder);
     const Json& ours = member(manifest, "files");
-    std::vector<std::string> foreign = folder.list();
+    std::vector<std::string> foreign = entriesBelow(folder, "", ours);
     std::erase_if(foreign, [&](const std::string& name) {
         return folder.hasFile(name) &&
                (name == manifestName || (std::ranges::find(ours, Json(name)) != ours.end() &&

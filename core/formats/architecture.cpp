@@ -1,6 +1,7 @@
 #include "core/formats/architecture.h"
 
-#include "core/formats/spec.h"
+#include "core/formats/json_node.h"
+#include "core/formats/model_config.h"
 #include "core/io/text.h"
 
 namespace ckptscope {
@@ -51,10 +52,10 @@ std::optional<HeadCounts> headsIn(const Node& node)
 
 Node configOf(const Contents& contents)
 {
-    // A spec is carried around, so what lies beside it says nothing about it.
-    for (const char* name : {"config.json", "params.json"}) {
-        if (contents.folder && contents.format != specFormat && contents.folder->hasFile(name)) {
-            return jsonFileNode(*contents.folder, name);
+    const FolderPtr folder = describingFolder(contents);
+    for (const char* name : {modelConfigName, "params.json"}) {
+        if (folder && folder->hasFile(name)) {
+            return jsonFileNode(*folder, name);
         }
     }
     return {};

@@ -1,5 +1,6 @@
 #include "core/formats/spec.h"
 
+#include "core/formats/model_config.h"
 #include "core/formats/safetensors.h"
 #include "core/io/error.h"
 #include "core/io/text.h"
@@ -42,6 +43,18 @@ void applyTies(const Json& ties, Node& tree, const std::string& file)
             shared = tensor = shared ? shared : tensor;
         }
     }
+}
+
+Json ownMetadataOf(const Checkpoint& checkpoint)
+{
+    Json metadata;
+    if (const auto ties = checkpoint.ties(); !ties.empty()) {
+        metadata["ties"] = ties;
+    }
+    if (const std::string config = recordedConfigText(checkpoint.contents()); !config.empty() && isUtf8(config)) {
+        metadata["config"] = config;
+    }
+    return metadata;
 }
 
 } // namespace
@@ -88,10 +101,8 @@ std::string specText(const Checkpoint& checkpoint, const Json& metadata)
 {
     Json spec = Json::object();
     spec.get_ref<Json::object_t&>().reserve(checkpoint.weights().size() + checkpoint.extraState().size() + 1);
-    if (!metadata.is_null()) {
-        appendMember(spec, std::string(metadataKey), metadata);
-    } else if (const auto ties = checkpoint.ties(); !ties.empty()) {
-        appendMember(spec, std::string(metadataKey), {{"ties", ties}});
+    if (Json described = metadata.is_null() ? ownMetadataOf(checkpoint) : metadata; !described.is_null()) {
+        appendMember(spec, std::string(metadataKey), std::move(described));
     }
     std::unordered_set<std::string_view> written{metadataKey};
     const auto add = [&](const std::string& key, const Tensor& tensor) {

@@ -12,7 +12,7 @@ constexpr std::string_view specFormat = "model spec";
 
 bool looksLikeSpec(const Json& json);
 Contents readSpec(const SourcePtr& source, const Json& json);
-/// Without `metadata`, it has the checkpoint's ties.
+/// Without `metadata`, it has the checkpoint's ties, and the config that a spec was built with.
 std::string specText(const Checkpoint& checkpoint, const Json& metadata = {});
 
 } // namespace ckptscope

@@ -93,6 +93,19 @@ def head_counts(module: Any) -> dict[str, int]:
     return counts if "heads" in counts and "head_size" in counts else {}
 
 
+def config_of(model: Any) -> str | None:
+    """The config.json that save_pretrained would write for a model of transformers or diffusers."""
+    if isinstance(model, getattr(sys.modules.get("diffusers.configuration_utils"), "ConfigMixin", ())):
+        return str(model.to_json_string())
+    if not isinstance(model, getattr(sys.modules.get("transformers.modeling_utils"), "PreTrainedModel", ())):
+        return None
+    config = {**json.loads(model.config.to_json_string()), "architectures": [type(model).__name__]}
+    # Only from_pretrained quantizes, so a model that was built from such a config has plain weights.
+    if not getattr(model, "is_quantized", False):
+        config.pop("quantization_config", None)
+    return json.dumps(config)
+
+
 def metadata_of(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     names: dict[object, list[str]] = {}
     for key, tensor in state.items():
@@ -109,6 +122,7 @@ def metadata_of(model: Any, state: dict[str, Any]) -> dict[str, Any]:
         "ties": [keys for keys in names.values() if len(keys) > 1],
         "modules": {path: type(module).__name__ for path, module in modules.items()},
         "heads": {path: counts for path, module in modules.items() if (counts := head_counts(module))},
+        **({"config": config} if (config := config_of(model)) else {}),
     }
 
 
