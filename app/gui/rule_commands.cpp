@@ -98,17 +98,20 @@ void RuleCommands::mergeAdapter()
 
 void RuleCommands::copyFindings(std::vector<TensorChange> changes)
 {
-    copy(tr("the findings"),
-         [changes = std::move(changes)](const Plan& plan) { return markdownReport(plan, diagnose(plan), changes); });
+    copy(tr("the findings"), [changes = std::move(changes), decisions = m_document.decisions()](const Plan& plan) {
+        return markdownReport(plan, diagnose(plan), changes) + markdownVerdict(verdictAsItStands(plan, decisions));
+    });
 }
 
 void RuleCommands::copyCommand()
 {
-    copy(tr("the command"), [options = m_document.commandOptions()](const Plan& plan) {
-        CommandOptions complete = options;
-        complete.exporting = suggestedExport(plan);
-        return exportCommand(plan, complete);
-    });
+    copy(tr("the command"),
+         [options = m_document.commandOptions(), decisions = m_document.decisions()](const Plan& plan) {
+             CommandOptions complete = options;
+             complete.exporting = suggestedExport(plan);
+             complete.exporting.decisions = decisions;
+             return exportCommand(plan, complete);
+         });
 }
 
 void RuleCommands::copy(const QString& what, std::function<std::string(const Plan&)> translate)

@@ -22,6 +22,9 @@ std::string wayPastUnreadable(const Target& target, const Checkpoint& checkpoint
     if (target.reason.starts_with("rule ")) {
         return "Correct that rule, or narrow its pattern";
     }
+    if (checkpoint.contents().faults.empty()) { // no file is at fault, and the reason says what else would do
+        return "To export the rest, leave them out with a drop rule";
+    }
     const bool hasCopies = std::ranges::any_of(
         checkpoint.contents().faults, [](const std::string& fault) { return contains(fault, "--no-masters"); });
     return fmt::format("Fetch or save the checkpoint again, or {}",

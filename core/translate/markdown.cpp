@@ -1,5 +1,6 @@
 #include "core/translate/markdown.h"
 
+#include "core/export/verdict.h"
 #include "core/io/text.h"
 #include "core/remap/report.h"
 #include "core/values/numbers.h"
@@ -94,6 +95,16 @@ std::string markdownReport(const Plan& plan, const Diagnosis& diagnosis, std::ve
     text += notes.empty() ? "" : "\n**Notes**\n\n";
     for (const std::string& note : notes) {
         text += "- Note: " + prose(note) + "\n";
+    }
+    return text;
+}
+
+std::string markdownVerdict(const Verdict& verdict)
+{
+    std::string text = verdict.open.empty() ? "" : "\n**Open doubts**\n\n";
+    for (const Doubt& doubt : verdict.open) {
+        // Its sentence may quote keys, a rule or a note.
+        text += fmt::format("- {}: {}\n", doubt.id, code(doubt.text()));
     }
     return text;
 }

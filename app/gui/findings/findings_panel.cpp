@@ -75,8 +75,13 @@ void FindingsPanel::refresh()
     }
     const Verdict& verdict = m_advice->verdict;
     for (const Doubt& doubt : verdict.open) {
-        const auto asksIt = [&](const Finding& finding) { return verdict.doubtFor(finding) == &doubt; };
-        if (std::ranges::none_of(m_advice->diagnosis.findings, asksIt)) {
+        // Keys that a finding would pair are not yet left behind.
+        const auto covers = [&](const Finding& finding) {
+            return verdict.doubtFor(finding) == &doubt ||
+                   (!doubt.sources.empty() && !finding.targets.empty() &&
+                    std::ranges::binary_search(finding.sources, doubt.sources[0]));
+        };
+        if (std::ranges::none_of(m_advice->diagnosis.findings, covers)) {
             addDoubt(doubt, false);
         }
     }
