@@ -1,6 +1,7 @@
 #include "core/suggest/assignment.h"
 
 #include "core/io/text.h"
+#include "core/suggest/look_alikes.h"
 #include "core/suggest/ranks.h"
 #include "core/suggest/steps.h"
 
@@ -91,6 +92,7 @@ public:
         for (const auto* lead = leads.begin(); lead != leads.end() && !m_candidates.empty();) {
             lead = takeThoseAhead(*lead) ? leads.begin() : lead + 1;
         }
+        doubtLookAlikes(m_from, m_to, m_region, m_partners, m_matches);
         return std::move(m_matches);
     }
 

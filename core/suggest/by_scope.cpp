@@ -47,12 +47,16 @@ public:
             }
             // Rivals have as much in common with the same scope of the model, as an averaged copy does.
             std::vector<Move> rivals;
+            std::optional<std::string_view> otherPlace;
             for (const auto& [other, otherCount] : moves) {
                 if (otherCount == count && other.second == move.second && isConvincing(other)) {
                     rivals.push_back(other);
+                } else if (otherCount == count && other.first == move.first &&
+                           !Lexicon::get().isSecondCopy(other.second) && isConvincing(other)) {
+                    otherPlace = other.second;
                 }
             }
-            accept(rivals);
+            accept(rivals, otherPlace);
         }
     }
 
@@ -203,11 +207,16 @@ private:
                                       : ", but the error gives no shapes to check them by")};
     }
 
-    void accept(const std::vector<Move>& rivals)
+    void accept(const std::vector<Move>& rivals, std::optional<std::string_view> otherPlace)
     {
         const Move& move = rivals[0];
         if (rivals.size() == 1) {
-            const Lead reason = reasonFor(move);
+            const Lead reason =
+                !otherPlace
+                    ? reasonFor(move)
+                    : Lead{Cause::MovedScope, Confidence::Question,
+                           fmt::format("What the checkpoint has at {} fits the model at {}, and just as well at {}",
+                                       nameOf(move.first), nameOf(move.second), nameOf(*otherPlace))};
             forEachPair(move, [&](const std::string& /*key*/, const auto& items, const auto& targets) {
                 linkTwins(m_pairing, items, targets, reason);
             });

@@ -97,22 +97,26 @@ private:
         }
     }
 
-    /// Two layers of one design leave nothing over. If they do, what did pair may be chance.
+    /// Two layers of one design leave only look-alikes over. If they leave more, what did pair may be chance.
     void doubtIfUntidy(const Region& region, size_t firstMatch)
     {
-        const auto hasLeftovers = [](const Outline& side, size_t scope,
-                                     const std::vector<std::optional<size_t>>& partners) {
-            return !side.scopes()[scope].holdsLayers &&
-                   std::ranges::any_of(side.scopes()[scope].modules, [&](size_t module) {
-                       return !partners[module] && !side.modules()[module].isIncidental;
-                   });
+        const auto leftoversOf = [](const Outline& side, size_t scope,
+                                    const std::vector<std::optional<size_t>>& partners) {
+            std::multiset<Shape> shapes;
+            for (const size_t module : side.scopes()[scope].modules) {
+                if (!side.scopes()[scope].holdsLayers && !partners[module] && !side.modules()[module].isIncidental) {
+                    shapes.insert(side.mainTensorOf(side.modules()[module]).shape());
+                }
+            }
+            return shapes;
         };
         const std::span matches = std::span(m_matches).subspan(firstMatch);
         const auto isOtherKind = [](const Match& match) {
             return match.from.shapes.contains("running_var") != match.to.shapes.contains("running_var");
         };
-        if (hasLeftovers(m_from, region.from, m_partners.ofSource) ||
-            hasLeftovers(m_to, region.to, m_partners.ofTarget) || std::ranges::any_of(matches, isOtherKind)) {
+        if (leftoversOf(m_from, region.from, m_partners.ofSource) !=
+                leftoversOf(m_to, region.to, m_partners.ofTarget) ||
+            std::ranges::any_of(matches, isOtherKind)) {
             m_isUntidy = true;
         }
     }

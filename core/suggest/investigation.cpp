@@ -73,6 +73,14 @@ std::optional<std::string> findBetterRoot(const Plan& plan, size_t paired, const
 
 } // namespace
 
+Pairing pairWhatCorresponds(const Plan& plan, const std::stop_token& stop)
+{
+    Pairing pairing(plan, stop);
+    explainObstacles(pairing);
+    pairAll(pairing);
+    return pairing;
+}
+
 Pairing investigate(const Plan& plan, const std::stop_token& stop)
 {
     Pairing pairing(plan, stop);
@@ -103,6 +111,8 @@ Pairing investigate(const Plan& plan, const std::stop_token& stop)
                      pairing.freeItems(),
                      pairing.freeTargets()});
     }
+    doubtElimination(pairing, stop);
+    keepCompanionsTogether(pairing);
     explainTheRest(pairing);
     return pairing;
 }

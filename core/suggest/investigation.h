@@ -6,5 +6,7 @@ namespace ckptscope::suggest {
 
 /// Runs every step, so that each unresolved key is in a lead.
 Pairing investigate(const Plan& plan, const std::stop_token& stop);
+/// Only the steps that pair keys.
+Pairing pairWhatCorresponds(const Plan& plan, const std::stop_token& stop);
 
 } // namespace ckptscope::suggest

@@ -205,6 +205,7 @@ private:
     void pairFamilies(Families sources, Families targets, bool weighTheSame)
     {
         constexpr double clearLead = 0.1;
+        constexpr double safeLead = 0.3;
         // One side numbers its layers straight through, and the other has them in several named parts.
         if (weighTheSame && std::min(sources.size(), targets.size()) == 1 && sources.size() != targets.size()) {
             const Scopes from = m_from.inRunningOrder(sources);
@@ -216,6 +217,8 @@ private:
                 return;
             }
         }
+        // What is left over after a close call is no surer than that call.
+        bool wasClose = false;
         while (!sources.empty() && !targets.empty()) {
             std::vector<std::tuple<double, Families::iterator, Families::iterator>> scored;
             for (auto from = sources.begin(); from != sources.end(); ++from) {
@@ -231,7 +234,8 @@ private:
             if (score < 0 || (rival != scored.end() && score - std::get<0>(*rival) < clearLead)) {
                 return;
             }
-            pairInOrder(from->second, to->second, !weighTheSame);
+            wasClose = wasClose || (rival != scored.end() && score - std::get<0>(*rival) < safeLead);
+            pairInOrder(from->second, to->second, !weighTheSame || wasClose);
             sources.erase(from);
             targets.erase(to);
         }
@@ -256,6 +260,13 @@ private:
         if (isReversed) {
             std::ranges::reverse(targets);
         }
+        const auto ascends = [](const Scope& scope) {
+            const std::string_view list = parentPath(scope.path);
+            return Lexicon::get().meaningOf(lastSegment(list)).has("ascent");
+        };
+        const bool mayBeReversed = sourceMasses.size() > 1 &&
+                                   (ascends(m_from[sources[0]]) || ascends(m_to[targets[0]])) &&
+                                   std::equal(sourceMasses.begin(), sourceMasses.end(), sourceMasses.rbegin());
         for (size_t i = 0; i < std::min(sources.size(), targets.size()); ++i) {
             // A spare layer does not stand in for a missing one, and one list under one name keeps its numbers.
             const int64_t shift = shiftOf(sources[i], targets[i]);
@@ -267,7 +278,7 @@ private:
                                    m_from[sources[i]].parent == m_from[sources[0]].parent &&
                                    m_to[targets[i]].parent == m_to[targets[0]].parent && !isReversed;
             if (m_knownShifts.empty() || m_knownShifts.contains(shift)) {
-                add(sources[i], targets[i], isDoubtful || isRenumbered || skipsSome);
+                add(sources[i], targets[i], isDoubtful || mayBeReversed || isRenumbered || skipsSome);
             }
         }
     }

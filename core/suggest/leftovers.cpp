@@ -1,6 +1,7 @@
 // Keys that have no partner, or one that they cannot load into.
 
 #include "core/io/text.h"
+#include "core/remap/companions.h"
 #include "core/remap/generalise.h"
 #include "core/remap/lora_keys.h"
 #include "core/suggest/lexicon.h"
@@ -10,7 +11,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace ckptscope::suggest {
@@ -57,31 +57,22 @@ void explainShapes(Pairing& pairing)
     }
 }
 
-/// A weight that one side keeps whole, and the other as what it is computed from.
-void explainParametrizations(Pairing& pairing)
+void explainNewAdapter(Pairing& pairing)
 {
-    const auto moduleOf = [](std::string_view key) {
-        const size_t nested = key.find(".parametrizations.");
-        return nested != std::string_view::npos         ? key.substr(0, nested)
-               : lastSegment(key).starts_with("weight") ? parentPath(key)
-                                                        : key;
-    };
-    std::unordered_multimap<std::string_view, size_t> items;
-    for (const size_t item : pairing.freeItems()) {
-        items.emplace(moduleOf(pairing.items()[item].key), item);
-    }
-    for (const size_t target : pairing.freeTargets()) {
-        const auto [first, end] = items.equal_range(moduleOf(pairing.targets()[target].key));
-        Indices parts;
-        std::transform(first, end, std::back_inserter(parts), [](const auto& entry) { return entry.second; });
-        if (!parts.empty()) {
-            pairing.add({Cause::Spelling,
-                         Confidence::None,
-                         "One side computes this weight from others, as weight_norm, spectral_norm and pruning do; "
-                         "apply or remove that in PyTorch, as no rule does",
-                         {},
-                         parts,
-                         {target}});
+    const Companions companions(pairing.targets());
+    const bool hasStrayAdapter =
+        companions.has(CompanionKind::Adapter) && std::ranges::any_of(pairing.items(), [&pairing](const Item& item) {
+            return isAdapterTensor(item.key) && !pairing.targetOf(static_cast<size_t>(&item - pairing.items().data()));
+        });
+    for (const auto& [target, companion] : companions.all()) {
+        if (companion.kind == CompanionKind::Adapter && pairing.isFreeTarget(target)) {
+            pairing.add(
+                hasStrayAdapter
+                    ? keeping(Cause::NewLora, Confidence::None,
+                              "The checkpoint has an adapter too, but nothing in it pairs with these", {target})
+                    : keeping(Cause::NewLora, Confidence::Certain,
+                              "These belong to a new adapter, so a base checkpoint is not expected to have them",
+                              {target}));
         }
     }
 }
@@ -236,6 +227,7 @@ void explainTheRest(Pairing& pairing)
                                  "These buffers are not learned, and the model does not store them", {item}));
         }
     }
+    explainNewAdapter(pairing);
     std::unordered_set<std::string_view> loadedScopes;
     for (size_t target = 0; target < pairing.targets().size(); ++target) {
         if (pairing.itemOf(target)) {
@@ -244,11 +236,7 @@ void explainTheRest(Pairing& pairing)
     }
     for (const size_t target : pairing.freeTargets()) {
         const auto& [key, tensor] = pairing.targets()[target];
-        if (isAdapterTensor(key)) {
-            pairing.add(keeping(Cause::NewLora, Confidence::Certain,
-                                "These belong to a new adapter, so a base checkpoint is not expected to have them",
-                                {target}));
-        } else if (unwrapPeftKey(key).isOriginal) {
+        if (unwrapPeftKey(key).isOriginal) {
             pairing.add(
                 keeping(Cause::Peft, Confidence::None,
                         "PEFT keeps the untrained original beside a module that it trains whole, and does not save it",
@@ -259,7 +247,6 @@ void explainTheRest(Pairing& pairing)
                                 "These buffers are not learned, and the model makes them for itself", {target}));
         }
     }
-    explainParametrizations(pairing);
     explainMissing(pairing);
     explainSurplus(pairing);
 }

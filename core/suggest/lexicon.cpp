@@ -111,6 +111,7 @@ Lexicon::Lexicon()
     json["filler"].get_to(m_filler);
     json["conventions"].get_to(m_conventions);
     json["secondCopies"].get_to(m_secondCopies);
+    json["borrowed"].get_to(m_borrowed);
     json["fusions"].get_to(fusions);
     json["respellings"].get_to(respellings);
     json["wrappers"].get_to(wrappers);

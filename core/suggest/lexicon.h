@@ -45,6 +45,9 @@ public:
     /// Whether a scope is named like an averaged or frozen copy of a model.
     bool isSecondCopy(std::string_view path) const;
 
+    /// Whether a norm's name means the one before the feed-forward part only where no other norm says that it is.
+    bool isBorrowed(std::string_view name) const { return m_borrowed.contains(name); }
+
     /// The concepts that are stored fused, in their usual order.
     std::vector<std::vector<std::string>> fusions;
     /// Ends of keys, and their usual spelling.
@@ -69,6 +72,7 @@ private:
     Names m_filler;
     Names m_conventions;
     Names m_secondCopies;
+    Names m_borrowed;
 };
 
 } // namespace ckptscope::suggest

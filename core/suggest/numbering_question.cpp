@@ -191,7 +191,8 @@ void askAboutNumbering(MatchedKeys& keys)
         for (size_t back = 1; back <= std::min(from.size(), to.size()); ++back) {
             const Numbered& source = from[from.size() - back];
             const Numbered& own = to[to.size() - back];
-            if (source.number != own.number || (from.size() != to.size() && source.rest != own.rest)) {
+            const bool standAlike = from.size() == to.size() && source.list.ends_with('.') == own.list.ends_with('.');
+            if (source.number != own.number || (source.rest != own.rest && !standAlike)) {
                 continue;
             }
             const auto [known, isNew] = doubtful.try_emplace({source.list, own.list});

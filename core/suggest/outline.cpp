@@ -2,6 +2,7 @@
 
 #include "core/io/arena_map.h"
 #include "core/io/text.h"
+#include "core/remap/companions.h"
 #include "core/suggest/pairing.h"
 
 #include <algorithm>
@@ -46,6 +47,12 @@ void Outline::gatherModules()
             role = leaf.ends_with("_bias") ? "bias" : "weight";
             path = std::string_view(key).substr(0, key.size() -
                                                        (leaf.ends_with("_" + std::string(role)) ? role.size() + 1 : 0));
+        }
+        for (const auto& [spelling, usual] : lexicon.respellings) {
+            if (isParametrized(key) && key.size() > spelling.size() && key.ends_with(spelling)) {
+                role = lexicon.roleOf(usual);
+                path = std::string_view(key).substr(0, key.size() - spelling.size() - 1);
+            }
         }
         auto known = byPath.try_emplace(path, m_modules.size()).first;
         if (known->second < m_modules.size() && m_modules[known->second].keys.contains(role)) {

@@ -1,7 +1,7 @@
 #include "core/suggest/pairing.h"
 
 #include "core/io/error.h"
-#include "core/remap/lora_keys.h"
+#include "core/remap/companions.h"
 #include "core/suggest/lexicon.h"
 #include "core/suggest/outline.h"
 
@@ -214,6 +214,34 @@ void Pairing::forgetFrom(size_t lead)
     std::ranges::for_each(m_leads, [this](const Lead& each) { take(each); });
 }
 
+std::vector<Link> Pairing::withdraw(const std::function<bool(const Link&)>& isMeant)
+{
+    std::vector<Link> withdrawn;
+    std::vector<Lead> remaining;
+    for (Lead& lead : m_leads) {
+        const bool wasLinked = !lead.links().empty();
+        // Other answers may pair other keys, of which nothing is known, so they go by the model keys.
+        std::set<size_t> targets;
+        for (const Link& link : lead.links()) {
+            if (isMeant(link)) {
+                withdrawn.push_back(link);
+                targets.insert(link.targets.begin(), link.targets.end());
+            }
+        }
+        for (Option& option : lead.options) {
+            std::erase_if(option.links, [&targets](const Link& link) { return targets.contains(link.targets[0]); });
+        }
+        if (!wasLinked || !lead.links().empty()) {
+            remaining.push_back(std::move(lead));
+        }
+    }
+    m_leads = std::move(remaining);
+    if (!withdrawn.empty()) {
+        forgetFrom(m_leads.size());
+    }
+    return withdrawn;
+}
+
 bool isStale(std::string_view key, const Recipe& tensor)
 {
     const Shape& shape = tensor.shape();
@@ -224,7 +252,7 @@ bool isStale(std::string_view key, const Recipe& tensor)
 
 bool isAdapterTensor(const std::string& key)
 {
-    return loraFactorOf(key) || !otherAdapterKindOf(key).empty();
+    return adapterMarkOf(key).has_value();
 }
 
 Lead dropping(Cause cause, Confidence confidence, std::string why, const std::vector<size_t>& items)

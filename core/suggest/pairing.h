@@ -105,6 +105,8 @@ public:
 
     /// Takes back every lead from this one on.
     void forgetFrom(size_t lead);
+    /// Takes these links out of every lead, and returns those that were best guesses.
+    std::vector<Link> withdraw(const std::function<bool(const Link&)>& isMeant);
 
 private:
     void takeWhatIsPlaced();
@@ -127,7 +129,7 @@ private:
 
 /// A buffer that a model makes for itself, such as position_ids or a causal mask.
 bool isStale(std::string_view key, const Recipe& tensor);
-/// A tensor that PEFT adds to a model.
+/// Whether its name says that it is part of an adapter.
 bool isAdapterTensor(const std::string& key);
 
 } // namespace ckptscope::suggest

@@ -5,9 +5,7 @@
 #include <algorithm>
 
 namespace ckptscope::suggest {
-namespace {
 
-/// Whether the names tell which runs first. Numbers do so only behind the same word: bn1 may come before block.0.
 bool areOrdered(const Unit& first, const Unit& second)
 {
     const std::vector<int64_t>& order = first.meaning.order;
@@ -22,8 +20,6 @@ bool areOrdered(const Unit& first, const Unit& second)
     };
     return place % 2 == 0 || wordsUpTo(first) == wordsUpTo(second);
 }
-
-} // namespace
 
 bool isInner(const Outline& side, size_t scope, size_t region)
 {

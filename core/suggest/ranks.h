@@ -29,6 +29,9 @@ struct Ranks {
     bool crossesLevels(const Ranks& other) const { return isInner != other.isInner && levels == other.levels; }
 };
 
+/// Whether the names tell which runs first. Numbers do so only behind the same word: bn1 may come before block.0.
+bool areOrdered(const Unit& first, const Unit& second);
+
 /// Whether a scope is a part of the region, and not all of it.
 bool isInner(const Outline& side, size_t scope, size_t region);
 

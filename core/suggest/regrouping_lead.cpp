@@ -52,10 +52,12 @@ Lead regroupingLead(const Match& match, const Link& link, const Outline& side, c
     Lead lead{Cause::Fused, Confidence::Question,
               fmt::format("'{}' is {} in one{}", name, fmt::join(parts, ", "), link.isStacked ? " stack" : "")};
     lead.options.push_back({{fmt::format("{} as {}", verb, fmt::join(parts, ", "))}, {link}});
+    const bool isOrderNamed =
+        match.isClear && !several.meaning.isConvention && partsNamedBy(name) == std::vector<std::string>{"gate", "up"};
     if (link.parts == 3 && several.meaning.has("q") && !link.isStacked) {
         lead.why += ", and the files cannot say whether they follow each other or alternate head by head";
         addGroupedOption(lead, link, side.mainTensorOf(side.modules()[several.modules[1]]), name, counts);
-    } else if (link.parts == 2 && !(match.isClear && whole.meaning.has("gate") && whole.meaning.has("up"))) {
+    } else if (link.parts == 2 && !isOrderNamed) {
         lead.why += ", and the files cannot say which comes first";
         Link swapped = link;
         std::vector<size_t>& keys = splits ? swapped.targets : swapped.items;

@@ -19,6 +19,11 @@ void pairByStructure(Pairing& pairing);
 /// Whether what has been paired is more than two models of one size have in common.
 bool areRelated(const Pairing& pairing, size_t firstStructuralLead);
 
+/// Makes a question of each pair that would not be certain without the plan's rules.
+void doubtElimination(Pairing& pairing, const std::stop_token& stop);
+/// Takes back each pair that parts a weight from its companions, and says why those keys have no place.
+void keepCompanionsTogether(Pairing& pairing);
+
 /// Heads and embeddings that one side has only once. explainTheRest starts with this.
 void explainTies(Pairing& pairing);
 /// Every key that is still free.

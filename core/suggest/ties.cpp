@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace ckptscope::suggest {
 namespace {
@@ -36,6 +37,44 @@ bool wasDropped(const Plan& plan, std::string_view key)
     return false;
 }
 
+/// The free items, whatever they are called, that have the shape of an embedding that loads and are not that tensor.
+Indices separateHeads(const Pairing& pairing)
+{
+    const Lexicon& lexicon = Lexicon::get();
+    const std::vector<Item>& items = pairing.items();
+    std::map<Shape, Indices> free;
+    for (const size_t item : pairing.freeItems()) {
+        if (const Shape& shape = items[item].tensor->shape();
+            shape.size() == 2 && isFloat(items[item].tensor->dtype())) {
+            free[{std::max(shape[0], shape[1]), std::min(shape[0], shape[1])}].push_back(item);
+        }
+    }
+    std::set<size_t> heads;
+    for (size_t table = 0; table < items.size() && !free.empty(); ++table) {
+        const Shape& shape = items[table].tensor->shape();
+        const auto target = pairing.targetOf(table);
+        const auto alike = target && shape.size() == 2
+                               ? free.find({std::max(shape[0], shape[1]), std::min(shape[0], shape[1])})
+                               : free.end();
+        if (alike == free.end() || lexicon.meaningOf(items[table].key).has("'type") ||
+            (!isTable(items[table].key, *items[table].tensor) &&
+             !isTable(pairing.targets()[*target].key, *items[table].tensor))) {
+            continue;
+        }
+        for (const size_t item : alike->second) {
+            const std::string& key = items[item].key;
+            const Meaning meaning = lexicon.meaningOf(key);
+            const bool isOtherPart = !meaning.has("head") && !meaning.has("out") &&
+                                     (meaning.has("embed") || meaning.has("mlp") || shape[0] == shape[1]);
+            if (items[item].tensor != items[table].tensor && !isOtherPart && !meaning.has("attn") &&
+                !lexicon.isSecondCopy(key)) {
+                heads.insert(item);
+            }
+        }
+    }
+    return {heads.begin(), heads.end()};
+}
+
 void explainMissingTies(Pairing& pairing)
 {
     std::unordered_map<const Recipe*, size_t> loadedTwins;
@@ -49,12 +88,33 @@ void explainMissingTies(Pairing& pairing)
             }
         }
     }
+    const Indices heads = separateHeads(pairing);
     const auto copy = [&pairing](size_t from, size_t target) {
         return Link{.items = {*pairing.itemOf(from)}, .targets = {target}, .isCopy = true, .original = from};
     };
     for (const size_t target : pairing.freeTargets()) {
         const auto& [key, tensor] = pairing.targets()[target];
-        if (const auto twin = loadedTwins.find(tensor.get()); twin != loadedTwins.end()) {
+        const auto twin = loadedTwins.find(tensor.get());
+        const auto head = std::ranges::find_if(heads, [&, &wanted = *tensor](size_t item) {
+            return pairing.isFreeItem(item) && wanted.hasShape() &&
+                   wanted.admits(pairing.items()[item].tensor->shape());
+        });
+        if (head != heads.end() && (twin != loadedTwins.end() || isTable(key, *tensor))) {
+            Lead lead{
+                Cause::TiedHead,
+                Confidence::Question,
+                fmt::format("'{}' looks like a head that is stored apart from the embedding, so it may belong here",
+                            pairing.items()[*head].key),
+                {{{"Load it"}, {{{*head}, {target}}}}}};
+            if (twin != loadedTwins.end()) {
+                lead.options.push_back({.fix = {"Use the embedding, and drop it"},
+                                        .links = {copy(twin->second, target)},
+                                        .dropped = {*head}});
+            }
+            pairing.add(std::move(lead));
+            continue;
+        }
+        if (twin != loadedTwins.end()) {
             pairing.addLink(Cause::TiedHead, Confidence::Certain,
                             "The model ties this to a key that loads, and a tied tensor is often saved only once",
                             copy(twin->second, target));
@@ -77,32 +137,25 @@ void explainMissingTies(Pairing& pairing)
 
 void explainSurplusTies(Pairing& pairing)
 {
-    constexpr std::string_view head = "lm_head.weight";
-    const bool hasHead =
-        std::ranges::any_of(pairing.targets(), [head](const NamedTensor& each) { return each.key.ends_with(head); });
-    std::unordered_map<const Recipe*, size_t> loaded;
+    std::unordered_set<const Recipe*> loaded;
     for (size_t item = 0; item < pairing.items().size(); ++item) {
         if (pairing.targetOf(item)) {
-            loaded.emplace(pairing.items()[item].tensor.get(), item);
+            loaded.insert(pairing.items()[item].tensor.get());
         }
     }
     for (const size_t item : pairing.freeItems()) {
-        const Item& surplus = pairing.items()[item];
-        const auto isLike = [&](const auto& other) {
-            return other.first->shape() == surplus.tensor->shape() &&
-                   isTable(pairing.items()[other.second].key, *other.first);
-        };
-        if (loaded.contains(surplus.tensor.get())) {
+        if (loaded.contains(pairing.items()[item].tensor.get())) {
             pairing.add(dropping(Cause::TiedHead, Confidence::Certain,
                                  "This is the same tensor as one that loads, and the model has it under one name only",
                                  {item}));
-        } else if (surplus.key.ends_with(head) && !hasHead && !Lexicon::get().isSecondCopy(surplus.key) &&
-                   std::ranges::any_of(loaded, isLike)) {
-            pairing.add(dropping(Cause::TiedHead, Confidence::Question,
-                                 "The model has no head of its own, so it uses the embedding; if this head was trained "
-                                 "apart, that is lost",
-                                 {item}));
         }
+    }
+    for (const size_t item : separateHeads(pairing)) {
+        pairing.add(dropping(Cause::TiedHead, Confidence::Question,
+                             fmt::format("'{}' looks like a head that is stored apart from the embedding, and nothing "
+                                         "in the model takes it; if it was trained apart, that is lost",
+                                         pairing.items()[item].key),
+                             {item}));
     }
 }
 

@@ -133,6 +133,21 @@ std::vector<Unit> guessedFusionsOf(const std::vector<Unit>& singles, const std::
     return fused;
 }
 
+/// post_attention_layernorm comes before the feed-forward part in most code, but means just what it says in some.
+bool mayMeanWhatItSays(const Outline& outline, const Module& module)
+{
+    const Lexicon& lexicon = Lexicon::get();
+    return lexicon.isBorrowed(lastSegment(module.path)) &&
+           std::ranges::any_of(outline.scopes()[module.scope].modules, [&](size_t index) {
+               const Module& other = outline.modules()[index];
+               if (&other == &module || other.isMatrix || other.scope != module.scope) {
+                   return false;
+               }
+               const Meaning meaning = lexicon.meaningOf(lastSegment(other.path));
+               return meaning.has("mlp") && meaning.has("norm");
+           });
+}
+
 } // namespace
 
 std::vector<Unit> singleUnits(const Outline& outline, const std::vector<size_t>& modules, std::string_view region)
@@ -142,7 +157,9 @@ std::vector<Unit> singleUnits(const Outline& outline, const std::vector<size_t>&
         const Module& module = outline.modules()[index];
         Unit& unit = units.emplace_back(Unit{
             .modules = {index}, .mainRole = module.mainRole, .path = std::string(relativePath(module.path, region))});
-        unit.meaning = Lexicon::get().meaningOf(unit.path);
+        unit.isGuess = mayMeanWhatItSays(outline, module);
+        unit.meaning =
+            Lexicon::get().meaningOf(unit.isGuess ? joinPath(parentPath(unit.path), "post_attn_norm") : unit.path);
         for (const auto& [role, key] : module.keys) {
             const Recipe& tensor = outline.tensorOf(key);
             unit.shapes[role] = tensor.hasShape() ? std::optional(tensor.shape()) : std::nullopt;

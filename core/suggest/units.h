@@ -16,7 +16,7 @@ struct Unit {
     /// Within the region.
     std::string path{};
     Meaning meaning{};
-    /// Nothing but their sizes says that these parts belong together, or in which order.
+    /// Nothing but their sizes says that these parts belong together, or in which order; or its name has two meanings.
     bool isGuess = false;
 
     bool isSingle() const { return modules.size() == 1; }
