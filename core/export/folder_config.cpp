@@ -37,12 +37,17 @@ std::vector<Json*> withSubConfigs(Json& config)
     return configs;
 }
 
+bool isWideFloat(DType dtype)
+{
+    return isFloat(dtype) && !isFloat8(dtype);
+}
+
 /// The floating type of most elements, among those that a config can name.
 std::optional<DType> mainFloatType(const std::vector<OutputTensor>& tensors)
 {
     std::map<DType, int64_t> elements;
     for (const OutputTensor& output : tensors) {
-        if (isFloat(output.dtype) && !isFloat8(output.dtype)) {
+        if (isWideFloat(output.dtype)) {
             elements[output.dtype] += output.tensor->count();
         }
     }
@@ -90,6 +95,19 @@ bool statesQuantization(Json config)
                                [](const Json* each) { return !member(*each, quantizationField).is_null(); });
 }
 
+bool isPlain(const Checkpoint& checkpoint)
+{
+    return !signOfQuantization(checkpoint.weights()) && !statesQuantization(readModelConfig(checkpoint.contents()));
+}
+
+bool putsFloatsForCodes(const Plan& plan)
+{
+    return std::ranges::any_of(plan.targets, [](const Target& target) {
+        return target.status == Status::Matched && target.expected && target.expected->shape().size() >= 2 &&
+               isWideFloat(target.tensor->dtype()) && !isWideFloat(target.expected->dtype());
+    });
+}
+
 void fitQuantization(Json& config, const Plan& plan, Selection& selection)
 {
     if (!statesQuantization(config)) {
@@ -107,8 +125,7 @@ void fitQuantization(Json& config, const Plan& plan, Selection& selection)
                                 "its quantization_config and without",
                                 *quantized),
                     "Leave out --dequantize, drop what stays quantized, or export to a single file");
-    } else if (!signOfQuantization(plan.checkpoint->weights()) &&
-               !statesQuantization(readModelConfig(plan.checkpoint->contents()))) {
+    } else if (isPlain(*plan.checkpoint) && (!quantized || putsFloatsForCodes(plan))) {
         throw Error(ErrorKind::Refused, {},
                     "its weights are plain floats, and the model's config.json would have them read as quantized",
                     "Give a model that is not quantized, or export to a single file");

@@ -198,6 +198,17 @@ class Ties(FolderCase):
             self.to_folder("source")
             self.assertIs(self.assert_loads_as(model).config.tie_word_embeddings, False)
 
+    @unittest.skipUnless(peft, "needs peft")
+    def test_an_adapter_on_one_of_the_two_unties_them(self):
+        llama(tie_word_embeddings=True).save_pretrained("base")
+        for module in ("embed_tokens", "lm_head"):
+            base = self.load_pretrained(transformers.LlamaForCausalLM, "base")
+            wrapped = peft.get_peft_model(base, peft.LoraConfig(target_modules=[module], init_lora_weights=False))
+            wrapped.save_pretrained("adapter", save_embedding_layers=False)
+            self.to_folder("base", "--merge-lora", "adapter")
+            self.assertIs(config_of("out")["tie_word_embeddings"], False)
+            self.assert_close(self.load_pretrained(type(base), "out")(TOKENS).logits, wrapped(TOKENS).logits)
+
     def test_an_equal_copy_stays_tied(self):
         model = llama(tie_word_embeddings=True)
         save_beside_config(model, "source", {key: tensor.clone() for key, tensor in model.state_dict().items()})
@@ -262,6 +273,10 @@ class Quantization(FolderCase):
 
     def test_plain_floats_are_not_put_under_it(self):
         self.assertIn("plain floats", self.refusal("plain", "--model", "fp8", "--allow-partial"))
+        self.assertIn("plain floats", self.refusal("plain", "--model", "fp8", "--fill", "model"))
+        torch.save({"model.norm.weight": torch.ones(8)}, "norm.pt")
+        self.to_folder("norm.pt", "--model", "fp8", "--fill", "model", "--dtype", "keep")
+        self.assertIn("quantization_config", config_of("out"))
         self.save("mixed", self.weights | {"extra.weight": torch.ones(2, 2, dtype=torch.int8)})
         self.assertIn("'extra.weight' is not", self.refusal("mixed", "--dequantize"))
 
