@@ -73,6 +73,7 @@ bool isPorted(const Plan& plan, const Target& target)
     };
     const bool isTiedHead = anyRule(makesCopies) && !hasLayerNumber(target.key);
     return !isTiedHead && !endsWith(saved, target.key) && !endsWith(target.key, saved) &&
+           differWithin(saved, target.key) &&
            differWithin(suggest::bareKeyOf(saved).key, suggest::bareKeyOf(target.key).key);
 }
 

@@ -188,10 +188,12 @@ void askAboutNumbering(MatchedKeys& keys)
         const Target& target = plan.targets[index];
         const std::vector<Numbered> from = numbersIn(keys.savedKey(target));
         const std::vector<Numbered> to = numbersIn(target.key);
+        const bool standAlike = std::ranges::equal(from, to, [](const Numbered& first, const Numbered& second) {
+            return first.number == second.number && first.list.ends_with('.') == second.list.ends_with('.');
+        });
         for (size_t back = 1; back <= std::min(from.size(), to.size()); ++back) {
             const Numbered& source = from[from.size() - back];
             const Numbered& own = to[to.size() - back];
-            const bool standAlike = from.size() == to.size() && source.list.ends_with('.') == own.list.ends_with('.');
             if (source.number != own.number || (source.rest != own.rest && !standAlike)) {
                 continue;
             }

@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace ckptscope::suggest {
 namespace {
 
@@ -54,6 +56,16 @@ void askAboutTies(MatchedKeys& keys)
     }
 }
 
+/// Whether the two sides have the same keys, but for a prefix. Then no sibling casts a doubt on another.
+bool matchesKeyForKey(const MatchedKeys& keys)
+{
+    const Plan& plan = keys.plan();
+    return plan.keys.total() == plan.keys[Status::Matched] && std::ranges::all_of(keys.all(), [&](size_t index) {
+               const Target& target = plan.targets[index];
+               return keys.savedKey(target).ends_with(target.key) || target.key.ends_with(keys.savedKey(target));
+           });
+}
+
 } // namespace
 
 std::vector<Finding> questionsOn(const Plan& plan)
@@ -61,7 +73,7 @@ std::vector<Finding> questionsOn(const Plan& plan)
     MatchedKeys keys(plan);
     askAboutRoots(keys);
     askAboutTies(keys);
-    if (!plan.rules.empty() || plan.keys.problems() > 0) {
+    if (!matchesKeyForKey(keys)) {
         askAboutNumbering(keys);
         askAboutNamesakes(keys);
     }

@@ -154,6 +154,8 @@ void CertaintyTest::questions_data()
            "", "other_meaning: l.0.post_attention_layernorm");
     addJob("a name that moved on", layerWith("proj:4x4 proj_out:4x4"), layerWith("proj_first:4x4 proj:4x4"),
            mapping("proj_out", "proj_first"), "other_meaning: l.0.proj");
+    addJob("a scope with two meanings", layerWith("attn.q:4x4 cross_attn.q:4x4"),
+           layerWith("self_attn.q:4x4 attn.q:4x4"), "", "other_meaning: l.0.attn.q");
     addJob("a synonym beside it", layerWith("attention_norm:4 ffn_norm:4"), layerWith("attn_norm:4 ffn_norm:4"),
            mapping("attention_norm", "attn_norm"), "");
 
