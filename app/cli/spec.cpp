@@ -31,7 +31,7 @@ void describeCheckpoint(const SpecArguments& arguments)
         printHeading("", *checkpoint, "--root");
         printLine(fmt::format("Wrote {}: {}", output.string(), shortBytes(std::ssize(text))));
     } else {
-        fmt::print("{}", text);
+        printVerbatim(text);
     }
     std::ranges::for_each(checkpoint->warnings(), printWarning);
 }
@@ -81,7 +81,7 @@ void describeFromPython(const SpecArguments& arguments)
 int runSpec(const SpecArguments& arguments)
 {
     if (arguments.snippet) {
-        fmt::print("{}", liveModelSnippet());
+        printVerbatim(liveModelSnippet());
     } else if (!arguments.python.target.empty()) {
         describeFromPython(arguments);
     } else if (!arguments.checkpoint.path.empty()) {

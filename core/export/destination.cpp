@@ -91,7 +91,9 @@ std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
     for (size_t rule = 0; rule < plan.outcomes.size(); ++rule) {
         const auto* lora = std::get_if<MergeLoraRule>(&plan.rules[rule].action);
         if (lora && lora->adapter && plan.outcomes[rule].hits > 0) {
-            checkpoints.push_back(lora->adapter->open().tensors);
+            const Adapter& adapter = lora->adapter->open();
+            checkpoints.push_back(adapter.tensors);
+            checkpoints.insert(checkpoints.end(), adapter.sideFiles.begin(), adapter.sideFiles.end());
         }
     }
     std::erase(checkpoints, nullptr);

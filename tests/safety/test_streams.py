@@ -21,7 +21,7 @@ class FullStreams(Sandbox):
     def test_output_of_many_lengths(self):
         for keys in range(1, 500, 7):
             write_safetensors("w", [f"{'k' * (keys % 23)}.{i}x" for i in range(keys)])
-            for arguments in (["ls", "w", "--flat"], ["ls", "w", "--json"]):
+            for arguments in (["ls", "w", "--flat"], ["ls", "w", "--json"], ["spec", "w"]):
                 self.assert_reports(*arguments)
 
     def test_every_command(self):
