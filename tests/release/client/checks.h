@@ -10,6 +10,7 @@
 #include <string>
 #include <typeinfo>
 #include <utility>
+#include <variant>
 
 inline void require(bool holds, const std::string& what)
 {
@@ -54,6 +55,15 @@ constexpr bool countsFromZero(Enum... values)
 {
     int next = 0;
     return ((static_cast<int>(values) == next++) && ...);
+}
+
+/// These keep their indices. A variant may gain alternatives, as long as the visitors in client.cpp still compile.
+template <typename Variant, typename... Alternatives>
+constexpr bool startsWithAlternatives()
+{
+    return []<size_t... Index>(std::index_sequence<Index...>) {
+        return (std::same_as<std::variant_alternative_t<Index, Variant>, Alternatives> && ...);
+    }(std::index_sequence_for<Alternatives...>());
 }
 
 /// A positional initialiser still compiles, and still fills these fields: nothing has come before or between them.

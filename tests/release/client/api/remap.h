@@ -237,7 +237,7 @@ inline void checkRemap()
     startsWithFields<Resize, int64_t, std::optional<int64_t>, std::optional<Padding>>(&Resize::dim, &Resize::size,
                                                                                       &Resize::padding);
     static_assert(std::equality_comparable<Resize>);
-    static_assert(std::same_as<Transform, std::variant<Transpose, Reshape, SwapHalves, RopePermute, Resize>>);
+    static_assert(startsWithAlternatives<Transform, Transpose, Reshape, SwapHalves, RopePermute, Resize>());
     startsWithFields<TransformRule, std::string, Transform, Syntax>(&TransformRule::keys, &TransformRule::transform,
                                                                     &TransformRule::syntax);
     static_assert(std::equality_comparable<TransformRule>);
@@ -250,10 +250,9 @@ inline void checkRemap()
     static_assert(std::equality_comparable<MergeLoraRule>);
     startsWithFields<DequantizeRule, Shape>(&DequantizeRule::block);
     static_assert(std::equality_comparable<DequantizeRule>);
-    startsWithFields<Rule,
-                     std::variant<MapRule, DropRule, KeepRule, ScopeMapRule, SplitRule, JoinRule, TransformRule,
-                                  MergeLoraRule, DequantizeRule>,
-                     bool, std::string>(&Rule::action, &Rule::enabled, &Rule::note);
+    static_assert(startsWithAlternatives<decltype(Rule::action), MapRule, DropRule, KeepRule, ScopeMapRule, SplitRule,
+                                         JoinRule, TransformRule, MergeLoraRule, DequantizeRule>());
+    startsWithFields<Rule, decltype(Rule::action), bool, std::string>(&Rule::action, &Rule::enabled, &Rule::note);
     static_assert(std::equality_comparable<Rule>);
     static_assert(std::same_as<Rules, std::vector<Rule>>);
     hasFunction<std::string_view(const Rule&)>(kindName);

@@ -156,8 +156,8 @@ inline void checkTensor()
 
     // operation.h
     static_assert(
-        std::same_as<Operation, std::variant<op::Cut, op::Select, op::Concat, op::Stack, op::Permute, op::Reshape,
-                                             op::SwapHalves, op::RopePermute, op::Pad, op::AddLora, op::Scale>>);
+        startsWithAlternatives<Operation, op::Cut, op::Select, op::Concat, op::Stack, op::Permute, op::Reshape,
+                               op::SwapHalves, op::RopePermute, op::Pad, op::AddLora, op::Scale>());
     hasFunction<Tensor(const Operation&, const std::vector<Tensor>&)>(perform);
     hasFunction<size_t(int64_t, size_t)>(dimensionOf);
     hasFunction<void(std::string)>(unfit);
