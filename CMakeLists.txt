@@ -25,20 +25,25 @@ if(CKPTSCOPE_SANITIZE)
 endif()
 
 # Most of a source's compile time goes to the headers that all of them share, so a folder's sources are compiled
-# together, a few at a time. File-local names must therefore be unique within a folder.
+# together, with those of its subfolders. File-local names must therefore be unique within core/formats, app/gui and so on.
 function(compile_by_folder target)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ${CKPTSCOPE_UNITY} UNITY_BUILD_MODE GROUP)
     get_target_property(sources ${target} SOURCES)
     list(FILTER sources INCLUDE REGEX "\\.cpp$")
     foreach(source IN LISTS sources)
-        cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
-        cmake_path(GET folder PARENT_PATH folder)
+        cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE path)
+        string(REGEX MATCH "^[a-z]+/[a-z]+" folder ${path})
         string(MAKE_C_IDENTIFIER ${folder} folder)
         list(LENGTH seen_in_${folder} position)
         list(APPEND seen_in_${folder} ${source})
-        math(EXPR batch "${position} / 10")
+        math(EXPR batch "${position} / 24")
         set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
     endforeach()
+endfunction()
+
+# For code that is never where the time goes. It compiles a quarter faster.
+function(optimise_lightly target)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
 add_custom_target(programs COMMENT "The programs, without the tests")

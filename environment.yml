@@ -1,4 +1,5 @@
-# Everything needed to build, test and lint. ./dev creates it in .deps/conda.
+# Everything needed to build, test and lint. ./dev creates it in .deps/conda, and for a mere build stops at
+# the frameworks.
 name: ckptscope
 channels:
   - conda-forge
@@ -16,6 +17,8 @@ dependencies:
   - libgl-devel
   - libtorch >=2.10,<3 cpu_generic*
   - nlohmann_json >=3.11,<4
+  - rapidjson
+  - utfcpp
   - cli11 >=2.1,<3
   - fmt >=9
   - libdeflate

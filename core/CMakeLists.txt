@@ -7,6 +7,9 @@ include(${PROJECT_SOURCE_DIR}/packaging/FindPlainLibrary.cmake)
 find_plain_library(deflate libdeflate.h)
 find_plain_library(zstd zstd.h)
 find_plain_library(re2 re2/re2.h)
+# These two are headers alone, so clients of the library need neither.
+find_path(rapidjson_INCLUDE_DIR rapidjson/reader.h REQUIRED)
+find_path(utfcpp_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 # Not find_package(Torch): that wants Protobuf and links all of LibTorch, where ATen is enough.
 find_plain_library(c10 c10/util/Half.h)
 find_plain_library(torch_cpu ATen/core/Tensor.h)
@@ -20,7 +23,7 @@ set_target_properties(ckptscope_core PROPERTIES EXPORT_NAME core)
 target_compile_features(ckptscope_core PUBLIC cxx_std_20)
 target_include_directories(ckptscope_core PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/ckptscope>)
-target_include_directories(ckptscope_core SYSTEM PRIVATE ${c10_INCLUDE_DIR})
+target_include_directories(ckptscope_core SYSTEM PRIVATE ${c10_INCLUDE_DIR} ${rapidjson_INCLUDE_DIR} ${utfcpp_INCLUDE_DIR})
 target_compile_definitions(ckptscope_core PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ckptscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
@@ -35,7 +38,7 @@ foreach(resource lexicon.json python/describe_model.py python/live_model.txt)
     file(CONFIGURE OUTPUT embedded/${name} CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
 endforeach()
 target_include_directories(ckptscope_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(io/plain_json.cpp kernels/casts.cpp kernels/scans.cpp tensor/strided_copy.cpp values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(kernels/casts.cpp kernels/scans.cpp tensor/strided_copy.cpp values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Loaded on first use, because linking LibTorch would slow every start.
 add_library(ckptscope_aten MODULE kernels/aten_module.cpp)

@@ -1,7 +1,8 @@
 #include "app/cli/commands.h"
 #include "app/cli/progress_line.h"
+#include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 #include "core/values/health.h"
 
 #include <fmt/format.h>
@@ -64,7 +65,8 @@ int runCheck(const CheckArguments& arguments)
     try {
         checkpoint = arguments.checkpoint.open();
     } catch (const Error& error) {
-        health = healthOfFailure(error, arguments.checkpoint.path);
+        health = healthOfFailure({error.kind(), error.file(), error.cause(), error.remedies().text(withFlags)},
+                                 arguments.checkpoint.path);
         if (!health) {
             throw;
         }

@@ -3,6 +3,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/help_texts.h"
 #include "app/cli/terminal.h"
+#include "core/export/writers/writer.h"
 #include "core/io/error.h"
 
 #include <CLI/CLI.hpp>
@@ -199,10 +200,11 @@ private:
             ->type_name("model|FILE");
         command.add_flag("--allow-partial", options.allowPartial,
                          "Leave unresolved keys out; loading then needs strict=False");
-        addChoice<std::optional<OutputFormat>, OutputFormat>(command, "--format", options.format,
-                                                             {{"safetensors", OutputFormat::Safetensors},
-                                                              {"torch", OutputFormat::Torch},
-                                                              {"folder", OutputFormat::Folder}},
+        std::vector<std::pair<std::string, OutputFormat>> formats;
+        for (const OutputWriter& writer : outputWriters()) {
+            formats.emplace_back(writer.name, writer.format);
+        }
+        addChoice<std::optional<OutputFormat>, OutputFormat>(command, "--format", options.format, formats,
                                                              "Where the name does not tell");
         command
             .add_option_function<std::string>(

@@ -2,12 +2,12 @@
 
 #include "app/cli/terminal.h"
 #include "core/export/choice.h"
-#include "core/export/verdict.h"
-#include "core/formats/model.h"
+#include "core/export/verdict/verdict.h"
 #include "core/io/error.h"
 #include "core/io/parallel.h"
-#include "core/io/text.h"
+#include "core/model/model.h"
 #include "core/remap/decided_rules.h"
+#include "core/text/strings.h"
 
 namespace ckptscope::cli {
 

@@ -2,7 +2,7 @@
 
 #include "core/export/options.h"
 #include "core/formats/open.h"
-#include "core/formats/python_model.h"
+#include "core/model/python_model.h"
 #include "core/remap/plan.h"
 #include "core/remap/rule_options.h"
 #include "core/values/compare.h"

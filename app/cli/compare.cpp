@@ -2,8 +2,8 @@
 #include "app/cli/progress_line.h"
 #include "app/cli/terminal.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/remap/report.h"
+#include "core/text/wording.h"
 #include "core/values/numbers.h"
 
 #include <fmt/format.h>

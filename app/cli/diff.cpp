@@ -1,9 +1,10 @@
 #include "app/cli/commands.h"
 #include "app/cli/findings.h"
+#include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
 #include "core/io/parallel.h"
-#include "core/io/text.h"
 #include "core/remap/report.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -73,7 +74,7 @@ Json diffJson(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdi
             {"rules", std::move(rules)},
             {"notes", notesOn(plan)},
             {"findings", std::move(findings)},
-            {"verdict", verdictJson(plan, verdict)},
+            {"verdict", verdictJson(plan, verdict, withFlags)},
             {"keys", std::move(keys)},
             {"unexpected", std::move(unexpected)},
             {"dropped", std::move(dropped)}};

@@ -4,6 +4,7 @@
 #include "app/cli/findings.h"
 #include "app/cli/interruption.h"
 #include "app/cli/progress_line.h"
+#include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
 #include "core/export/summary.h"
@@ -74,7 +75,7 @@ int runExport(const ExportArguments& arguments)
 
     if (arguments.json) {
         Json json = exportJson(job, result, arguments.dryRun, warnings);
-        json["verdict"] = verdictJson(plan, *job.verdict);
+        json["verdict"] = verdictJson(plan, *job.verdict, withFlags);
         printJson(json, 2);
     } else if (result.skipped) {
         printLine(fmt::format("Skipped {}: it already exists.", options.output.string()));
@@ -88,6 +89,9 @@ int runExport(const ExportArguments& arguments)
     }
     if (!result.skipped) {
         std::ranges::for_each(warnings, printWarning);
+        if (const std::string wayOut = result.wayOut.text(withFlags); !wayOut.empty()) {
+            printRemark(wayOut + ".");
+        }
         if (!job.verdict->open.empty()) {
             printRemark(standingLine(*job.verdict));
         }

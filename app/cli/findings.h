@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/export/verdict.h"
+#include "core/export/verdict/verdict.h"
 #include "core/suggest/answers.h"
 
 namespace ckptscope::cli {

@@ -1,10 +1,10 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
-#include "core/io/text.h"
 #include "core/remap/report.h"
 #include "core/tensor/fold.h"
 #include "core/tensor/key_tree.h"
 #include "core/tensor/masters.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -1,5 +1,7 @@
 #include "app/cli/commands.h"
+#include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
+#include "core/io/error.h"
 
 #include <csignal>
 #include <cstdio>
@@ -16,7 +18,7 @@ int main(int argc, char** argv)
     } catch (const std::bad_alloc&) {
         std::fputs("ckptscope: out of memory\n", stderr);
     } catch (const std::exception& error) {
-        cli::printError(error.what());
+        cli::printError(messageOf(error, cli::withFlags));
     }
     return cli::exitError;
 }

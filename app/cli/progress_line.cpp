@@ -1,16 +1,15 @@
 #include "app/cli/progress_line.h"
 
-#include "core/io/text.h"
+#include "core/io/platform/system.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
 #include <utility>
 
-#include <unistd.h>
-
 namespace ckptscope::cli {
 
-ProgressLine::ProgressLine() : m_isTerminal(isatty(STDERR_FILENO) != 0) {}
+ProgressLine::ProgressLine() : m_isTerminal(isTerminal(stderr)) {}
 
 ProgressLine::~ProgressLine()
 {

@@ -1,12 +1,12 @@
-#include "core/formats/spec.h"
+#include "core/formats/spec/spec.h"
 
 #include "app/cli/commands.h"
 #include "app/cli/interruption.h"
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
-#include "core/io/atomic_output.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/io/platform/atomic_output.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -36,25 +36,6 @@ void describeCheckpoint(const SpecArguments& arguments)
     std::ranges::for_each(checkpoint->warnings(), printWarning);
 }
 
-/// The code or config that is named, and the weights beside a config. Which modules Python will import is not known, so
-/// any Python file counts.
-std::vector<fs::path> inputsOfPython(const std::string& target, const fs::path& output)
-{
-    const std::string name = output.filename();
-    const bool isWeights = name.ends_with(".safetensors") || name.ends_with(".index.json") ||
-                           (name.ends_with(".bin") && contains(name, "_model"));
-    std::error_code ignored;
-    const fs::path config = fs::is_directory(target, ignored) ? fs::path(target) / "config.json" : fs::path(target);
-    std::vector<fs::path> inputs{config, split(target, ':')[0]};
-    if (output.extension() == ".py") {
-        inputs.push_back(output);
-    } else if (fs::exists(config, ignored) && isWeights) {
-        inputs.push_back(config.parent_path() / name);
-    }
-    std::erase_if(inputs, [&ignored](const fs::path& input) { return !is_regular_file(input, ignored); });
-    return inputs;
-}
-
 void describeFromPython(const SpecArguments& arguments)
 {
     if (!arguments.output) {
@@ -62,7 +43,7 @@ void describeFromPython(const SpecArguments& arguments)
                     arguments.python.withValues ? "Add -o model.pt" : "Add -o model.json");
     }
     const fs::path output = *arguments.output;
-    refuseOverwritingInput(output, inputsOfPython(arguments.python.target, output));
+    refuseOverwritingInput(output, inputsAtRisk(arguments.python, output));
     requireFree(output, arguments.force);
     try {
         const Interruption interruption;

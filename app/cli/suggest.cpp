@@ -1,12 +1,14 @@
 #include "app/cli/commands.h"
 #include "app/cli/findings.h"
+#include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
-#include "core/io/atomic_output.h"
-#include "core/io/text.h"
+#include "core/io/platform/atomic_output.h"
 #include "core/remap/decided_rules.h"
 #include "core/remap/report.h"
 #include "core/remap/rule_json.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -50,7 +52,7 @@ Json guessJson(const Plan& plan, const AnsweredGuess& answered, const Plan& resu
               {"unexplained", Json::array()},
               {"rules", Json::array()},
               {"loaded_share", result.loadedShare()},
-              {"verdict", verdictJson(result, verdict)}};
+              {"verdict", verdictJson(result, verdict, withFlags)}};
     for (const auto& [name, findings] :
          {std::pair("suggestions", &guess.suggestions), std::pair("unexplained", &guess.unexplained)}) {
         for (const Finding& finding : *findings) {

@@ -1,16 +1,18 @@
 #include "app/cli/terminal.h"
 
+#include "app/cli/remedies.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/io/platform/system.h"
 #include "core/remap/report.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-
-#include <unistd.h>
 
 namespace ckptscope::cli {
 namespace {
@@ -71,7 +73,7 @@ void printLine(std::string_view text)
 
 void printLine(std::string_view text, Status status)
 {
-    if (isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr) {
+    if (isTerminal(stdout) && std::getenv("NO_COLOR") == nullptr) {
         printVerbatim(fmt::format("\x1b[{}m{}\x1b[0m\n", colourOf(status), printable(text)));
     } else {
         printLine(text);
@@ -126,6 +128,9 @@ void printHeading(std::string_view role, const Checkpoint& checkpoint, std::stri
     printLine(fmt::format("{}{}: {}", role, checkpoint.path(), summaryOf(checkpoint)));
     if (const StepSelection& steps = checkpoint.contents().steps; !steps.all.empty()) {
         printLine(fmt::format("  step: {}, because {}", steps.chosen, steps.reason));
+    }
+    if (checkpoint.contents().hasOnlySoundCopies) {
+        printLine(fmt::format("  Some master weights cannot be used. {}.", withFlags(Remedy::TakeCopies, {})));
     }
     std::vector<std::string> others;
     for (const RootCandidate& candidate : checkpoint.rootCandidates()) {

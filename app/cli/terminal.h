@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/io/json.h"
 #include "core/remap/status.h"
 #include "core/tensor/checkpoint.h"
+#include "core/text/json.h"
 
 /// All output goes through here, so that no text from a file reaches a terminal unescaped.
 namespace ckptscope::cli {

@@ -1,5 +1,6 @@
 #include "app/gui/file_commands.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/dialogs/export_dialog.h"
@@ -8,8 +9,8 @@
 #include "app/gui/dialogs/paste_dialog.h"
 #include "app/gui/dialogs/python_dialog.h"
 #include "app/gui/session/settings.h"
-#include "core/formats/model.h"
-#include "core/io/atomic_output.h"
+#include "core/io/platform/atomic_output.h"
+#include "core/model/model.h"
 
 #include <QCryptographicHash>
 #include <QFileDialog>
@@ -158,7 +159,7 @@ bool FileCommands::attempt(const QString& title, const std::function<void()>& wo
         work();
         return true;
     } catch (const std::exception& error) {
-        emit failed(title + ". " + shown(error.what()));
+        emit failed(title + ". " + failureText(error));
         return false;
     }
 }

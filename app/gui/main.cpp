@@ -3,8 +3,8 @@
 #include "app/gui/main_window.h"
 #include "app/gui/session/settings.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/remap/rule_options.h"
+#include "core/text/unicode.h"
 
 #include <QApplication>
 #include <QCommandLineParser>

@@ -1,5 +1,6 @@
 #include "app/gui/rule_commands.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/dialogs/paste_dialog.h"
@@ -122,7 +123,7 @@ void RuleCommands::copy(const QString& what, std::function<std::string(const Pla
             QApplication::clipboard()->setText(QString::fromStdString(text));
             emit said(tr("✓ Copied %1.").arg(what));
         },
-        [this](const std::exception& error) { emit failed(tr("Nothing was copied") + ". " + shown(error.what())); });
+        [this](const std::exception& error) { emit failed(tr("Nothing was copied") + ". " + failureText(error)); });
 }
 
 } // namespace ckptscope::gui

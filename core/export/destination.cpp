@@ -1,17 +1,17 @@
 #include "core/export/destination.h"
 
-#include "core/formats/weights_file.h"
-#include "core/io/atomic_output.h"
+#include "core/export/writers/writer.h"
+#include "core/formats/runs/steps.h"
+#include "core/formats/shards/weights_file.h"
+#include "core/formats/table.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/io/platform/atomic_output.h"
+#include "core/io/platform/system.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <utility>
-
-#include <fcntl.h>
-#include <unistd.h>
 
 namespace ckptscope {
 namespace {
@@ -30,15 +30,6 @@ void refuseToLose(const fs::path& target, const std::vector<std::string>& foreig
     }
 }
 
-/// Files that belong to a checkpoint although this run may not read them: rank files, trackers and configs.
-bool isFrameworkFile(const fs::path& path)
-{
-    static const RE2 names(
-        R"(.*_states\.pt|(distrib_optim|model_optim_rng|common|meta|fp32)\.pt|.*\.distcp|.*\.metadata|)"
-        R"(latest(_universal|_checkpointed_iteration\.txt)?|(\w*config|params|metadata)\.json)");
-    return RE2::FullMatch(path.filename().string(), names);
-}
-
 /// Whether `target` lies in the input's folder, just below it, or in one of the two above: its step's and its run's.
 bool liesAround(const fs::path& target, const fs::path& input)
 {
@@ -47,21 +38,6 @@ bool liesAround(const fs::path& target, const fs::path& input)
            std::ranges::any_of(std::array{".", "..", "../.."}, [&](const char* up) {
                return fs::equivalent(folderOf(input) / up, folderOf(target), ignored);
            });
-}
-
-/// An earlier export beside the steps may be listed as one too, such as "step9-fp32.pt", and may be replaced.
-bool isTrainersOwn(const Step& step, const std::string& chosen)
-{
-    if (step.location.file.empty()) {
-        return !step.location.folder->hasFile(manifestName);
-    }
-    static const RE2 lightning(R"((last|epoch=\d+-step=\d+)(-v\d+)?\.ckpt)");
-    static const RE2 numbers(R"(\d+(\.\d+)*)");
-    const auto pattern = [](std::string name) {
-        RE2::GlobalReplace(&name, numbers, "0");
-        return name;
-    };
-    return RE2::FullMatch(step.name, lightning) || pattern(step.name) == pattern(chosen);
 }
 
 } // namespace
@@ -103,7 +79,7 @@ std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
         }
         const StepSelection& steps = checkpoint->contents().steps;
         for (const Step& step : steps.all) {
-            if (isTrainersOwn(step, steps.chosen)) {
+            if (isNamedByTrainer(step, steps.chosen)) {
                 const fs::path path = step.location.path();
                 inputs.push_back(step.location.file.empty() ? path / "." : path);
             }
@@ -118,7 +94,7 @@ void refuseOverwritingInput(const fs::path& target, const std::vector<fs::path>&
     if (!fs::exists(target, ignored)) {
         return;
     }
-    if (isFrameworkFile(target) &&
+    if (isOwnFileOfAFormat(target.filename()) &&
         std::ranges::any_of(inputs, [&](const fs::path& input) { return liesAround(target, input); })) {
         throw Error(ErrorKind::Refused, target, "it belongs to an input, and inputs are never written to",
                     "Choose another output");
@@ -138,7 +114,7 @@ void refuseOverwritingInput(const fs::path& target, const std::vector<fs::path>&
 void checkDestination(const ExportOptions& options, const std::vector<fs::path>& inputs)
 {
     const fs::path target = targetOf(options);
-    const bool wantFolder = formatOf(options) == OutputFormat::Folder;
+    const bool wantFolder = writerOf(formatOf(options)).isFolder;
     std::error_code ignored;
     if (target.empty()) {
         throw Error(ErrorKind::BadArgument, {}, "the output has no name", "Give one, such as model.safetensors");
@@ -148,10 +124,7 @@ void checkDestination(const ExportOptions& options, const std::vector<fs::path>&
                     "Create it first");
     }
     refuseOverwritingInput(target, inputs);
-    if (::faccessat(AT_FDCWD, folderOf(target).c_str(), W_OK, AT_EACCESS) != 0) {
-        throw systemError(target, "create it", errno);
-    }
-
+    requireWritable(folderOf(target), target);
     const fs::file_status status = fs::status(target, ignored);
     if (fs::exists(status) && (wantFolder ? !fs::is_directory(status) : !fs::is_regular_file(status))) {
         throw Error(ErrorKind::Refused, target,
@@ -161,8 +134,7 @@ void checkDestination(const ExportOptions& options, const std::vector<fs::path>&
         refuseToLose(target, foreignEntries(*locate(target).folder));
     }
     if (outputExists(options) && options.ifExists != IfExists::Replace) {
-        throw Error(ErrorKind::Refused, target, "it already exists",
-                    "Choose another name, replace it with --force, or leave it with --skip-existing");
+        throw Error(ErrorKind::Refused, target, "it already exists", Remedy::ReplaceOutput);
     }
 }
 
@@ -187,12 +159,9 @@ void ReplacedWeights::requireUnchanged(const std::stop_token& stop)
 std::optional<std::string> shadowingWarning(const ExportOptions& options, const std::vector<fs::path>& inputs)
 {
     const fs::path target = targetOf(options);
-    const auto rankOf = [](const fs::path& path) {
-        return std::ranges::find(standardWeightsNames, path.filename().string());
-    };
     std::error_code ignored;
     for (const fs::path& input : inputs) {
-        if (rankOf(target) < rankOf(input) && rankOf(input) != standardWeightsNames.end() &&
+        if (isLoadedBefore(target.filename().native(), input.filename().native()) &&
             fs::equivalent(folderOf(input), folderOf(target), ignored)) {
             return fmt::format("Loading the folder {} will now take this file instead of {}", folderOf(input).string(),
                                input.filename().string());

@@ -1,15 +1,15 @@
 #include "core/export/export.h"
 
-#include "core/export/carried_metadata.h"
 #include "core/export/destination.h"
 #include "core/export/file_writer.h"
-#include "core/export/folder_layout.h"
-#include "core/export/lightning.h"
-#include "core/export/verdict.h"
+#include "core/export/verdict/verdict.h"
 #include "core/export/verify.h"
-#include "core/io/atomic_output.h"
+#include "core/export/writers/writer.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/io/platform/atomic_output.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -33,12 +33,11 @@ void requireValidKeys(const Selection& selection)
     }
 }
 
-/// Returns the warnings that only the values could give.
-std::vector<std::string> writeDraft(const ExportJob& job, const std::filesystem::path& draft,
-                                    const ExportProgress& progress, const std::stop_token& stop)
+ExportResult writeDraft(const ExportJob& job, const std::filesystem::path& draft, const ExportProgress& progress,
+                        const std::stop_token& stop)
 {
     const std::filesystem::path target = targetOf(job.options);
-    if (std::error_code failure; job.format == OutputFormat::Folder && !create_directory(draft, failure)) {
+    if (std::error_code failure; writerOf(job.format).isFolder && !create_directory(draft, failure)) {
         throw systemError(target, "create it", failure.value());
     }
     int64_t total = 0;
@@ -71,7 +70,7 @@ std::vector<std::string> writeDraft(const ExportJob& job, const std::filesystem:
         }
         file.close(job.options.sync);
     }
-    return writer.warnings();
+    return {.warnings = writer.warnings(), .wayOut = writer.hasReadDamagedFiles() ? Remedy::CheckHealth : WayOut()};
 }
 
 } // namespace
@@ -88,32 +87,21 @@ int64_t ExportJob::totalBytes() const
 ExportJob prepareExport(const Plan& plan, ExportOptions options)
 {
     ExportJob job{.format = formatOf(options), .inputs = inputsOf(plan, options)};
-    if (options.wrap != Wrap::None && job.format != OutputFormat::Torch) {
+    if (options.wrap != Wrap::None && !writerOf(job.format).canWrap) {
         throw Error(ErrorKind::BadArgument, options.output, "only a torch file can wrap its weights",
-                    "Leave out --wrap, or end the name in .pt");
+                    Remedy::DoNotWrap);
     }
     if (options.roundToBf16 && (options.dtype == DTypeChoice::Bf16 || options.dtype == DTypeChoice::Fp16)) {
-        throw Error(ErrorKind::BadArgument, {}, "--round-to-bf16 acts on fp32 tensors, and this --dtype leaves none",
-                    "Leave out one of the two");
+        throw Error(ErrorKind::BadArgument, {},
+                    "rounding through bf16 acts on fp32 tensors, and this floating type leaves none",
+                    Remedy::DoNotRound);
     }
     Cleared cleared = clearForExport(plan, options);
     job.selection = std::move(cleared.selection);
     job.verdict = std::make_shared<Verdict>(std::move(cleared.verdict));
     try {
         requireValidKeys(job.selection);
-        switch (job.format) {
-        case OutputFormat::Safetensors:
-            job.files = {layoutSafetensors({}, job.selection.tensors, carriedMetadata(plan, job.selection))};
-            break;
-        case OutputFormat::Torch:
-            warnOfMetadataLostInTorch(plan, job.selection);
-            job.files = {layoutTorch(job.selection.tensors, options.wrap,
-                                     options.wrap == Wrap::Lightning
-                                         ? lightningEntries(*plan.checkpoint, job.selection.warnings)
-                                         : std::vector<Node>())};
-            break;
-        case OutputFormat::Folder: job.files = layoutFolder(plan, job.selection, options.maxShardBytes); break;
-        }
+        job.files = writerOf(job.format).layOut(plan, job.selection, options);
     } catch (const Error& error) {
         throw error.in(plan.checkpoint->path());
     }
@@ -141,14 +129,14 @@ ExportResult runExport(const ExportJob& job, const ExportProgress& progress, con
     replaced.requireUnchanged(stop);
 
     AtomicOutput output(target);
-    std::vector<std::string> warnings = writeDraft(job, output.draft(), progress, stop);
+    ExportResult result = writeDraft(job, output.draft(), progress, stop);
     if (stop.stop_requested()) {
         throw Cancelled();
     }
     checkDestination(job.options, job.inputs); // again, since files may have appeared in the meantime
     replaced.requireUnchanged(stop);
     output.commit(job.options.ifExists == IfExists::Replace || is_directory(target), job.options.sync);
-    return {.warnings = std::move(warnings)};
+    return result;
 }
 
 } // namespace ckptscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/export/layout.h"
+#include "core/io/way_out.h"
 
 #include <stop_token>
 
@@ -25,6 +26,8 @@ struct ExportResult {
     bool skipped = false;
     /// What only the values could tell, such as overflows.
     std::vector<std::string> warnings{};
+    /// What to do about them, if anything.
+    WayOut wayOut{};
 };
 
 /// Bytes of tensor data written so far, and in all. Called from the writing threads, one at a time.

@@ -1,10 +1,11 @@
 #include "core/export/file_writer.h"
 
-#include "core/io/checked.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
+
+#include <mutex>
 
 namespace ckptscope {
 
@@ -19,35 +20,34 @@ FileWriter::FileWriter(bool roundToBf16, std::stop_token stop, std::function<voi
 uint32_t FileWriter::write(const FileLayout& layout, const OutputFile& file)
 {
     std::vector<Slicing> slicings;
-    std::vector<std::vector<SlabResult>> results;
     for (const auto& [output, offset] : layout.placements) {
         slicings.push_back({output.tensor->count(), slabLengthOf(*output.tensor, m_work.threads)});
-        results.emplace_back(dividedUp(slicings.back().count, slicings.back().slabLength));
     }
+    std::mutex mutex;
+    std::vector<CrcRuns> written(slicings.size());
+    std::vector<int64_t> overflowed(slicings.size());
     forEachSlab(slicings, m_work, [&](const Slab& slab, unsigned thread) {
         const auto& [output, offset] = layout.placements[slab.item];
         const auto [bytes, overflows] = read(output, slab, m_converters[thread]);
-        results[slab.item][slab.first / slicings[slab.item].slabLength] = {layout.needsCrcs ? crc32Of(bytes) : 0,
-                                                                           std::ssize(bytes), overflows};
-        file.write(offset + slab.first * sizeOf(output.dtype), bytes);
+        const uint32_t crc = layout.needsCrcs ? crc32Of(bytes) : 0;
+        const int64_t start = slab.first * sizeOf(output.dtype);
+        file.write(offset + start, bytes);
         m_written(std::ssize(bytes));
+        const std::scoped_lock lock(mutex);
+        written[slab.item].add(start, std::ssize(bytes), crc);
+        overflowed[slab.item] += overflows;
     });
 
-    std::vector<uint32_t> crcs(results.size());
-    uint32_t dataCrc = 0;
-    for (size_t i = 0; i < results.size(); ++i) {
-        int64_t overflows = 0;
-        for (const SlabResult& slab : results[i]) {
-            crcs[i] = layout.needsCrcs ? combineCrc32(crcs[i], slab.crc, slab.bytes) : 0;
-            overflows += slab.overflows;
-        }
-        dataCrc = layout.needsCrcs ? combineCrc32(dataCrc, crcs[i], layout.placements[i].output.byteSize()) : 0;
-        noteOverflows(layout.placements[i].output, overflows);
+    std::vector<uint32_t> crcs;
+    CrcRuns data;
+    for (size_t i = 0; i < written.size(); ++i) {
+        data.add(data.coveredBytes(), written[i].coveredBytes(), crcs.emplace_back(written[i].crc()));
+        noteOverflows(layout.placements[i].output, overflowed[i]);
     }
     for (const Blob& blob : layout.framing(crcs)) {
         file.write(blob.offset, std::as_bytes(std::span(blob.bytes)));
     }
-    return dataCrc;
+    return data.crc();
 }
 
 SlabConverter::Slab FileWriter::read(const OutputTensor& output, const Slab& slab, SlabConverter& converter) const
@@ -59,7 +59,7 @@ SlabConverter::Slab FileWriter::read(const OutputTensor& output, const Slab& sla
     } catch (const Error& error) {
         const auto files = provenanceOf(*output.tensor).files;
         throw Error(error.kind(), error.file(), fmt::format("while reading '{}': {}", output.key, error.cause()),
-                    error.wayOut())
+                    error.remedies())
             .in(files.empty() ? "" : *files.begin());
     }
 }
@@ -73,12 +73,17 @@ void FileWriter::noteOverflows(const OutputTensor& output, int64_t count)
     }
 }
 
+bool FileWriter::hasReadDamagedFiles() const
+{
+    return !m_audit->damagedFiles().empty();
+}
+
 std::vector<std::string> FileWriter::warnings() const
 {
     std::vector<std::string> warnings;
     if (const std::set<std::string> damaged = m_audit->damagedFiles(); !damaged.empty()) {
         warnings.push_back(fmt::format("Some weights may be wrong: the bytes of {} do not match their CRC, so they "
-                                       "changed after saving. `ckptscope check` names the tensors",
+                                       "changed after saving",
                                        listSome(std::vector(damaged.begin(), damaged.end()), 3)));
     }
     for (const auto& [dtype, overflow] : m_overflows) {

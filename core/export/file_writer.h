@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/export/layout.h"
-#include "core/io/atomic_output.h"
 #include "core/io/crc_audit.h"
+#include "core/io/platform/atomic_output.h"
 #include "core/tensor/convert.h"
 #include "core/values/slabs.h"
 
@@ -20,13 +20,9 @@ public:
     uint32_t write(const FileLayout& layout, const OutputFile& file);
     /// Of the values that have overflowed so far, and of sources that do not match their CRCs.
     std::vector<std::string> warnings() const;
+    bool hasReadDamagedFiles() const;
 
 private:
-    struct SlabResult {
-        uint32_t crc = 0;
-        int64_t bytes = 0;
-        int64_t overflows = 0;
-    };
     struct Overflow {
         int64_t values = 0;
         std::vector<std::string> keys;

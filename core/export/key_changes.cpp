@@ -1,9 +1,9 @@
 #include "core/export/key_changes.h"
 
 #include "core/export/vocabulary.h"
-#include "core/io/text.h"
 #include "core/remap/lora_keys.h"
-#include "core/suggest/lexicon.h"
+#include "core/suggest/outline/lexicon.h"
+#include "core/text/strings.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/io/json.h"
 #include "core/remap/plan.h"
+#include "core/text/json.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/export/selection.h"
-#include "core/io/json.h"
 #include "core/io/zip_layout.h"
+#include "core/text/json.h"
 
 #include <functional>
 

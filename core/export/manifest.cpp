@@ -1,11 +1,11 @@
 #include "core/export/manifest.h"
 
-#include "core/io/checked.h"
-#include "core/io/json.h"
+#include "core/text/json.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 
 namespace ckptscope {
 namespace {
@@ -25,18 +25,17 @@ Json manifestOf(const Folder& folder)
 uint32_t checksumOf(const ByteSource& data, const Work& work)
 {
     constexpr int64_t slabBytes = int64_t{1} << 20;
-    std::vector<uint32_t> slabs(dividedUp(data.size(), slabBytes));
     std::vector<std::vector<std::byte>> buffers(work.threads);
+    std::mutex mutex;
+    CrcRuns read;
     forEachSlab({{data.size(), slabBytes}}, work, [&](const Slab& slab, unsigned thread) {
         buffers[thread].resize(slab.count);
         data.read(slab.first, buffers[thread]);
-        slabs[slab.first / slabBytes] = crc32Of(buffers[thread]);
+        const uint32_t crc = crc32Of(buffers[thread]);
+        const std::scoped_lock lock(mutex);
+        read.add(slab.first, slab.count, crc);
     });
-    uint32_t crc = 0;
-    for (int64_t at = 0; at < data.size(); at += slabBytes) {
-        crc = combineCrc32(crc, slabs[at / slabBytes], std::min(slabBytes, data.size() - at));
-    }
-    return crc;
+    return read.crc();
 }
 
 /// The CRC-32 of a file's front, which for weights is their header. Times would not survive a copy of the folder.

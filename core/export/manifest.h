@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/export/layout.h"
-#include "core/formats/steps.h"
+#include "core/formats/runs/steps.h"
 #include "core/io/folder.h"
 #include "core/values/slabs.h"
 

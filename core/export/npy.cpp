@@ -1,8 +1,8 @@
 #include "core/export/npy.h"
 
 #include "core/export/destination.h"
-#include "core/io/atomic_output.h"
 #include "core/io/checked.h"
+#include "core/io/platform/atomic_output.h"
 #include "core/tensor/convert.h"
 #include "core/values/numbers.h"
 

@@ -1,7 +1,10 @@
 #include "core/export/options.h"
 
+#include "core/export/writers/writer.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -13,14 +16,10 @@ namespace ckptscope {
 std::optional<OutputFormat> impliedFormat(const std::filesystem::path& output)
 {
     const std::string extension = lowerCase(output.extension().native());
-    if (extension.empty()) {
-        return OutputFormat::Folder;
-    }
-    if (extension == ".safetensors") {
-        return OutputFormat::Safetensors;
-    }
-    if (extension == ".pt" || extension == ".pth" || extension == ".bin" || extension == ".ckpt") {
-        return OutputFormat::Torch;
+    for (const OutputWriter& writer : outputWriters()) {
+        if (std::ranges::count(writer.endings, extension) > 0) {
+            return writer.format;
+        }
     }
     return std::nullopt;
 }
@@ -32,12 +31,12 @@ OutputFormat formatOf(const ExportOptions& options)
     }
     throw Error(ErrorKind::BadArgument, options.output,
                 fmt::format("the ending '{}' does not tell the format", options.output.extension().string()),
-                "End the name in .safetensors or .pt, or give --format safetensors, torch or folder");
+                Remedy::ChooseFormat);
 }
 
 std::string_view formatName(OutputFormat format)
 {
-    return format == OutputFormat::Safetensors ? "safetensors" : format == OutputFormat::Torch ? "torch" : "folder";
+    return writerOf(format).name;
 }
 
 int64_t parseByteSize(std::string_view text)

@@ -1,12 +1,12 @@
 #include "core/export/selection.h"
 
 #include "core/export/choice.h"
-#include "core/export/doubts.h"
-#include "core/export/hazards.h"
-#include "core/formats/model.h"
+#include "core/export/verdict/doubts.h"
+#include "core/export/verdict/hazards.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/model/model.h"
 #include "core/remap/report.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -17,18 +17,22 @@
 namespace ckptscope {
 namespace {
 
-std::string wayPastUnreadable(const Target& target, const Checkpoint& checkpoint)
+WayOut wayPastUnreadable(const Target& target, const Checkpoint& checkpoint)
 {
-    if (target.reason.starts_with("rule ")) {
-        return "Correct that rule, or narrow its pattern";
+    const auto isUnreadable = [&checkpoint](size_t source) {
+        return checkpoint.weights()[source].tensor->presence() == Presence::Unreadable;
+    };
+    if (target.tensor->presence() == Presence::Unreadable && std::ranges::none_of(target.sources, isUnreadable)) {
+        return WayOut("Correct that rule, or narrow its pattern");
     }
-    if (checkpoint.contents().faults.empty()) { // no file is at fault, and the reason says what else would do
-        return "To export the rest, leave them out with a drop rule";
+    const Contents& contents = checkpoint.contents();
+    const WayOut copies = contents.hasOnlySoundCopies ? Remedy::TakeCopies : WayOut();
+    if (contents.faults.empty()) { // no file is at fault, and the reason says what else would do
+        return copies.then("To export the rest, leave them out with a drop rule");
     }
-    const bool hasCopies = std::ranges::any_of(
-        checkpoint.contents().faults, [](const std::string& fault) { return contains(fault, "--no-masters"); });
-    return fmt::format("Fetch or save the checkpoint again, or {}",
-                       hasCopies ? "take the 16-bit weights with --no-masters" : "leave them out with a drop rule");
+    return contents.hasOnlySoundCopies
+               ? WayOut("Fetch or save the checkpoint again").then(copies)
+               : WayOut("Fetch or save the checkpoint again, or leave them out with a drop rule");
 }
 
 /// "2 missing (a, b); 1 wrong shape (c)".
@@ -76,7 +80,7 @@ public:
         refuseUnusableInput();
         m_selection.warnings = m_plan.checkpoint->warnings();
         std::ranges::move(ruleNotes(m_plan), std::back_inserter(m_selection.warnings));
-        if (m_plan.model && m_plan.model->contents().format == loadReportFormat) {
+        if (m_plan.model && m_plan.model->contents().formatId == loadReportFormatId) {
             std::ranges::copy(m_plan.model->warnings(), std::back_inserter(m_selection.warnings));
         }
 
@@ -113,7 +117,7 @@ public:
     }
 
 private:
-    [[noreturn]] void refuse(std::string cause, std::string wayOut) const
+    [[noreturn]] void refuse(std::string cause, auto wayOut) const
     {
         throw Error(ErrorKind::Refused, m_plan.checkpoint->path(), std::move(cause), std::move(wayOut));
     }
@@ -153,16 +157,16 @@ private:
         }
         if (m_plan.keys[Status::Matched] == 0 && m_plan.model) {
             refuse("nothing would come from the checkpoint: none of its keys matches the model",
-                   "`ckptscope diff` shows the differences; check the root, and add rules");
+                   WayOut(Remedy::ShowDifferences).then("Check the root, and add rules"));
         }
         if (m_plan.keys[Status::Matched] == 0) {
             refuse("nothing would be exported: there are no tensors with values",
-                   "`ckptscope ls --all` shows what it holds; check the root and any drop rules");
+                   WayOut(Remedy::ListEverything).then("Check the root and any drop rules"));
         }
         for (const CheckpointPtr& donor : m_options.fill) {
             if (!donor->hasValues()) {
                 throw Error(ErrorKind::Refused, donor->path(), "it has no values to fill from, only names and shapes",
-                            "Fill from a checkpoint with values, or use --allow-partial");
+                            Remedy::FillWithValues);
             }
         }
     }
@@ -172,8 +176,7 @@ private:
         if (!m_unresolved.empty() && !m_options.allowPartial) {
             refuse(fmt::format("{} of the model would have no values{}: {}", counted(std::ssize(m_unresolved), "key"),
                                m_options.fill.empty() ? "" : ", even after filling", listByStatus(m_unresolved)),
-                   "Add rules for them, supply them with --fill model or --fill FILE, or leave them out with "
-                   "--allow-partial");
+                   Remedy::FillOrLeaveOut);
         }
     }
 
@@ -248,13 +251,13 @@ private:
         case DTypeChoice::Model: break;
         }
         if (!target.expected->hasShape()) {
-            refuse(fmt::format("the error does not give the dtype of '{}'", target.key), "Choose another --dtype");
+            refuse(fmt::format("the error does not give the dtype of '{}'", target.key), Remedy::ChooseOtherType);
         }
         const DType wanted = target.expected->dtype();
         if (wanted != stored && (!isFloat(wanted) || isFloat8(wanted))) {
             refuse(fmt::format("'{}' is {} in the model, and a plain cast from {} would ruin its values", target.key,
                                shortName(wanted), shortName(stored)),
-                   "Choose another --dtype, and quantize in the model's own code");
+                   WayOut(Remedy::ChooseOtherType).then("Quantize in the model's own code"));
         }
         return wanted;
     }
@@ -296,9 +299,10 @@ private:
 Selection chooseTensors(const Plan& plan, const ExportOptions& options)
 {
     if (!plan.model && (options.dtype == DTypeChoice::Model || !options.fill.empty())) {
-        throw Error(ErrorKind::BadArgument, {},
-                    fmt::format("{} needs a model", options.fill.empty() ? "--dtype model" : "--fill"),
-                    "Give one with --model");
+        throw Error(
+            ErrorKind::BadArgument, {},
+            fmt::format("{} needs a model", options.fill.empty() ? "taking the model's types" : "filling in keys"),
+            Remedy::GiveModel);
     }
     return Selector(plan, options).run();
 }

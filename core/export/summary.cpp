@@ -1,8 +1,9 @@
 #include "core/export/summary.h"
 
-#include "core/io/text.h"
+#include "core/export/writers/writer.h"
 #include "core/tensor/fold.h"
 #include "core/tensor/masters.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -45,13 +46,13 @@ std::string headlineOf(const ExportJob& job)
     for (const auto& [dtype, count] : byType) {
         types.push_back(byType.size() == 1 ? shortName(dtype) : fmt::format("{} {}", count, shortName(dtype)));
     }
+    const OutputWriter& writer = writerOf(job.format);
     const auto shards =
         std::ranges::count_if(job.files, [](const FileLayout& file) { return !file.placements.empty(); });
     return fmt::format("{} ({}), {}, {}", counted(std::ssize(job.selection.tensors), "tensor"), listSome(types),
                        shortBytes(job.totalBytes()),
-                       job.format == OutputFormat::Folder  ? "a folder with " + counted(shards, "shard")
-                       : job.format == OutputFormat::Torch ? "a torch file"
-                                                           : "a safetensors file");
+                       writer.isFolder ? "a folder with " + counted(shards, "shard")
+                                       : fmt::format("a {}", writer.label));
 }
 
 std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)

@@ -1,10 +1,12 @@
 #include "core/export/verify.h"
 
-#include "core/formats/state_dict.h"
+#include "core/formats/ranks/state_dict.h"
 #include "core/io/error.h"
 #include "core/io/parallel.h"
-#include "core/io/text.h"
 #include "core/tensor/masters.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -45,7 +47,7 @@ void requireAgreement(const OutputTensor& output)
                 fmt::format("the master weights of '{}' do not round to its {} copy ({} against {}), so the files "
                             "may come from different saves",
                             output.key, shortName(copy->dtype()), found->master, found->copy),
-                "Go on with the masters by --trust-masters, or take the copies by --no-masters");
+                Remedy::TrustMasters);
         }
     }
 }

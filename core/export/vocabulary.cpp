@@ -1,7 +1,7 @@
 #include "core/export/vocabulary.h"
 
-#include "core/io/text.h"
 #include "core/tensor/key_path.h"
+#include "core/text/strings.h"
 
 #include <algorithm>
 #include <array>

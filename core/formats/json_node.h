@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/io/folder.h"
-#include "core/io/json.h"
 #include "core/tensor/node.h"
+#include "core/text/json.h"
 
 namespace ckptscope {
 

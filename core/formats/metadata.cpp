@@ -2,7 +2,9 @@
 
 #include "core/formats/json_node.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <algorithm>
 

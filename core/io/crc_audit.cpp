@@ -1,7 +1,5 @@
 #include "core/io/crc_audit.h"
 
-#include "core/io/zip_layout.h"
-
 #include <algorithm>
 #include <utility>
 
@@ -49,7 +47,7 @@ std::set<std::string> CrcAudit::damagedFiles()
     const std::scoped_lock lock(m_mutex);
     for (auto& [key, tally] : std::exchange(m_tallies, {})) {
         const int64_t size = tally.member->size();
-        if (size - tally.covered - tally.forgotten <= std::max(smallGapBytes, size / smallGapShare)) {
+        if (size - tally.runs.coveredBytes() - tally.forgotten <= std::max(smallGapBytes, size / smallGapShare)) {
             fillGaps(tally);
             settle(tally);
         }
@@ -63,65 +61,32 @@ std::set<std::string> CrcAudit::damagedFiles()
 void CrcAudit::addUncovered(Tally& tally, int64_t offset, std::span<const std::byte> bytes, uint32_t crc)
 {
     const int64_t end = offset + std::ssize(bytes);
-    for (int64_t start = offset; start < end;) {
-        const auto next = tally.runs.upper_bound(start);
-        if (next != tally.runs.begin()) {
-            start = std::max(start, std::prev(next)->first + std::prev(next)->second.length);
+    for (auto gap = tally.runs.gapFrom(offset); gap.start < end; gap = tally.runs.gapFrom(gap.end)) {
+        const auto part = bytes.subspan(gap.start - offset, std::min(gap.end, end) - gap.start);
+        if (m_runs >= mostRuns && !tally.runs.touches(gap.start, std::ssize(part))) {
+            tally.forgotten += std::ssize(part);
+            continue;
         }
-        const int64_t stop = next == tally.runs.end() ? end : std::min(end, next->first);
-        if (start < stop) {
-            const auto part = bytes.subspan(start - offset, stop - start);
-            add(tally, start, {stop - start, part.size() == bytes.size() ? crc : crc32Of(part)});
-        }
-        start = stop;
-    }
-}
-
-void CrcAudit::add(Tally& tally, int64_t offset, Run run)
-{
-    auto& runs = tally.runs;
-    const auto next = runs.lower_bound(offset);
-    auto previous = next == runs.begin() ? runs.end() : std::prev(next);
-    const int64_t gapBefore = previous == runs.end() ? 1 : offset - previous->first - previous->second.length;
-    const int64_t gapAfter = next == runs.end() ? 1 : next->first - offset - run.length;
-    if (gapBefore > 0 && gapAfter > 0 && m_runs >= mostRuns) {
-        tally.forgotten += run.length;
-        return;
-    }
-    const auto append = [](Run& front, Run back) {
-        front = {front.length + back.length, combineCrc32(front.crc, back.crc, back.length)};
-    };
-    tally.covered += run.length;
-    if (gapAfter == 0) {
-        append(run, next->second);
-        runs.erase(next);
-        --m_runs;
-    }
-    if (gapBefore == 0) {
-        append(previous->second, run);
-    } else {
-        runs.emplace(offset, run);
-        ++m_runs;
+        m_runs -= tally.runs.runCount();
+        tally.runs.add(gap.start, std::ssize(part), part.size() == bytes.size() ? crc : crc32Of(part));
+        m_runs += tally.runs.runCount();
     }
 }
 
 void CrcAudit::fillGaps(Tally& tally)
 {
-    while (tally.covered < tally.member->size()) {
-        const auto& runs = tally.runs;
-        const int64_t start = runs.contains(0) ? runs.at(0).length : 0;
-        const auto next = runs.upper_bound(start);
-        const int64_t end = next == runs.end() ? tally.member->size() : next->first;
-        const std::string bytes = tally.member->readString(start, std::min(end - start, smallGapBytes));
-        m_runs = 0; // these runs end up as one, so none may be left out
-        add(tally, start, {std::ssize(bytes), crc32Of(std::as_bytes(std::span(bytes)))});
+    const int64_t size = tally.member->size();
+    for (auto gap = tally.runs.gapFrom(0); gap.start < size; gap = tally.runs.gapFrom(0)) {
+        const int64_t length = std::min(std::min(gap.end, size) - gap.start, smallGapBytes);
+        const std::string bytes = tally.member->readString(gap.start, length);
+        tally.runs.add(gap.start, length, crc32Of(std::as_bytes(std::span(bytes))));
     }
 }
 
 bool CrcAudit::settle(const Tally& tally)
 {
-    const bool isWhole = tally.covered == tally.member->size();
-    if (isWhole && tally.runs.at(0).crc != tally.expected) {
+    const bool isWhole = tally.runs.coveredBytes() == tally.member->size();
+    if (isWhole && tally.runs.crc() != tally.expected) {
         m_damaged.insert(tally.archive->name());
     }
     return isWhole;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/io/crc.h"
 #include "core/io/zip_reader.h"
 
 #include <map>
@@ -33,26 +34,18 @@ public:
     std::set<std::string> damagedFiles();
 
 private:
-    struct Run {
-        int64_t length = 0;
-        uint32_t crc = 0;
-    };
     struct Tally {
         /// Keeps the address in the tally's key from being used again.
         SourcePtr archive;
         SourcePtr member;
         uint32_t expected = 0;
-        /// By offset. They neither overlap nor touch.
-        std::map<int64_t, Run> runs{};
-        int64_t covered = 0;
+        CrcRuns runs{};
         /// Bytes that were read when there was no room for another run.
         int64_t forgotten = 0;
     };
 
     void addUncovered(Tally& tally, int64_t offset, std::span<const std::byte> bytes, uint32_t crc);
-    /// The run overlaps no other.
-    void add(Tally& tally, int64_t offset, Run run);
-    void fillGaps(Tally& tally);
+    static void fillGaps(Tally& tally);
     /// Returns whether all of the member has been seen.
     bool settle(const Tally& tally);
 

@@ -36,17 +36,29 @@ std::string wayOutOf(int errorNumber)
 } // namespace
 
 Error::Error(ErrorKind kind, std::string file, std::string cause, std::string wayOut)
-    : std::runtime_error(compose(file, cause, wayOut)),
+    : Error(kind, std::move(file), std::move(cause), WayOut(std::move(wayOut)))
+{
+}
+
+Error::Error(ErrorKind kind, std::string file, std::string cause, WayOut remedies)
+    : std::runtime_error(compose(file, cause, remedies.text(plainWording))),
       m_kind(kind),
       m_file(std::move(file)),
       m_cause(std::move(cause)),
-      m_wayOut(std::move(wayOut))
+      m_remedies(std::move(remedies)),
+      m_wayOut(m_remedies.text(plainWording))
 {
 }
 
 Error Error::in(const std::string& file) const
 {
-    return {m_kind, m_file.empty() ? file : m_file, m_cause, m_wayOut};
+    return {m_kind, m_file.empty() ? file : m_file, m_cause, m_remedies};
+}
+
+std::string messageOf(const std::exception& failure, RemedyWording wording)
+{
+    const auto* error = dynamic_cast<const Error*>(&failure);
+    return error ? compose(error->file(), error->cause(), error->remedies().text(wording)) : failure.what();
 }
 
 Error truncated(const std::string& file, const std::string& detail)

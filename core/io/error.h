@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/io/way_out.h"
+
 #include <stdexcept>
 #include <string>
 
@@ -24,10 +26,13 @@ enum class ErrorKind {
 class Error : public std::runtime_error {
 public:
     Error(ErrorKind kind, std::string file, std::string cause, std::string wayOut = {});
+    Error(ErrorKind kind, std::string file, std::string cause, WayOut remedies);
 
     ErrorKind kind() const { return m_kind; }
     const std::string& file() const { return m_file; }
     const std::string& cause() const { return m_cause; }
+    const WayOut& remedies() const { return m_remedies; }
+    /// The remedies in plain wording, as what() has them too.
     const std::string& wayOut() const { return m_wayOut; }
 
     /// The file and the cause, for a list of faults.
@@ -40,8 +45,12 @@ private:
     ErrorKind m_kind;
     std::string m_file;
     std::string m_cause;
+    WayOut m_remedies;
     std::string m_wayOut;
 };
+
+/// As what(), but with the remedies of an Error in a front end's own words.
+std::string messageOf(const std::exception& failure, RemedyWording wording);
 
 /// Not an Error: the user asked for it, so there is nothing to report.
 class Cancelled : public std::exception {

@@ -3,6 +3,7 @@
 #include "core/io/byte_source.h"
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string_view>
 #include <vector>
@@ -50,6 +51,11 @@ Location locate(const std::filesystem::path& path);
 
 /// Opens the file when its size or its bytes are first asked for.
 SourcePtr unopenedFile(const FolderPtr& folder, const std::string& name);
+
+/// The same folder, which is listed only the first time that its list is asked for.
+FolderPtr listedOnce(FolderPtr folder);
+/// Likewise, with the list that `list` makes of it.
+FolderPtr withListing(FolderPtr folder, std::function<std::vector<std::string>(const Folder&)> list);
 
 FolderPtr memoryFolder(std::string path, std::map<std::string, std::string> files);
 

@@ -1,25 +1,18 @@
 #include "core/io/parallel.h"
 
+#include "core/io/platform/system.h"
+
 #include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include <sched.h>
-
 namespace ckptscope {
 
 namespace {
 
 std::atomic<unsigned> chosenThreads = 0;
-
-unsigned usableCores()
-{
-    // A job on a cluster is often given a few of the node's cores.
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
-}
 
 } // namespace
 

@@ -4,9 +4,6 @@
 #include "core/io/little_endian.h"
 #include "core/io/zip_format.h"
 
-#include <libdeflate.h>
-#include <zlib.h>
-
 #include <algorithm>
 
 namespace ckptscope {
@@ -77,16 +74,6 @@ std::string endRecords(int64_t count, int64_t directoryOffset, int64_t directory
 }
 
 } // namespace
-
-uint32_t crc32Of(std::span<const std::byte> bytes)
-{
-    return bytes.empty() ? 0 : libdeflate_crc32(0, bytes.data(), bytes.size());
-}
-
-uint32_t combineCrc32(uint32_t first, uint32_t second, int64_t secondLength)
-{
-    return crc32_combine(first, second, secondLength);
-}
 
 int64_t ZipLayout::add(std::string name, int64_t size)
 {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/io/crc.h"
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -13,10 +15,6 @@ struct Blob {
     int64_t offset = 0;
     std::string bytes;
 };
-
-uint32_t crc32Of(std::span<const std::byte> bytes);
-/// The CRC-32 of two ranges one after the other.
-uint32_t combineCrc32(uint32_t first, uint32_t second, int64_t secondLength);
 
 /// Places the members of an uncompressed zip before any is written, each at a multiple of 64 bytes
 /// so that it can be mapped.

@@ -3,8 +3,8 @@
 #include "core/io/error.h"
 #include "core/io/limits.h"
 #include "core/io/recent_cache.h"
-#include "core/io/text.h"
 
+#include <fmt/format.h>
 #include <zstd.h>
 
 #include <cstring>
@@ -93,7 +93,7 @@ public:
             m_size += std::ssize(decoder->block(*m_compressed, number));
             if (m_size > limits::zstdBytes) {
                 throw overLimit(m_compressed->name(),
-                                "an item decompresses to more than " + shortBytes(limits::zstdBytes));
+                                fmt::format("an item decompresses to more than {} GiB", limits::zstdBytes >> 30));
             }
         }
         zstdDecoders.get(this, [&decoder] { return decoder; });

@@ -1,10 +1,9 @@
 #include "core/kernels/aten.h"
 
 #include "core/io/error.h"
+#include "core/io/platform/system.h"
 
 #include <mutex>
-
-#include <dlfcn.h>
 
 namespace ckptscope::kernels {
 namespace {
@@ -29,16 +28,14 @@ const AtenInterface& aten()
         return *interface;
     }
     if (path.empty()) {
-        const auto programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-        path = programs.parent_path() / "lib/ckptscope/libckptscope_aten.so";
+        path = programPath().parent_path().parent_path() / "lib/ckptscope/libckptscope_aten.so";
     }
-    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    void* entry = library ? dlsym(library, "ckptscope_aten_interface") : nullptr;
+    const auto [entry, failure] = loadSymbol(path, "ckptscope_aten_interface");
     const AtenInterface* found = entry ? reinterpret_cast<decltype(&ckptscope_aten_interface)>(entry)() : nullptr;
     if (!found || found->version != atenInterfaceVersion) {
         throw Error(ErrorKind::Unsupported, path,
                     std::string("this work needs LibTorch, which did not load: ") +
-                        (found ? "the module is from another release" : dlerror()),
+                        (found ? "the module is from another release" : failure),
                     "Build or install ckptscope again, and keep its lib folder beside its bin folder");
     }
     interface = found;

@@ -1,7 +1,8 @@
 #include "core/pickle/literals.h"
 
 #include "core/io/error.h"
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
 
 #include <fmt/format.h>
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "core/io/limits.h"
-#include "core/io/text.h"
 #include "core/pickle/input.h"
 #include "core/pickle/object.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
 #include "core/remap/companions.h"
 
-#include "core/io/text.h"
 #include "core/remap/lora_keys.h"
 #include "core/tensor/key_path.h"
+#include "core/text/strings.h"
 
 #include <re2/re2.h>
 

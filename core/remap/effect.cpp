@@ -1,6 +1,6 @@
 #include "core/remap/effect.h"
 
-#include "core/io/text.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

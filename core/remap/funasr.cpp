@@ -1,8 +1,10 @@
 #include "core/remap/funasr.h"
 
 #include "core/io/error.h"
-#include "core/io/json.h"
-#include "core/io/text.h"
+#include "core/text/json.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

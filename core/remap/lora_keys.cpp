@@ -1,8 +1,8 @@
 #include "core/remap/lora_keys.h"
 
-#include "core/io/text.h"
 #include "core/remap/companions.h"
 #include "core/tensor/node.h"
+#include "core/text/strings.h"
 
 #include <re2/re2.h>
 

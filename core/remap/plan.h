@@ -74,7 +74,7 @@ struct Plan {
 
 using PlanPtr = std::shared_ptr<const Plan>;
 
-/// Reads no values.
+/// Reads no file, once openAdapters has seen the rules.
 Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules);
 
 /// The plan of the same two sides, with these rules after its own.

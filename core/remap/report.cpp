@@ -1,8 +1,8 @@
 #include "core/remap/report.h"
 
-#include "core/io/text.h"
-#include "core/remap/apply/bench.h"
+#include "core/remap/rules/working_set.h"
 #include "core/tensor/fold.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

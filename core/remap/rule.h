@@ -1,11 +1,12 @@
 #pragma once
 
-#include "core/formats/peft.h"
+#include "core/formats/peft/peft.h"
 #include "core/io/lazy.h"
 #include "core/io/overloaded.h"
-#include "core/remap/pattern.h"
+#include "core/remap/pattern/pattern.h"
 #include "core/tensor/operation.h"
 
+#include <any>
 #include <variant>
 #include <vector>
 
@@ -138,19 +139,25 @@ struct TransformRule {
     bool operator==(const TransformRule&) const = default;
 };
 
-/// An adapter that is opened when a rule first needs it, so that a rules file loads even where it is absent.
+/// An adapter that is not opened with its rule, so that a rules file loads even where it is absent. Copies share what
+/// was read.
 class AdapterPath {
 public:
     explicit AdapterPath(std::filesystem::path path);
 
     const std::filesystem::path& path() const { return m_path; }
-    /// Throws an Error if it cannot be opened.
-    const Adapter& open() const { return m_adapter->get(); }
+    /// Reads it, unless that has been done. Throws an Error if it cannot be opened, and then tries again next time.
+    const Adapter& open() const;
+    /// What the last open() gave or threw. It reads the adapter only if nobody has tried yet.
+    const Adapter& opened() const;
+
     bool operator==(const AdapterPath& other) const { return m_path == other.m_path; }
 
 private:
+    struct Reading;
+
     std::filesystem::path m_path;
-    std::shared_ptr<const Lazy<Adapter>> m_adapter;
+    std::shared_ptr<Reading> m_reading;
 };
 
 /// Folds LoRA pairs into their weights, and takes PEFT's wrappers out of the names.
@@ -172,10 +179,22 @@ struct DequantizeRule {
     bool operator==(const DequantizeRule&) const = default;
 };
 
+struct RuleKind;
+
+/// A rule of any further kind. It derives from a released one, so that a visitor which knows only those still compiles.
+struct CustomRule : TransformRule {
+    const RuleKind* kind = nullptr;
+    /// A struct that only the kind's own file knows.
+    std::any fields{};
+
+    bool operator==(const CustomRule& other) const;
+};
+
 struct Rule {
-    std::variant<MapRule, DropRule, KeepRule, ScopeMapRule, SplitRule, JoinRule, TransformRule, MergeLoraRule,
-                 DequantizeRule>
-        action;
+    using Action = std::variant<MapRule, DropRule, KeepRule, ScopeMapRule, SplitRule, JoinRule, TransformRule,
+                                MergeLoraRule, DequantizeRule, CustomRule>;
+
+    Action action;
     bool enabled = true;
     /// The author's remark, which has no effect.
     std::string note{};
@@ -193,5 +212,8 @@ std::string describe(const Rule& rule);
 void validate(const Rule& rule);
 /// Whether it acts on values, and not on names alone.
 bool changesTensors(const Rule& rule);
+
+/// Reads the adapters that these rules name, so that no plan has to. One that fails is reported by its rule's outcome.
+void openAdapters(const Rules& rules);
 
 } // namespace ckptscope

@@ -1,151 +1,159 @@
 #include "core/remap/rule_json.h"
 
-#include "core/remap/rule_words.h"
+#include "core/io/error.h"
+#include "core/remap/rules/kinds.h"
 
-#include <array>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 
 namespace ckptscope {
 namespace {
 
-using namespace words;
+using FieldType = FieldSpec::Type;
 
-class Writer {
-public:
-    Writer(Json& json, const std::filesystem::path& folder) : m_json(json), m_folder(folder) {}
+[[noreturn]] void reject(std::string cause, std::string wayOut = {})
+{
+    throw Error(ErrorKind::BadRules, {}, std::move(cause), std::move(wayOut));
+}
 
-    void setUnless(const char* name, const Json& value, const Json& usual)
-    {
-        if (value != usual) {
-            m_json[name] = value;
+bool isRequired(FieldType type)
+{
+    return type == FieldType::Text || type == FieldType::TextList || type == FieldType::Pairs ||
+           type == FieldType::Choice;
+}
+
+bool isWhole(const Json& value)
+{
+    constexpr double largest = 1e12;
+    return value.is_number_integer() && std::abs(value.get<double>()) <= largest;
+}
+
+bool isPairOfTexts(const Json& pair)
+{
+    return pair.is_array() && pair.size() == 2 && pair[0].is_string() && pair[1].is_string();
+}
+
+Json chosenValue(const FieldSpec& field, const Json& word)
+{
+    std::vector<std::string_view> words;
+    for (const FieldSpec::Choice& choice : field.choices) {
+        if (!choice.word.empty() && word == Json(words.emplace_back(choice.word))) {
+            return choice.value;
         }
     }
+    reject(fmt::format(R"("{}" must be "{}" or "{}")", field.name, fmt::join(words.begin(), words.end() - 1, R"(", ")"),
+                       words.back()));
+}
 
-    void operator()(const MapRule& map)
-    {
-        setNames(map.from, map.to, map.syntax);
-        setUnless("replace", map.replace, false);
-        setUnless("original", map.original, false);
-    }
-
-    void operator()(const DropRule& drop) { setKeys(drop.keys, drop.syntax); }
-    void operator()(const KeepRule& keep) { setKeys(keep.keys, keep.syntax); }
-
-    void operator()(const ScopeMapRule& scopeMap)
-    {
-        m_json["pairs"] = Json::array();
-        for (const auto& [source, target] : scopeMap.pairs) {
-            m_json["pairs"].push_back(Json::array({source, target}));
+/// What a rules file says, as FieldSpec::set takes it. Null if the field is left out.
+Json valueIn(const Json& rule, const FieldSpec& field, const std::filesystem::path& folder = {})
+{
+    const Json& value = member(rule, field.name);
+    const auto suiting = [&](bool suits, std::string_view what) {
+        if (!suits) {
+            reject(value.is_null() ? fmt::format("it needs \"{}\" as {}", field.name, what)
+                                   : fmt::format("\"{}\" must be {}", field.name, what));
         }
+        return value;
+    };
+    if (value.is_null() && !isRequired(field.type)) {
+        return {};
     }
-
-    void operator()(const SplitRule& split)
-    {
-        setNames(split.from, oneOrList(split.to), split.syntax);
-        setUnless("dim", split.dim, 0);
-        setUnless("sizes", split.sizes, Json::array());
-        setUnless("groups", split.groups, 1);
+    switch (field.type) {
+    case FieldType::Text:
+    case FieldType::OptionalText: return suiting(value.is_string(), "a string");
+    case FieldType::TextList:
+        return value.is_string()
+                   ? Json::array({value})
+                   : suiting(value.is_array() && std::ranges::all_of(value, &Json::is_string), "a list of strings");
+    case FieldType::Whole: return suiting(isWhole(value), "a whole number up to 10^12");
+    case FieldType::Wholes:
+        return suiting(value.is_array() && std::ranges::all_of(value, isWhole), "a list of whole numbers");
+    case FieldType::Real: return suiting(value.is_number(), "a number");
+    case FieldType::Flag: return suiting(value.is_boolean(), "true or false");
+    case FieldType::Choice:
+    case FieldType::OptionalChoice: return chosenValue(field, value);
+    case FieldType::Pairs:
+        return suiting(value.is_array() && std::ranges::all_of(value, isPairOfTexts),
+                       R"(a list such as [["encoder.", "speech."], ["module.", ""]])");
+    case FieldType::NumbersByName:
+        return suiting(value.is_object() && std::ranges::all_of(value, &Json::is_number), R"(like {"q_proj": 32})");
+    case FieldType::Folder: break;
     }
+    const auto path = suiting(value.is_string(), "a string").get<std::string>();
+    return path.empty() ? Json() : Json(absolute(folder / path).lexically_normal().string());
+}
 
-    void operator()(const JoinRule& join)
-    {
-        setNames(oneOrList(join.from), join.to, join.syntax);
-        setUnless("dim", join.dim, 0);
-        setUnless("groups", join.groups, 1);
+/// What FieldSpec::get gave, as a rules file has it.
+Json spelling(const FieldSpec& field, const Json& value, const std::filesystem::path& folder)
+{
+    if (!field.choices.empty()) {
+        const int chosen = value.is_boolean() ? static_cast<int>(value.get<bool>()) : value.get<int>();
+        return std::ranges::find(field.choices, chosen, &FieldSpec::Choice::value)->word;
     }
-
-    void operator()(const TransformRule& rule)
-    {
-        setKeys(rule.keys, rule.syntax);
-        std::visit(*this, rule.transform);
+    if (field.type == FieldType::Folder && !folder.empty()) {
+        const auto relative =
+            std::filesystem::path(value.get<std::string>()).lexically_relative(absolute(folder).lexically_normal());
+        return relative.empty() || *relative.begin() == ".." ? value : Json(relative.string());
     }
-
-    void operator()(const Transpose& transpose)
-    {
-        setUnless("dims", transpose.dims, Transpose().dims);
-        setUnless("order", transpose.order, Json::array());
-    }
-
-    void operator()(const Reshape& reshape) { setIfSet("shape", reshape.shape); }
-    void operator()(const SwapHalves& swap) { setUnless("dim", swap.dim, 0); }
-
-    void operator()(const RopePermute& rope)
-    {
-        m_json["to"] = rotaryNames.at(rope.toHalves ? 1 : 0);
-        setIfSet("heads", rope.heads);
-        setIfSet("head_size", rope.headSize);
-        setUnless("dim", rope.dim, 0);
-    }
-
-    void operator()(const Resize& resize)
-    {
-        setUnless("dim", resize.dim, 0);
-        setIfSet("size", resize.size);
-        if (resize.padding) {
-            m_json["fill"] = paddingNames.at(static_cast<size_t>(*resize.padding));
-        }
-    }
-
-    void operator()(const MergeLoraRule& lora)
-    {
-        if (lora.adapter) {
-            const auto& path = lora.adapter->path();
-            const auto relative =
-                m_folder.empty() ? m_folder : path.lexically_relative(absolute(m_folder).lexically_normal());
-            m_json["adapter"] = (relative.empty() || *relative.begin() == ".." ? path : relative).string();
-        }
-        setUnless("alpha", lora.settings.alpha, 0);
-        for (const auto& [pattern, alpha] : lora.settings.alphaPattern) {
-            m_json["alpha_pattern"][pattern] = alpha;
-        }
-        setUnless("rslora", lora.settings.rsLora, false);
-        setUnless("fan_in_fan_out", lora.settings.fanInFanOut, false);
-        setUnless("name", lora.name, "");
-    }
-
-    void operator()(const DequantizeRule& dequantize) { setUnless("block", dequantize.block, Json::array()); }
-
-private:
-    static Json oneOrList(const std::vector<std::string>& texts)
-    {
-        return texts.size() == 1 ? Json(texts[0]) : Json(texts);
-    }
-
-    template <typename Value>
-    void setIfSet(const char* name, const std::optional<Value>& value)
-    {
-        if (value) {
-            m_json[name] = *value;
-        }
-    }
-
-    void setSyntax(Syntax syntax) { setUnless("syntax", syntaxNames.at(static_cast<size_t>(syntax)), syntaxNames[0]); }
-
-    void setKeys(const std::string& keys, Syntax syntax)
-    {
-        m_json["keys"] = keys;
-        setSyntax(syntax);
-    }
-
-    void setNames(Json from, Json to, Syntax syntax)
-    {
-        m_json["from"] = std::move(from);
-        m_json["to"] = std::move(to);
-        setSyntax(syntax);
-    }
-
-    Json& m_json;
-    const std::filesystem::path& m_folder;
-};
+    return field.type == FieldType::TextList && value.size() == 1 ? value[0] : value;
+}
 
 } // namespace
 
+Rule parseRuleOfKind(const RuleKind& kind, const Json& json, const std::filesystem::path& folder)
+{
+    Rule rule = blankRule(kind);
+    for (const FieldSpec& field : kind.fields) {
+        if (const Json value = valueIn(json, field, folder); !value.is_null()) {
+            field.set(rule.action, value);
+        }
+    }
+    rule.enabled = valueIn(json, {"enabled", FieldType::Flag}) != false;
+    if (const Json note = valueIn(json, {"note", FieldType::OptionalText}); !note.is_null()) {
+        rule.note = note.get<std::string>();
+    }
+    // A misspelt field must not be ignored.
+    for (const auto& [name, value] : json.items()) {
+        if (name != "rule" && name != "enabled" && name != "note" &&
+            std::ranges::count(kind.fields, name, &FieldSpec::name) == 0) {
+            reject(fmt::format("it has the unknown field \"{}\"", name));
+        }
+    }
+    validate(rule);
+    return rule;
+}
+
+Rule parseRule(const Json& json, const std::filesystem::path& folder)
+{
+    const auto name = valueIn(json, {"rule", FieldType::Text}).get<std::string>();
+    std::vector<std::string_view> names;
+    for (const RuleKind& kind : ruleKinds()) {
+        if (names.emplace_back(kind.name) == name) {
+            return parseRuleOfKind(kind, json, folder);
+        }
+    }
+    reject(fmt::format("there is no rule \"{}\"", name),
+           fmt::format("The rules are {} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back()));
+}
+
 Json ruleJson(const Rule& rule, const std::filesystem::path& folder)
 {
-    Json json{{"rule", kindName(rule)}};
-    Writer writer(json, folder);
-    std::visit(writer, rule.action);
-    writer.setUnless("enabled", rule.enabled, true);
-    writer.setUnless("note", rule.note, "");
+    const RuleKind& kind = kindOf(rule);
+    Json json{{"rule", kind.name}};
+    for (const FieldSpec& field : kind.fields) {
+        if (const Json value = field.get(rule.action); isRequired(field.type) || value != field.get(kind.blank)) {
+            appendMember(json, std::string(field.name), spelling(field, value, folder));
+        }
+    }
+    if (!rule.enabled) {
+        json["enabled"] = false;
+    }
+    if (!rule.note.empty()) {
+        json["note"] = rule.note;
+    }
     return json;
 }
 

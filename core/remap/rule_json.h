@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/io/json.h"
 #include "core/remap/rule.h"
+#include "core/text/json.h"
 
 /// One rule as JSON. Paths in it are relative to `folder`, where its file lies.
 namespace ckptscope {

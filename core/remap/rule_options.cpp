@@ -1,7 +1,7 @@
 #include "core/remap/rule_options.h"
 
 #include "core/io/error.h"
-#include "core/io/local_file.h"
+#include "core/io/platform/local_file.h"
 #include "core/remap/decided_rules.h"
 #include "core/remap/funasr.h"
 #include "core/remap/rule_json.h"
@@ -39,7 +39,7 @@ DecidedRules loadDecidedRules(const RuleOptions& options)
         try {
             rules.push_back(parseRule(parseJson(text, {})));
         } catch (const Error& error) {
-            throw Error(ErrorKind::BadRules, "--rule " + text, error.cause(), "docs/rules.md describes each rule");
+            throw Error(ErrorKind::BadRules, "the rule " + text, error.cause(), "docs/rules.md describes each rule");
         }
     }
     if (options.scopeMap) {
@@ -48,6 +48,7 @@ DecidedRules loadDecidedRules(const RuleOptions& options)
     if (options.excludes) {
         std::ranges::move(parseExcludes(*options.excludes), std::back_inserter(rules));
     }
+    openAdapters(rules);
     return loaded;
 }
 

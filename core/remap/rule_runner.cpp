@@ -2,7 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/limits.h"
-#include "core/remap/apply/bench.h"
+#include "core/remap/rules/kinds.h"
 
 #include <fmt/format.h>
 
@@ -12,25 +12,25 @@ RuleResults runRules(const Rules& rules, const std::vector<NamedTensor>& weights
                      const std::vector<NamedTensor>* modelKeys, const RuleContext& context)
 {
     const int64_t maxItems = std::max(limits::madeKeysFloor, limits::madeKeysGrowth * std::ssize(weights));
-    apply::Bench bench(weights, modelKeys, context);
+    apply::WorkingSet working(weights, modelKeys, context);
     for (size_t index = 0; index < rules.size(); ++index) {
-        bench.begin(index);
+        working.begin(index);
         if (apply::onlyMoves(rules[index])) {
             const size_t first = index;
             while (index + 1 < rules.size() && apply::onlyMoves(rules[index + 1])) {
                 ++index;
             }
-            apply::runMaps(rules, first, index + 1, bench);
+            apply::runMaps(rules, first, index + 1, working);
         } else if (rules[index].enabled) {
-            std::visit([&bench](const auto& action) { apply::run(action, bench); }, rules[index].action);
+            kindOf(rules[index]).run(rules[index].action, working);
         }
-        if (std::ssize(bench.items()) > maxItems) {
+        if (std::ssize(working.items()) > maxItems) {
             throw Error(ErrorKind::BadRules, {},
                         fmt::format("past a safety limit: rule {} makes more than {} keys", index + 1, maxItems),
                         "Anchor its pattern, so that it does not copy copies");
         }
     }
-    return bench.finish();
+    return working.finish();
 }
 
 } // namespace ckptscope

@@ -1,9 +1,9 @@
 #include "core/remap/rules_file.h"
 
 #include "core/io/error.h"
-#include "core/io/json.h"
 #include "core/remap/decided_rules.h"
 #include "core/remap/rule_json.h"
+#include "core/text/json.h"
 
 #include <fmt/format.h>
 

@@ -1,12 +1,12 @@
 #include "core/suggest/findings.h"
 
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/suggest/answers.h"
-#include "core/suggest/fix_builder.h"
-#include "core/suggest/investigation.h"
-#include "core/suggest/steps.h"
+#include "core/suggest/fixes/fix_builder.h"
+#include "core/suggest/pairing/investigation.h"
+#include "core/suggest/pairing/steps.h"
 #include "core/tensor/fold.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -75,17 +75,17 @@ void addParticulars(const Plan& plan, Finding& finding)
     const bool isAbsent = finding.cause == Cause::OtherDepth || finding.cause == Cause::NotInCheckpoint;
     for (size_t source = 0; first && isAbsent && source < plan.sources.size(); ++source) {
         if (plan.sources[source].dropped && plan.sourceKey(source) == first->key) {
-            finding.why = fmt::format("Rule {} drops what the checkpoint has under these names",
-                                      plan.sources[source].rules[0] + 1);
+            finding.why =
+                fmt::format("The checkpoint has these keys, but rule {} drops them", plan.sources[source].rules[0] + 1);
         }
     }
 }
 
-Finding findingOf(const Pairing& pairing, const Lead& lead)
+Finding findingOf(const Pairing& pairing, const Explanation& explanation)
 {
-    Finding finding{lead.cause, lead.confidence, lead.why, lead.targets};
-    Indices items = lead.items;
-    for (const Link& link : lead.links()) {
+    Finding finding{explanation.cause, explanation.confidence, explanation.why, explanation.targets};
+    Indices items = explanation.items;
+    for (const Link& link : explanation.links()) {
         items.insert(items.end(), link.items.begin(), link.items.end());
         finding.targets.insert(finding.targets.end(), link.targets.begin(), link.targets.end());
     }
@@ -97,27 +97,28 @@ Finding findingOf(const Pairing& pairing, const Lead& lead)
     return finding;
 }
 
-std::vector<const Lead*> inOrder(const Pairing& pairing)
+std::vector<const Explanation*> inOrder(const Pairing& pairing)
 {
-    std::vector<const Lead*> leads;
-    std::ranges::transform(pairing.leads(), std::back_inserter(leads), [](const Lead& lead) { return &lead; });
-    std::ranges::stable_sort(leads, {}, &Lead::cause);
-    return leads;
+    std::vector<const Explanation*> explanations;
+    std::ranges::transform(pairing.explanations(), std::back_inserter(explanations),
+                           [](const Explanation& explanation) { return &explanation; });
+    std::ranges::stable_sort(explanations, {}, &Explanation::cause);
+    return explanations;
 }
 
-/// The order in which to take leads. Renames go first, since all else is written for the new names.
-std::vector<const Lead*> inTurn(const Pairing& pairing, bool guessing)
+/// The order in which to take explanations. Renames go first, since all else is written for the new names.
+std::vector<const Explanation*> inTurn(const Pairing& pairing, bool guessing)
 {
-    std::vector<const Lead*> leads = inOrder(pairing);
+    std::vector<const Explanation*> explanations = inOrder(pairing);
     // Which copy loads decides what is renamed.
-    std::ranges::stable_sort(leads, {}, [guessing](const Lead* lead) {
-        const bool isLinked = !lead->options.empty() && !lead->options[0].links.empty();
-        return guessing && isLinked && lead->cause == Cause::SecondCopy ? 0
-               : !isLinked                                              ? 3
-               : lead->options[0].links[0].isCopy                       ? 2
-                                                                        : 1;
+    std::ranges::stable_sort(explanations, {}, [guessing](const Explanation* explanation) {
+        const bool isLinked = !explanation->options.empty() && !explanation->options[0].links.empty();
+        return guessing && isLinked && explanation->cause == Cause::SecondCopy ? 0
+               : !isLinked                                                     ? 3
+               : explanation->options[0].links[0].isCopy                       ? 2
+                                                                               : 1;
     });
-    return leads;
+    return explanations;
 }
 
 /// Hands out the user's answers, as the questions come up.
@@ -132,7 +133,7 @@ public:
             if (answer.mapped() >= fixes) {
                 throw Error(ErrorKind::BadArgument, {},
                             fmt::format("the question '{}' has {}", choice.id, counted(fixes, "answer")),
-                            "`ckptscope suggest` numbers them");
+                            "They are numbered from 1");
             }
             choice = {choice.id, answer.mapped(), true};
         }
@@ -158,7 +159,7 @@ void annotate(const Finding& finding, const AnsweredGuess::Choice& choice, Fix& 
 {
     if (choice.isAnswered && fix.root) {
         throw Error(ErrorKind::BadArgument, {}, fmt::format("that answer to '{}' is a root, and not a rule", choice.id),
-                    "Give --root " + rootName(*fix.root));
+                    WayOut(Remedy::ChooseRoot, rootName(*fix.root)));
     }
     const bool runs = isRunnable(fix);
     const bool isGuess = finding.confidence != Confidence::Certain && (!choice.isAnswered || fix.needsEditing);
@@ -250,9 +251,9 @@ Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
     Diagnosis diagnosis;
     if (plan.model && plan.keys.problems() > 0) {
         const Pairing pairing = investigate(plan, stop);
-        for (const Lead* lead : inOrder(pairing)) {
-            Finding finding = findingOf(pairing, *lead);
-            for (const Option& option : lead->options) {
+        for (const Explanation* explanation : inOrder(pairing)) {
+            Finding finding = findingOf(pairing, *explanation);
+            for (const Option& option : explanation->options) {
                 if (const auto fix = FixBuilder(pairing).add(option); fix && (!fix->rules.empty() || fix->root)) {
                     finding.fixes.push_back(*fix);
                 }
@@ -262,9 +263,9 @@ Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
         }
         if (std::ranges::count(diagnosis.findings, Confidence::Certain, &Finding::confidence) > 1) {
             FixBuilder builder(pairing);
-            for (const Lead* lead : inTurn(pairing, false)) {
-                if (lead->confidence == Confidence::Certain) {
-                    builder.add(lead->options[0]);
+            for (const Explanation* explanation : inTurn(pairing, false)) {
+                if (explanation->confidence == Confidence::Certain) {
+                    builder.add(explanation->options[0]);
                 }
             }
             diagnosis.allCertain = Diagnosis::Together{builder.plan().rules, effectOf(plan, builder.plan())};
@@ -292,22 +293,22 @@ AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers)
         guess.suggestions.push_back(std::move(finding));
         result.choices.push_back(choice);
     };
-    for (const Lead* lead : inTurn(pairing, true)) {
-        if (lead->confidence == Confidence::None) {
+    for (const Explanation* explanation : inTurn(pairing, true)) {
+        if (explanation->confidence == Confidence::None) {
             continue;
         }
-        const auto choice = lead->confidence == Confidence::Question
-                                ? answering.choiceFor(lead->cause, lead->options.size())
+        const auto choice = explanation->confidence == Confidence::Question
+                                ? answering.choiceFor(explanation->cause, explanation->options.size())
                                 : AnsweredGuess::Choice();
-        const auto fix = builder.add(lead->options[choice.fix]);
+        const auto fix = builder.add(explanation->options[choice.fix]);
         if (!fix && choice.isAnswered) {
             throw Error(ErrorKind::BadArgument, {},
                         fmt::format("no rules give that answer to '{}' without breaking other keys", choice.id),
                         "Write its rules by hand, and suggestions will build on them");
         }
         if (fix && (!fix->rules.empty() || fix->root || choice.isAnswered)) {
-            Finding finding = findingOf(pairing, *lead);
-            std::ranges::transform(lead->options, std::back_inserter(finding.fixes),
+            Finding finding = findingOf(pairing, *explanation);
+            std::ranges::transform(explanation->options, std::back_inserter(finding.fixes),
                                    [](const Option& option) { return Fix{option.fix.label}; });
             finding.fixes[choice.fix] = *fix;
             take(std::move(finding), choice);
@@ -318,9 +319,9 @@ AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers)
         take(std::move(question), choice);
     }
     answering.requireAllUsed();
-    for (const Lead* lead : inOrder(pairing)) {
-        if (lead->confidence == Confidence::None) {
-            guess.unexplained.push_back(findingOf(pairing, *lead));
+    for (const Explanation* explanation : inOrder(pairing)) {
+        if (explanation->confidence == Confidence::None) {
+            guess.unexplained.push_back(findingOf(pairing, *explanation));
         }
     }
     return result;

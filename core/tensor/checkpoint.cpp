@@ -3,8 +3,8 @@
 #include "core/io/arena_map.h"
 #include "core/io/error.h"
 #include "core/io/limits.h"
-#include "core/io/text.h"
 #include "core/tensor/undecoded.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -31,7 +31,7 @@ Checkpoint::Checkpoint(std::shared_ptr<const Contents> contents, const std::opti
     }
     if (root && m_weights.empty() && !m_root.empty()) {
         throw Error(ErrorKind::BadArgument, path(), fmt::format("there are no tensors under '{}'", m_root),
-                    "`ckptscope ls --all` shows where they are");
+                    Remedy::ListEverything);
     }
 
     requireWithinLimits();

@@ -7,6 +7,8 @@
 
 namespace ckptscope {
 
+class ConfigFile;
+
 /// One saved state of a training run.
 struct Step {
     /// As `--step` takes it: "global_step40", "non_persistent/iter_0000003".
@@ -59,6 +61,12 @@ struct Contents {
     std::vector<std::string> spareFiles{};
     /// Those of the warnings that say what the reader could not settle about the weights. `--strict` refuses them.
     std::vector<std::string> doubts{};
+    /// Which entry of the table of formats it is. Code goes by this, and `format` is for people.
+    std::string formatId{};
+    /// Null if there is none in `folder`.
+    std::shared_ptr<const ConfigFile> config{};
+    /// Whether some master weights cannot be used, though their 16-bit copies can.
+    bool hasOnlySoundCopies = false;
 
     void addDoubt(const std::string& doubt)
     {

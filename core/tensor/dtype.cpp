@@ -1,6 +1,6 @@
 #include "core/tensor/dtype.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
 
 #include <algorithm>
 #include <array>

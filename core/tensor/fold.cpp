@@ -1,6 +1,6 @@
 #include "core/tensor/fold.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,8 @@
 #include "core/tensor/key_tree.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <algorithm>
 #include <unordered_map>

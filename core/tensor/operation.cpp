@@ -7,6 +7,7 @@
 #include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -28,6 +29,11 @@ int64_t shareOf(const Recipe& tensor, size_t dim, int64_t parts, std::string_vie
             fmt::format("dimension {} of {} does not divide into {} {}", dim, shapeText(tensor.shape()), parts, noun));
     }
     return size / parts;
+}
+
+std::string pythonTuple(const Shape& values)
+{
+    return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
 }
 
 void requireWideFloat(const Recipe& tensor)
@@ -63,11 +69,27 @@ Tensor run(const op::Cut& cut, const Inputs& inputs)
     return cut.groups == 1 ? parts[0] : concatenated(parts, cut.dim);
 }
 
+TorchCode torchCode(const op::Cut& cut)
+{
+    if (cut.groups == 1) {
+        return {fmt::format("$0.narrow({}, {}, {})", cut.dim, cut.start, cut.length)};
+    }
+    return {fmt::format("cut_groups($0, {}, {}, {}, groups={})", cut.dim, cut.start, cut.length, cut.groups),
+            R"(def cut_groups(tensor, dim, start, length, groups):
+    return torch.cat([group.narrow(dim, start, length) for group in tensor.chunk(groups, dim)], dim)
+)"};
+}
+
 Tensor run(const op::Select& select, const Inputs& inputs)
 {
     Shape shape = inputs[0]->shape();
     shape.erase(shape.begin() + static_cast<ptrdiff_t>(select.dim));
     return reshaped(sliced(inputs[0], select.dim, select.index, 1), shape);
+}
+
+TorchCode torchCode(const op::Select& select)
+{
+    return {.expression = fmt::format("$0.select({}, $#)", select.dim), .index = select.index};
 }
 
 Tensor run(const op::Concat& concat, const Inputs& inputs)
@@ -91,6 +113,17 @@ Tensor run(const op::Concat& concat, const Inputs& inputs)
     return concatenated(stretches, concat.dim);
 }
 
+TorchCode torchCode(const op::Concat& concat)
+{
+    if (concat.groups == 1) {
+        return {fmt::format("torch.cat($*, {})", concat.dim)};
+    }
+    return {fmt::format("cat_groups($*, {}, groups={})", concat.dim, concat.groups),
+            R"(def cat_groups(parts, dim, groups):
+    return torch.cat([part.chunk(groups, dim)[group] for group in range(groups) for part in parts], dim)
+)"};
+}
+
 Tensor run(const op::Stack& stack, const Inputs& inputs)
 {
     Inputs parts = ofOneType(inputs);
@@ -106,9 +139,19 @@ Tensor run(const op::Stack& stack, const Inputs& inputs)
     return concatenated(parts, stack.dim);
 }
 
+TorchCode torchCode(const op::Stack& stack)
+{
+    return {fmt::format("torch.stack($*, {})", stack.dim)};
+}
+
 Tensor run(const op::Permute& permute, const Inputs& inputs)
 {
     return permuted(inputs[0], permute.order);
+}
+
+TorchCode torchCode(const op::Permute& permute)
+{
+    return {permute.order == Shape{1, 0} ? "$0.T" : "$0.permute" + pythonTuple(permute.order)};
 }
 
 Tensor run(const op::Reshape& reshape, const Inputs& inputs)
@@ -120,10 +163,22 @@ Tensor run(const op::Reshape& reshape, const Inputs& inputs)
     return reshaped(inputs[0], reshape.shape);
 }
 
+TorchCode torchCode(const op::Reshape& reshape)
+{
+    return {fmt::format("$0.reshape({})", pythonTuple(reshape.shape))};
+}
+
 Tensor run(const op::SwapHalves& swap, const Inputs& inputs)
 {
     const int64_t half = shareOf(*inputs[0], swap.dim, 2, "halves");
     return concatenated({sliced(inputs[0], swap.dim, half, half), sliced(inputs[0], swap.dim, 0, half)}, swap.dim);
+}
+
+TorchCode torchCode(const op::SwapHalves& swap)
+{
+    return {fmt::format("swap_halves($0, {})", swap.dim), R"(def swap_halves(tensor, dim):
+    return torch.cat(tensor.chunk(2, dim)[::-1], dim)
+)"};
 }
 
 Tensor run(const op::RopePermute& rope, const Inputs& inputs)
@@ -140,6 +195,22 @@ Tensor run(const op::RopePermute& rope, const Inputs& inputs)
     std::iota(order.begin(), order.end(), 0);
     std::swap(order[rope.dim + 1], order[rope.dim + 2]);
     return reshaped(permuted(reshaped(inputs[0], shape), order), inputs[0]->shape());
+}
+
+TorchCode torchCode(const op::RopePermute& rope)
+{
+    if (rope.toHalves) {
+        return {fmt::format("rope_to_halves($0, {}, heads={})", rope.dim, rope.heads),
+                R"(def rope_to_halves(tensor, dim, heads):
+    """Within each head, x0 y0 x1 y1 becomes x0 x1 y0 y1."""
+    return tensor.unflatten(dim, (heads, -1, 2)).transpose(dim + 1, dim + 2).reshape(tensor.shape)
+)"};
+    }
+    return {fmt::format("rope_to_pairs($0, {}, heads={})", rope.dim, rope.heads),
+            R"(def rope_to_pairs(tensor, dim, heads):
+    """Within each head, x0 x1 y0 y1 becomes x0 y0 x1 y1."""
+    return tensor.unflatten(dim, (heads, 2, -1)).transpose(dim + 1, dim + 2).reshape(tensor.shape)
+)"};
 }
 
 Tensor run(const op::Pad& pad, const Inputs& inputs)
@@ -165,6 +236,20 @@ Tensor run(const op::Pad& pad, const Inputs& inputs)
     return concatenated({tensor, zeros(tensor->dtype(), shape)}, pad.dim);
 }
 
+TorchCode torchCode(const op::Pad& pad)
+{
+    const char* fill = pad.padding == Padding::Model ? "$1" : pad.padding == Padding::Mean ? R"("mean")" : R"("zeros")";
+    return {fmt::format("pad($0, {}, {}, {})", pad.dim, pad.size, fill), R"(def pad(tensor, dim, size, fill):
+    """`fill` is "zeros", "mean", or a tensor of the new shape."""
+    rows = tensor.shape[dim]
+    shape = [size - rows if each == dim else length for each, length in enumerate(tensor.shape)]
+    if torch.is_tensor(fill):
+        return torch.cat([tensor, fill.narrow(dim, rows, size - rows)], dim)
+    row = tensor.double().mean(dim, keepdim=True).to(tensor.dtype) if fill == "mean" else tensor.new_zeros(())
+    return torch.cat([tensor, row.expand(shape)], dim)
+)"};
+}
+
 Tensor asMatrix(const Tensor& tensor)
 {
     requireWideFloat(*tensor);
@@ -186,6 +271,16 @@ Tensor run(const op::AddLora& lora, const Inputs& inputs)
     return reshaped(withProduct(weight, left, right, lora.scale), inputs[0]->shape());
 }
 
+TorchCode torchCode(const op::AddLora& lora)
+{
+    return {fmt::format("add_lora($0, $1, $2, scale={}{})", lora.scale, lora.transposed ? ", transposed=True" : ""),
+            R"(def add_lora(weight, a, b, scale, transposed=False):
+    delta = b.double().flatten(1) @ a.double().flatten(1)
+    merged = weight.double() + scale * (delta.T if transposed else delta).reshape(weight.shape)
+    return merged if weight.dtype == torch.float64 else merged.float()
+)"};
+}
+
 Tensor run(const op::Scale& scale, const Inputs& inputs)
 {
     if (!isFloat(inputs[1]->dtype())) {
@@ -204,11 +299,38 @@ Tensor run(const op::Scale& scale, const Inputs& inputs)
     return blockScaled(inputs[0], reshaped(inputs[1], grid), scale.block);
 }
 
+TorchCode torchCode(const op::Scale& scale)
+{
+    return {fmt::format("dequantize($0, $1, block={})", pythonTuple(scale.block)),
+            R"(def dequantize(weight, scales, block):
+    scales = scales.double().reshape([-(-length // size) for length, size in zip(weight.shape, block)])
+    for dim, size in enumerate(block):
+        if scales.shape[dim] > 1:
+            scales = scales.repeat_interleave(size, dim).narrow(dim, 0, weight.shape[dim])
+    return (weight.double() * scales).float()
+)"};
+}
+
+Tensor run(const op::Custom& custom, const Inputs& inputs)
+{
+    return custom.perform(inputs);
+}
+
+TorchCode torchCode(const op::Custom& custom)
+{
+    return custom.code;
+}
+
 } // namespace
 
 Tensor perform(const Operation& operation, const std::vector<Tensor>& inputs)
 {
     return std::visit([&inputs](const auto& each) { return run(each, inputs); }, operation);
+}
+
+TorchCode torchCodeOf(const Operation& operation)
+{
+    return std::visit([](const auto& each) { return torchCode(each); }, operation);
 }
 
 size_t dimensionOf(int64_t dim, size_t rank)

@@ -2,12 +2,25 @@
 
 #include "core/tensor/recipe.h"
 
+#include <functional>
 #include <variant>
 
 namespace ckptscope {
 
 /// What new rows hold.
 enum class Padding { Zeros, Mean, Model };
+
+/// An operation as PyTorch has it, for generated Python.
+struct TorchCode {
+    /// $0, $1 and $2 stand for the inputs, $* for a list of them all, and $# for `index`.
+    std::string expression{};
+    /// Of the function that the expression calls, unless that is PyTorch's own.
+    std::string_view definition{};
+    /// A number that may differ between lines which become one loop.
+    int64_t index = 0;
+
+    auto operator<=>(const TorchCode&) const = default;
+};
 
 /// What a rule does to tensors, with every size settled. Dimensions count from the front.
 namespace op {
@@ -83,13 +96,25 @@ struct Scale {
     auto operator<=>(const Scale&) const = default;
 };
 
+/// Any further operation, which brings its own arithmetic. It derives from a released one, so that a visitor which
+/// knows only those still compiles. Its `shape` is that of the result.
+struct Custom : Reshape {
+    /// Also tells one from another, so it must show every number that `perform` depends on.
+    TorchCode code{};
+    std::function<Tensor(const std::vector<Tensor>& inputs)> perform{};
+
+    bool operator==(const Custom& other) const { return code == other.code; }
+    auto operator<=>(const Custom& other) const { return code <=> other.code; }
+};
+
 } // namespace op
 
 using Operation = std::variant<op::Cut, op::Select, op::Concat, op::Stack, op::Permute, op::Reshape, op::SwapHalves,
-                               op::RopePermute, op::Pad, op::AddLora, op::Scale>;
+                               op::RopePermute, op::Pad, op::AddLora, op::Scale, op::Custom>;
 
 /// Reads no values. Throws an Error that says why the inputs do not suit the operation.
 Tensor perform(const Operation& operation, const std::vector<Tensor>& inputs);
+TorchCode torchCodeOf(const Operation& operation);
 
 /// A dimension as PyTorch takes it, where -1 is the last. Throws an Error if there is no such.
 size_t dimensionOf(int64_t dim, size_t rank);

@@ -1,7 +1,7 @@
 #include "core/tensor/undecoded.h"
 
-#include "core/io/text.h"
 #include "core/tensor/roots.h"
+#include "core/text/strings.h"
 
 #include <fmt/format.h>
 

@@ -1,9 +1,9 @@
 #include "core/translate/funasr_strings.h"
 
 #include "core/io/error.h"
-#include "core/io/json.h"
-#include "core/io/text.h"
 #include "core/remap/funasr.h"
+#include "core/text/json.h"
+#include "core/text/strings.h"
 #include "core/translate/funasr_loader.h"
 
 #include <fmt/format.h>

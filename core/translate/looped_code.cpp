@@ -1,6 +1,7 @@
 #include "core/translate/looped_code.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
 
 #include <fmt/format.h>
 

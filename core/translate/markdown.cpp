@@ -1,8 +1,10 @@
 #include "core/translate/markdown.h"
 
-#include "core/export/verdict.h"
-#include "core/io/text.h"
+#include "core/export/verdict/verdict.h"
 #include "core/remap/report.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 #include "core/values/numbers.h"
 
 #include <fmt/format.h>

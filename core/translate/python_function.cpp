@@ -1,11 +1,11 @@
 #include "core/translate/python_function.h"
 
-#include "core/export/hazards.h"
+#include "core/export/verdict/hazards.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/remap/report.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 #include "core/translate/looped_code.h"
-#include "core/translate/python_helpers.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -18,10 +18,10 @@ namespace {
 
 using python::Code;
 
-std::string tupleText(const Shape& values)
-{
-    return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
-}
+constexpr std::string_view scopeDefinition = R"(def scope(src, old, new):
+    """Every tensor whose key starts with `old`, with `new` in its place."""
+    return {new + key[len(old) :]: tensor for key, tensor in src.items() if key.startswith(old)}
+)";
 
 class Writer {
 public:
@@ -32,10 +32,8 @@ public:
         const std::string body = bodyText(rollUp(statements(), "ijklmn"));
         const std::vector<std::string> lines = explanation();
         std::string text = "import torch\n";
-        for (const auto& [call, definition] : python::helpers) {
-            if (m_calls.contains(call)) {
-                text += fmt::format("\n\n{}", definition);
-            }
+        for (const std::string_view definition : m_definitions) {
+            text += fmt::format("\n\n{}", definition);
         }
         return fmt::format(R"({}
 
@@ -128,8 +126,8 @@ private:
             const auto whole = std::ranges::find_if(
                 moves, [&](const Move& move) { return moved[move] > 1 && moved[move] == keysUnder[move.first]; });
             if (whole != moves.end() && written.insert(*whole).second) {
-                (lines.emplace_back("out.update(") << called("scope(") << "src, ").addKey(whole->first).endSubject()
-                    << ", ";
+                m_definitions.insert(scopeDefinition);
+                lines.emplace_back("out.update(scope(src, ").addKey(whole->first).endSubject() << ", ";
                 lines.back().addKey(whole->second) << "))";
             } else if (whole == moves.end() && target.status == Status::Matched) {
                 lines.emplace_back("out[").addKey(target.key).endSubject() << "] = " << valueOf(target);
@@ -163,51 +161,21 @@ private:
 
     Code valueOf(const Operation& operation, const std::vector<Code>& inputs)
     {
-        const auto method = [&](const std::string& text) { return Code() << inputs[0] << text; };
-        const auto call = [&](std::string_view name, const Code& first, const std::string& rest) {
-            return Code(called(name)) << first << ", " << rest << ")";
-        };
-        return std::visit(
-            Overloaded{
-                [&](const op::Cut& cut) {
-                    return cut.groups == 1
-                               ? method(fmt::format(".narrow({}, {}, {})", cut.dim, cut.start, cut.length))
-                               : call("cut_groups(", inputs[0],
-                                      fmt::format("{}, {}, {}, groups={}", cut.dim, cut.start, cut.length, cut.groups));
-                },
-                [&](const op::Select& select) {
-                    return method(fmt::format(".select({}, ", select.dim)).addNumber(select.index) << ")";
-                },
-                [&](const op::Concat& concat) {
-                    return concat.groups == 1 ? call("torch.cat(", listOf(inputs), std::to_string(concat.dim))
-                                              : call("cat_groups(", listOf(inputs),
-                                                     fmt::format("{}, groups={}", concat.dim, concat.groups));
-                },
-                [&](const op::Stack& stack) { return call("torch.stack(", listOf(inputs), std::to_string(stack.dim)); },
-                [&](const op::Permute& permute) {
-                    return method(permute.order == Shape{1, 0} ? ".T" : ".permute" + tupleText(permute.order));
-                },
-                [&](const op::Reshape& reshape) { return method(".reshape(" + tupleText(reshape.shape) + ")"); },
-                [&](const op::SwapHalves& swap) { return call("swap_halves(", inputs[0], std::to_string(swap.dim)); },
-                [&](const op::RopePermute& rope) {
-                    return call(rope.toHalves ? "rope_to_halves(" : "rope_to_pairs(", inputs[0],
-                                fmt::format("{}, heads={}", rope.dim, rope.heads));
-                },
-                [&](const op::Pad& pad) {
-                    const Code fill = pad.padding == Padding::Model
-                                          ? inputs[1]
-                                          : Code(pad.padding == Padding::Mean ? R"("mean")" : R"("zeros")");
-                    return Code(called("pad("))
-                           << inputs[0] << fmt::format(", {}, {}, ", pad.dim, pad.size) << fill << ")";
-                },
-                [&](const op::AddLora& lora) {
-                    return call("add_lora(", commaSeparated(inputs),
-                                fmt::format("scale={}{}", lora.scale, lora.transposed ? ", transposed=True" : ""));
-                },
-                [&](const op::Scale& scale) {
-                    return call("dequantize(", commaSeparated(inputs), "block=" + tupleText(scale.block));
-                }},
-            operation);
+        const TorchCode torch = torchCodeOf(operation);
+        if (!torch.definition.empty()) {
+            m_definitions.insert(torch.definition);
+        }
+        const std::vector<std::string_view> pieces = split(torch.expression, '$');
+        Code code(pieces[0]);
+        for (const std::string_view piece : std::span(pieces).subspan(1)) {
+            if (piece[0] == '#') {
+                code.addNumber(torch.index);
+            } else {
+                code << (piece[0] == '*' ? listOf(inputs) : inputs.at(piece[0] - '0'));
+            }
+            code << piece.substr(1);
+        }
+        return code;
     }
 
     static Code commaSeparated(const std::vector<Code>& items)
@@ -223,8 +191,6 @@ private:
     {
         return Code::comprehensionOf(items).value_or(Code("[") << commaSeparated(items) << "]");
     }
-
-    std::string_view called(std::string_view call) { return *m_calls.insert(call).first; }
 
     /// Lines with the same loops share them. Each key is set once, so their order does not matter.
     static std::string bodyText(const std::vector<Code>& lines, size_t depth = 0)
@@ -247,7 +213,7 @@ private:
     }
 
     const Plan& m_plan;
-    std::set<std::string_view> m_calls;
+    std::set<std::string_view> m_definitions;
     std::set<std::string_view> m_needs;
 };
 

@@ -1,10 +1,12 @@
 #include "core/translate/shell_command.h"
 
 #include "core/export/choice.h"
-#include "core/export/verdict.h"
-#include "core/io/text.h"
+#include "core/export/verdict/verdict.h"
 #include "core/remap/rule_json.h"
 #include "core/suggest/findings.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,9 +1,10 @@
 #include "core/values/checksums.h"
 
-#include "core/formats/torch_file.h"
-#include "core/io/text.h"
-#include "core/io/zip_layout.h"
+#include "core/formats/table.h"
+#include "core/formats/torch/torch_file.h"
+#include "core/io/crc.h"
 #include "core/io/zip_reader.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -25,24 +26,9 @@ struct Member {
     uint32_t expected = 0;
     /// For an archive inside a file, the item that it holds.
     std::string holds{};
-    uint32_t crc = 0;
-    int64_t done = 0;
-    /// The CRCs and lengths of slabs that wait for those before them.
-    std::map<int64_t, std::pair<uint32_t, int64_t>> early{};
+    CrcRuns read{};
     std::string failure{};
 };
-
-void addTorchFiles(const FolderPtr& folder, int depth, std::vector<SourcePtr>& files)
-{
-    constexpr int mostDepth = 2; // zero/NAME/fp32.pt
-    for (const std::string& name : folder->list()) {
-        if (name.ends_with(".pt") && folder->hasFile(name)) {
-            files.push_back(unopenedFile(folder, name));
-        } else if (depth < mostDepth && folder->hasFolder(name)) {
-            addTorchFiles(folder->child(name), depth + 1, files);
-        }
-    }
-}
 
 class FileChecker {
 public:
@@ -87,22 +73,15 @@ private:
         for (const InnerArchive& inner : contents.innerArchives) {
             needed[inner.file.get()] = std::max(needed[inner.file.get()], inner.end);
         }
-        std::vector<SourcePtr> all = contents.files;
-        if (contents.ownFolder) {
-            addTorchFiles(contents.ownFolder, 0, all);
-            for (const std::string& name : contents.spareFiles) {
-                all.push_back(unopenedFile(contents.ownFolder, name));
-            }
-        }
         std::set<std::string> seen;
         std::vector<SourcePtr> files;
-        for (const SourcePtr& file : all) {
+        for (const SourcePtr& file : allFilesOf(contents)) {
             if (!seen.insert(file->name()).second) {
                 continue;
             }
             ++m_health.files;
             try {
-                if (file->size() == 0 && file->name().ends_with(".pt")) {
+                if (file->size() == 0 && hasTensorFileEnding(file->name())) {
                     addFault(file->name(), "it is empty");
                 } else if (const int64_t end = needed[file.get()]; file->size() < end) {
                     addFault(file->name(), fmt::format("it is cut off at {} of {} bytes", file->size(), end));
@@ -151,9 +130,9 @@ private:
         });
         for (const Member& member : std::exchange(m_members, {})) {
             // torch.serialization.set_crc32_options(False) writes zeros.
-            const bool hasCrc = member.expected != 0 || member.crc == 0;
+            const bool hasCrc = member.expected != 0 || member.read.crc() == 0;
             ++(hasCrc ? m_health.checksums : m_withoutCrc);
-            if (!member.failure.empty() || (hasCrc && member.crc != member.expected)) {
+            if (!member.failure.empty() || (hasCrc && member.read.crc() != member.expected)) {
                 addMismatch(member);
             }
         }
@@ -172,11 +151,7 @@ private:
         }
         const uint32_t crc = crc32Of(bytes);
         const std::scoped_lock lock(m_mutex);
-        member.early.emplace(slab.first, std::pair(crc, slab.count));
-        while (const auto next = member.early.extract(member.done)) {
-            member.crc = combineCrc32(member.crc, next.mapped().first, next.mapped().second);
-            member.done += next.mapped().second;
-        }
+        member.read.add(slab.first, slab.count, crc);
     }
 
     void addMismatch(const Member& member)

@@ -1,9 +1,10 @@
 #include "core/values/compare.h"
 
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/kernels/aten.h"
 #include "core/remap/report.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 #include "core/values/numbers.h"
 
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #include "core/values/health.h"
 
-#include "core/io/text.h"
 #include "core/tensor/masters.h"
+#include "core/text/wording.h"
 #include "core/values/checksums.h"
 #include "core/values/numbers.h"
 

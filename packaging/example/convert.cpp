@@ -2,8 +2,10 @@
 
 #include "core/export/export.h"
 #include "core/formats/open.h"
-#include "core/io/text.h"
 #include "core/kernels/aten.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <iostream>
 

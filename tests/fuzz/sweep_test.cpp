@@ -105,5 +105,5 @@ void SweepTest::aCorruptFileGivesAResultOrAnError()
     });
 }
 
-QTEST_GUILESS_MAIN(SweepTest)
+TEST_SUITE(SweepTest)
 #include "sweep_test.moc"

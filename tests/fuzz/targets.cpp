@@ -1,16 +1,18 @@
 #include "tests/fuzz/targets.h"
 
-#include "core/formats/model.h"
-#include "core/formats/torch_file.h"
-#include "core/formats/torch_tree.h"
-#include "core/io/json.h"
-#include "core/io/local_file.h"
-#include "core/io/text.h"
+#include "core/formats/torch/torch_file.h"
+#include "core/formats/torch/torch_tree.h"
+#include "core/io/platform/local_file.h"
 #include "core/io/zip_reader.h"
+#include "core/model/model.h"
 #include "core/pickle/reader.h"
 #include "core/remap/funasr.h"
 #include "core/remap/rules_file.h"
 #include "core/tensor/stored.h"
+#include "core/text/json.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <re2/re2.h>
 

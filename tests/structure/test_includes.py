@@ -6,7 +6,10 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-CORE = [f"core/{name}/" for name in "io pickle kernels tensor formats remap suggest values export translate".split()]
+CORE = [
+    f"core/{name}/"
+    for name in "io text pickle kernels tensor formats model remap values suggest export translate compat".split()
+]
 GUI = [
     f"app/gui/{name}/" for name in "common document session dialogs rule_editor findings values panels compare".split()
 ]
@@ -40,6 +43,19 @@ class Includes(unittest.TestCase):
             users = {path for path, names in INCLUDES.items() if any(re.match(pattern, name) for name in names)}
             self.assertTrue(users)
             self.assertEqual({path for path in users if not path.startswith(folder)}, set())
+
+    def test_system_calls_stay_in_their_folder(self):
+        posix = r"(unistd|fcntl|dlfcn|poll|sched|spawn|sys/\w+)\.h"
+        users = {path for path, names in INCLUDES.items() if any(re.fullmatch(posix, name) for name in names)}
+        self.assertEqual({str(Path(path).parent) for path in users}, {"core/io/platform"})
+
+    def test_only_released_clients_use_compat(self):
+        users = {path for path, names in INCLUDES.items() if any(name.startswith("core/compat/") for name in names)}
+        self.assertEqual({str(Path(path).parent) for path in users}, {"core/compat"})
+
+    def test_no_source_uses_a_path_that_has_moved(self):
+        for path, names in INCLUDES.items():
+            self.assertEqual([name for name in names if name.startswith("core/") and name not in INCLUDES], [], path)
 
 
 unittest.main()

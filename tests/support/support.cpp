@@ -1,9 +1,9 @@
 #include "tests/support/support.h"
 
 #include "core/io/little_endian.h"
-#include "core/io/text.h"
 #include "core/remap/rules_file.h"
 #include "core/tensor/stored.h"
+#include "core/text/strings.h"
 
 #include <QDir>
 #include <QProcess>

@@ -2,9 +2,9 @@
 
 #include "core/io/error.h"
 #include "core/remap/plan.h"
+#include "tests/support/suite.h"
 
 #include <QTemporaryDir>
-#include <QTest>
 
 #include <map>
 

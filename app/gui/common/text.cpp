@@ -1,6 +1,8 @@
 #include "app/gui/common/text.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <QDir>
 #include <QFile>

@@ -1,7 +1,7 @@
 #include "app/gui/compare/exclusion.h"
 
 #include "app/gui/common/text.h"
-#include "core/remap/generalise.h"
+#include "core/remap/pointing/generalise.h"
 
 #include <QMenu>
 

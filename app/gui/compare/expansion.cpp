@@ -1,6 +1,6 @@
 #include "app/gui/compare/expansion.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
 
 #include <deque>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "app/gui/compare/folded_ends.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
 
 namespace ckptscope::gui {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 
 namespace ckptscope::gui {
 namespace {

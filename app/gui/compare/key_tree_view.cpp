@@ -3,7 +3,6 @@
 #include "app/gui/common/theme.h"
 #include "app/gui/compare/key_painting.h"
 #include "app/gui/compare/overview_bar.h"
-#include "core/io/text.h"
 
 #include <QApplication>
 #include <QMouseEvent>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/remap/pointing.h"
+#include "core/remap/pointing/pointing.h"
 
 #include <QFrame>
 

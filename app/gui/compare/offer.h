@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/gui/compare/key_tree_model.h"
-#include "core/remap/regrouping.h"
+#include "core/remap/pointing/regrouping.h"
 
 #include <QString>
 

@@ -1,5 +1,6 @@
 #include "app/gui/compare/pointer.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/compare/connector_strip.h"
 #include "app/gui/compare/mapping_bar.h"
@@ -193,7 +194,7 @@ void Pointer::requestOffer(LatestJob& job, const PlanPtr& base, const OfferReque
                            const std::function<void(const Offer&)>& done)
 {
     job.start([base, request] { return makeOffer(base, request); }, done,
-              [this](const std::exception& error) { m_bar->showHint(shown(error.what())); });
+              [this](const std::exception& error) { m_bar->showHint(failureText(error)); });
 }
 
 void Pointer::showPreview()

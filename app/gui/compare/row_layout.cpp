@@ -1,8 +1,10 @@
 #include "app/gui/compare/row_layout.h"
 
-#include "core/io/text.h"
-#include "core/remap/pattern.h"
+#include "core/remap/pattern/pattern.h"
 #include "core/tensor/fold.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <QHashFunctions>
 

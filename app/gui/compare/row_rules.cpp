@@ -1,9 +1,11 @@
 #include "app/gui/compare/row_rules.h"
 
+#include "app/gui/common/text.h"
 #include "app/gui/rule_editor/rule_dialog.h"
-#include "core/remap/generalise.h"
 #include "core/remap/lora_keys.h"
-#include "core/remap/regrouping.h"
+#include "core/remap/pointing/generalise.h"
+#include "core/remap/pointing/regrouping.h"
+#include "core/remap/rules/kinds.h"
 
 #include <QMenu>
 
@@ -80,11 +82,6 @@ void addTransformActions(QMenu& menu, Document& document, const KeyTreeModel& ke
     for (const int alike : keys.layout().isOfSomeLayers(row) ? keys.layout().rowsBehind(row) : std::vector<int>()) {
         layers.push_back(currentKeyOf(*comparison, side, alike).value_or(*key));
     }
-    const auto addTransform = [&](const QString& text, const Transform& transform) {
-        add(text, [plan = comparison->plan, key, layers, transform] {
-            return Rule{inLayers(proposeTransform(*plan, *key, transform), layers)};
-        });
-    };
     if (loraFactorOf(*key)) {
         add(Document::tr("Merge LoRA Pairs…"), [] { return Rule{MergeLoraRule{}}; }, placeForMerge(document.rules()));
     }
@@ -94,11 +91,16 @@ void addTransformActions(QMenu& menu, Document& document, const KeyTreeModel& ke
         })) {
         add(Document::tr("Apply float8 Scales…"), [] { return Rule{DequantizeRule{}}; }, 0);
     }
-    addTransform(Document::tr("Transpose…"), Transpose{});
-    addTransform(Document::tr("Reshape…"), Reshape{});
-    addTransform(Document::tr("Resize…"), Resize{});
-    addTransform(Document::tr("Permute for Rotary Embeddings…"), RopePermute{});
-    addTransform(Document::tr("Swap Halves…"), SwapHalves{});
+    for (const RuleKind& kind : ruleKinds()) {
+        if (!kind.menuText.empty()) {
+            add(shown(kind.menuText), [plan = comparison->plan, key, layers, &kind] {
+                Rule rule = blankRule(kind);
+                TransformRule& each = fieldsOf<TransformRule>(rule.action);
+                each = inLayers(proposeTransform(*plan, *key, each.transform), layers);
+                return rule;
+            });
+        }
+    }
     menu.addSeparator();
 }
 

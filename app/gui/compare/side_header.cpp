@@ -4,7 +4,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/document/file_stamp.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 
 #include <QBoxLayout>
 #include <QMenu>

@@ -1,5 +1,6 @@
 #include "app/gui/dialogs/export_dialog.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
@@ -8,8 +9,8 @@
 #include "core/export/summary.h"
 #include "core/formats/open.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/remap/report.h"
+#include "core/text/wording.h"
 
 #include <QApplication>
 #include <QBoxLayout>
@@ -189,7 +190,7 @@ void ExportDialog::showRefusal(const std::exception& error)
 {
     showMessage(m_headline, tr("Cannot export"));
     m_summary->setPlainText(unresolvedLines(*m_plan).join('\n'));
-    showMessage(m_problem, shown(error.what()));
+    showMessage(m_problem, failureText(error));
 }
 
 void ExportDialog::write()
@@ -215,7 +216,7 @@ void ExportDialog::write()
                 return;
             }
             const bool cancelled = dynamic_cast<const Cancelled*>(&error) != nullptr;
-            showMessage(m_problem, cancelled ? tr("Cancelled. Nothing was written.") : shown(error.what()));
+            showMessage(m_problem, cancelled ? tr("Cancelled. Nothing was written.") : failureText(error));
         });
 }
 

@@ -2,6 +2,7 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
+#include "core/export/writers/writer.h"
 #include "core/io/error.h"
 #include "core/translate/shell_command.h"
 
@@ -57,8 +58,10 @@ void ExportForm::addOutputRows()
     m_output->setText(QDir::current().filePath(stem + "-converted.safetensors"));
     m_output->setAccessibleName(tr("Output"));
     m_output->selectAll();
+    for (const OutputWriter& writer : outputWriters()) {
+        m_format->addItem(shown(writer.label), static_cast<int>(writer.format));
+    }
     // In the order of their enums.
-    m_format->addItems({tr("safetensors file"), tr("torch file"), tr("Folder of shards, for from_pretrained")});
     m_dtype->addItems({"fp32", "bf16", "fp16", tr("As stored")});
     if (m_plan->model) {
         m_dtype->addItem(tr("As in the model"));
@@ -100,16 +103,14 @@ void ExportForm::addUnresolvedRows()
 
 OutputFormat ExportForm::format() const
 {
-    return static_cast<OutputFormat>(m_format->currentIndex());
+    return static_cast<OutputFormat>(m_format->currentData().toInt());
 }
 
 void ExportForm::followFormat()
 {
     std::filesystem::path path = typedPath(m_output);
     if (const auto implied = impliedFormat(path); implied && implied != format()) {
-        path.replace_extension(format() == OutputFormat::Safetensors ? ".safetensors"
-                               : format() == OutputFormat::Torch     ? ".pt"
-                                                                     : "");
+        path.replace_extension(writerOf(format()).endings.front());
         m_output->setText(fromPath(path));
     }
 }
@@ -118,14 +119,14 @@ void ExportForm::followName()
 {
     m_replace->setChecked(false); // leave to replace one file is not leave to replace the next
     if (const auto implied = impliedFormat(typedPath(m_output))) {
-        m_format->setCurrentIndex(static_cast<int>(*implied));
+        m_format->setCurrentIndex(m_format->findData(static_cast<int>(*implied)));
     }
 }
 
 void ExportForm::showRelevantRows()
 {
-    m_form->setRowVisible(m_shardSize, format() == OutputFormat::Folder);
-    m_form->setRowVisible(m_wrap, format() == OutputFormat::Torch);
+    m_form->setRowVisible(m_shardSize, writerOf(format()).isFolder);
+    m_form->setRowVisible(m_wrap, writerOf(format()).canWrap);
     const auto dtype = static_cast<DTypeChoice>(m_dtype->currentIndex());
     m_form->setRowVisible(m_round, dtype != DTypeChoice::Bf16 && dtype != DTypeChoice::Fp16);
 }
@@ -165,11 +166,11 @@ ExportOptions ExportForm::options() const
         .output = typedPath(m_output), .format = format(), .dtype = static_cast<DTypeChoice>(m_dtype->currentIndex())};
     options.roundToBf16 = m_round->isChecked() && !m_round->isHidden();
     options.allowPartial = m_allowPartial && m_allowPartial->isChecked();
-    options.wrap = format() == OutputFormat::Torch ? static_cast<Wrap>(m_wrap->currentIndex()) : Wrap::None;
+    options.wrap = writerOf(format()).canWrap ? static_cast<Wrap>(m_wrap->currentIndex()) : Wrap::None;
     options.strict = m_strict->isChecked();
     options.trustMasters = m_trustMasters->isChecked();
     options.ifExists = m_replace->isChecked() ? IfExists::Replace : IfExists::Refuse;
-    if (format() == OutputFormat::Folder) {
+    if (writerOf(format()).isFolder) {
         options.maxShardBytes = parseByteSize(m_shardSize->text().toStdString());
     }
     if (m_fillFromModel && m_fillFromModel->isChecked()) {

@@ -1,6 +1,7 @@
 #include "app/gui/dialogs/open_dialog.h"
 
 #include "app/gui/common/text.h"
+#include "core/formats/table.h"
 
 #include <QDialogButtonBox>
 #include <QFileDialog>
@@ -10,15 +11,31 @@
 namespace ckptscope::gui {
 namespace {
 
+QStringList nameFilters()
+{
+    // All files come first: formats are told by content, and checkpoints have every ending.
+    QStringList filters{QFileDialog::tr("All files (*)")};
+    for (const Format& format : allFormats()) {
+        QStringList patterns;
+        for (const std::string_view ending : format.endings) {
+            patterns << "*" + shown(ending);
+        }
+        if (!patterns.isEmpty()) {
+            filters << QString("%1 (%2)").arg(shown(format.name), patterns.join(' '));
+        }
+    }
+    return filters;
+}
+
 /// Open takes whatever is selected or typed, or else the folder that is shown. A double click enters a folder.
 class OpenDialog : public QFileDialog {
 public:
     OpenDialog(QWidget* parent, const QString& title, const QString& startFolder)
     {
         setParent(parent, windowFlags());
-        // No filter: formats are told by content, and checkpoints have every ending.
         setOptions(DontUseNativeDialog | DontResolveSymlinks | ReadOnly);
         setFileMode(ExistingFile);
+        setNameFilters(nameFilters());
         setWindowTitle(title);
         setDirectory(startFolder);
         setLabelText(FileName, tr("File or &folder:"));

@@ -1,5 +1,6 @@
 #include "app/gui/dialogs/python_dialog.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
@@ -164,7 +165,7 @@ void PythonDialog::run()
 void PythonDialog::showFailure(const std::exception& error)
 {
     setRunning(false);
-    showMessage(m_problem, dynamic_cast<const Cancelled*>(&error) ? tr("Python was stopped.") : shown(error.what()));
+    showMessage(m_problem, dynamic_cast<const Cancelled*>(&error) ? tr("Python was stopped.") : failureText(error));
     if (const auto* failure = dynamic_cast<const PythonFailure*>(&error); failure && failure->lines().size() > 1) {
         QStringList lines;
         std::ranges::transform(failure->lines(), std::back_inserter(lines), shown);

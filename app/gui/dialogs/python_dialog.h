@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/gui/common/background.h"
-#include "core/formats/python_model.h"
+#include "core/model/python_model.h"
 
 #include <QDialog>
 

@@ -1,8 +1,8 @@
 #include "app/gui/document/comparison.h"
 
-#include "core/formats/model.h"
 #include "core/io/arena_map.h"
 #include "core/io/parallel.h"
+#include "core/model/model.h"
 
 #include <QHashFunctions>
 #include <QThreadPool>
@@ -182,6 +182,7 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
     PerSide<Opened>& sides = comparison->sides;
     if (sides.checkpoint.checkpoint) {
         sides.model = modelFor(opened, previous);
+        openAdapters(rules);
         comparison->plan = std::make_shared<Plan>(makePlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
         if (!sides.model.checkpoint && !rules.empty()) {
             sides.model = resultOf(*comparison->plan);

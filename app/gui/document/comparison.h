@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/formats/open.h"
-#include "core/remap/pointing.h"
+#include "core/remap/pointing/pointing.h"
 #include "core/remap/report.h"
 #include "core/tensor/key_tree.h"
 

@@ -1,14 +1,15 @@
 #include "app/gui/document/document.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/document/file_stamp.h"
 #include "core/export/destination.h"
-#include "core/formats/model.h"
-#include "core/formats/resolve.h"
-#include "core/formats/steps.h"
-#include "core/io/atomic_output.h"
-#include "core/io/local_file.h"
+#include "core/formats/runs/resolve.h"
+#include "core/formats/runs/steps.h"
+#include "core/io/platform/atomic_output.h"
+#include "core/io/platform/local_file.h"
+#include "core/model/model.h"
 
 namespace ckptscope::gui {
 
@@ -161,7 +162,7 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
         [this, side, path](const std::exception& error) {
             offerSteps(side, path);
             m_opening[side].clear();
-            m_failures[side] = shown(error.what());
+            m_failures[side] = failureText(error);
             m_runs[side].clear();
             if (const auto* several = dynamic_cast<const SeveralRuns*>(&error)) {
                 m_failures[side] = shown(several->file() + ": " + several->cause() + ".");
@@ -320,7 +321,7 @@ void Document::exchange(State& other)
         [this](const ComparisonPtr& comparison) { setComparison(comparison); },
         [this](const std::exception& error) {
             // No plan at all, so that an outdated one cannot be exported.
-            m_failures.checkpoint = shown(error.what());
+            m_failures.checkpoint = failureText(error);
             setComparison(compare({}, {}));
             emit sidesChanged();
         });
@@ -350,7 +351,7 @@ void Document::setComparison(ComparisonPtr comparison)
         },
         publish,
         [this, publish](const std::exception& error) {
-            publish(std::make_shared<Advice>(Advice{m_comparison, {}, shown(error.what())}));
+            publish(std::make_shared<Advice>(Advice{m_comparison, {}, failureText(error)}));
         });
 }
 

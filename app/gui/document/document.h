@@ -2,7 +2,7 @@
 
 #include "app/gui/common/background.h"
 #include "app/gui/document/comparison.h"
-#include "core/export/verdict.h"
+#include "core/export/verdict/verdict.h"
 #include "core/remap/decided_rules.h"
 #include "core/suggest/findings.h"
 #include "core/translate/shell_command.h"

@@ -1,7 +1,7 @@
 #include "app/gui/document/example.h"
 
-#include "core/io/json.h"
 #include "core/remap/rules_file.h"
+#include "core/text/json.h"
 
 #include <QDir>
 

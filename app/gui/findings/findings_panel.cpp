@@ -13,7 +13,7 @@
 namespace ckptscope::gui {
 namespace {
 
-enum Column { StatusColumn, CheckpointColumn, ModelColumn, WhyColumn, FixColumn };
+enum FindingsColumn { StatusColumn, CheckpointColumn, ModelColumn, WhyColumn, FixColumn };
 
 } // namespace
 

@@ -4,9 +4,11 @@
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/values/tensor_preview.h"
-#include "core/formats/architecture.h"
-#include "core/io/text.h"
+#include "core/model/architecture.h"
 #include "core/tensor/masters.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <QBoxLayout>
 #include <QComboBox>

@@ -1,10 +1,11 @@
 #include "app/gui/panels/files_panel.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
 #include "core/formats/metadata.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>
@@ -63,7 +64,7 @@ void FilesPanel::reload(const PerSide<CheckpointPtr>& sides, LatestJob& job)
             }
         },
         [this](const std::exception& error) {
-            m_list->addTopLevelItem(new QTreeWidgetItem({"", shown(error.what())}));
+            m_list->addTopLevelItem(new QTreeWidgetItem({"", failureText(error)}));
         });
 }
 

@@ -1,10 +1,11 @@
 #include "app/gui/panels/metadata_panel.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
 #include "core/formats/metadata.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>
@@ -74,7 +75,7 @@ void MetadataPanel::reload(const PerSide<CheckpointPtr>& sides, LatestJob& job)
             m_metadata = metadata;
             rebuild();
         },
-        [this](const std::exception& error) { m_tree->topLevelItem(0)->setText(EntryColumn, shown(error.what())); });
+        [this](const std::exception& error) { m_tree->topLevelItem(0)->setText(EntryColumn, failureText(error)); });
 }
 
 void MetadataPanel::rebuild()

@@ -5,8 +5,9 @@
 #include "app/gui/rule_editor/rule_field.h"
 #include "app/gui/rule_editor/rule_preview.h"
 #include "core/io/error.h"
-#include "core/remap/generalise.h"
+#include "core/remap/pointing/generalise.h"
 #include "core/remap/rule_json.h"
+#include "core/remap/rules/kinds.h"
 
 #include <QComboBox>
 #include <QDialogButtonBox>
@@ -44,6 +45,32 @@ bool isUnfinished(const Json& values)
     return std::ranges::any_of(std::array{"keys", "from"}, [&values](const char* name) {
         return member(values, name) == Json("") || member(values, name) == Json::array();
     });
+}
+
+/// The syntax seldom changes, so it follows the other inputs.
+std::vector<FieldSpec> fieldsInForm(const RuleKind& kind)
+{
+    std::vector<FieldSpec> fields = kind.fields;
+    std::erase_if(fields, [](const FieldSpec& field) { return field.label.empty(); });
+    const auto syntax = std::ranges::find(fields, "syntax", &FieldSpec::name);
+    if (syntax != fields.end()) {
+        std::rotate(syntax, syntax + 1,
+                    std::ranges::find(syntax, fields.end(), FieldSpec::Type::Flag, &FieldSpec::type));
+    }
+    return fields;
+}
+
+QString syntaxHelp(const QString& syntax)
+{
+    if (syntax == "prefix") {
+        return RuleDialog::tr("Plain text at the front of a key: layers.1 also matches layers.10");
+    }
+    if (syntax == "regex") {
+        return RuleDialog::tr(R"(An RE2 regular expression. Groups are \1, \2 in the replacement.)");
+    }
+    return RuleDialog::tr(
+        "Whole segments, anywhere in a key. ^ start, $ end, * one segment, ** any number, (a|b) either, "
+        "{i} a number, {i:24-31} a range, {i+16} arithmetic.");
 }
 
 } // namespace
@@ -86,8 +113,8 @@ RuleDialog::RuleDialog(Document& document, Rules rules, size_t index, QWidget* p
 {
     setAttribute(Qt::WA_DeleteOnClose);
     resize(940, 660);
-    for (const RuleForm& form : ruleForms()) {
-        m_kind->addItem(form.kind + ": " + form.summary, form.kind);
+    for (const RuleKind& kind : ruleKinds()) {
+        m_kind->addItem(shown(kind.name) + ": " + shown(kind.summary), shown(kind.name));
     }
     m_kind->setMaxVisibleItems(m_kind->count());
     m_kind->setAccessibleName(tr("Kind of rule"));
@@ -121,13 +148,14 @@ void RuleDialog::showForm(const Json& values)
     for (const auto& [name, field] : std::exchange(m_fields, {})) {
         m_form->removeRow(field);
     }
-    for (const FieldSpec& spec : ruleForms()[m_kind->currentIndex()].fields) {
+    for (const FieldSpec& spec : fieldsInForm(ruleKinds()[m_kind->currentIndex()])) {
         QStringListModel* completions =
-            spec.completion == Completion::None
+            spec.completion == FieldSpec::Completion::None
                 ? nullptr
-                : m_completions[spec.completion == Completion::Model ? Side::Model : Side::Checkpoint];
+                : m_completions[spec.completion == FieldSpec::Completion::Model ? Side::Model : Side::Checkpoint];
         RuleField* field = RuleField::create(spec, member(values, spec.name), completions);
-        m_form->insertRow(m_form->rowCount() - 1, spec.type == FieldSpec::Type::Flag ? QString() : spec.label, field);
+        m_form->insertRow(m_form->rowCount() - 1, spec.type == FieldSpec::Type::Flag ? QString() : shown(spec.label),
+                          field);
         m_fields.emplace_back(spec.name, field);
         connect(field, &RuleField::changed, this, &RuleDialog::refresh);
         connect(field, &RuleField::swapped, this, [this](size_t first, size_t second) {
@@ -202,7 +230,7 @@ Rules RuleDialog::editedRules() const
 void RuleDialog::refresh()
 {
     m_ok->setEnabled(false);
-    QStringList help{ruleForms()[m_kind->currentIndex()].help};
+    QStringList help{shown(ruleKinds()[m_kind->currentIndex()].help)};
     try {
         const Json json = values();
         if (json.contains("syntax")) {

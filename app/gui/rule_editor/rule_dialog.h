@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/gui/document/document.h"
-#include "core/io/json.h"
+#include "core/text/json.h"
 
 #include <QDialog>
 

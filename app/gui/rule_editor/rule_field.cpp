@@ -1,5 +1,6 @@
 #include "app/gui/rule_editor/rule_field.h"
 
+#include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
 #include "core/remap/funasr.h"
@@ -25,7 +26,7 @@ using Type = FieldSpec::Type;
 
 QString nameOf(const FieldSpec& spec)
 {
-    return QString(spec.label).remove('&');
+    return shown(spec.label).remove('&');
 }
 
 QString textOf(const Json& value)
@@ -70,7 +71,7 @@ protected:
 QLineEdit* lineEdit(const FieldSpec& spec, QAbstractItemModel* completions)
 {
     auto* edit = new QLineEdit;
-    edit->setPlaceholderText(spec.placeholder);
+    edit->setPlaceholderText(shown(spec.hint));
     edit->setAccessibleName(nameOf(spec));
     if (completions) {
         auto* completer = new KeyCompleter(completions, edit);
@@ -124,21 +125,21 @@ public:
         if (text.isEmpty()) {
             return {};
         }
-        if (m_type == Type::Numbers) {
+        if (m_type == Type::Wholes) {
             static const QRegularExpression separators(R"([\s,×x()\[\]]+)");
             Json numbers = Json::array();
             std::ranges::transform(text == "scalar" ? QStringList() : text.split(separators, Qt::SkipEmptyParts),
                                    std::back_inserter(numbers), numberIn);
             return numbers;
         }
-        return m_type == Type::Number   ? numberIn(text)
-               : m_type == Type::Object ? parseJson(text.toStdString(), {})
-                                        : Json(text.toStdString());
+        return m_type == Type::Whole || m_type == Type::Real ? numberIn(text)
+               : m_type == Type::NumbersByName               ? parseJson(text.toStdString(), {})
+                                                             : Json(text.toStdString());
     }
 
     void swapItems(size_t first, size_t second) override
     {
-        if (Json numbers = m_type == Type::Numbers ? value() : Json(); std::max(first, second) < numbers.size()) {
+        if (Json numbers = m_type == Type::Wholes ? value() : Json(); std::max(first, second) < numbers.size()) {
             std::swap(numbers[first], numbers[second]);
             m_control->setText(textOf(numbers));
         }
@@ -161,7 +162,7 @@ private:
 
 class FlagField : public Simple<QCheckBox> {
 public:
-    FlagField(const FieldSpec& spec, const Json& value) : Simple(new QCheckBox(spec.label), &QCheckBox::toggled)
+    FlagField(const FieldSpec& spec, const Json& value) : Simple(new QCheckBox(shown(spec.label)), &QCheckBox::toggled)
     {
         m_control->setChecked(value == true);
     }
@@ -173,8 +174,8 @@ class ChoiceField : public Simple<QComboBox> {
 public:
     ChoiceField(const FieldSpec& spec, const Json& value) : Simple(new QComboBox, &QComboBox::currentIndexChanged)
     {
-        for (const auto& [word, label] : spec.choices) {
-            m_control->addItem(label, word);
+        for (const FieldSpec::Choice& choice : spec.choices) {
+            m_control->addItem(shown(choice.label), shown(choice.word));
         }
         m_control->setAccessibleName(nameOf(spec));
         m_control->setCurrentIndex(std::max(m_control->findData(textOf(value)), 0));
@@ -274,7 +275,8 @@ RuleField* RuleField::create(const FieldSpec& spec, const Json& value, QAbstract
     switch (spec.type) {
     case Type::TextList: return new ListField(spec, value, completions);
     case Type::Flag: return new FlagField(spec, value);
-    case Type::Choice: return new ChoiceField(spec, value);
+    case Type::Choice:
+    case Type::OptionalChoice: return new ChoiceField(spec, value);
     case Type::Text:
         return new LineField(spec, value.is_array() ? (value.empty() ? Json() : value[0]) : value, completions);
     default: return new LineField(spec, value, completions);

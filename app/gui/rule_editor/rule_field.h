@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/gui/rule_editor/rule_forms.h"
-#include "core/io/json.h"
+#include "core/remap/rules/field.h"
+#include "core/text/json.h"
 
 #include <QWidget>
 

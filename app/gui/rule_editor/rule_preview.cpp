@@ -1,11 +1,12 @@
 #include "app/gui/rule_editor/rule_preview.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
-#include "core/io/text.h"
 #include "core/remap/effect.h"
 #include "core/remap/report.h"
+#include "core/text/wording.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>
@@ -16,7 +17,7 @@
 namespace ckptscope::gui {
 namespace {
 
-enum Column { BeforeColumn, BeforeShapeColumn, AfterColumn, AfterShapeColumn, StatusColumn };
+enum PreviewColumn { BeforeColumn, BeforeShapeColumn, AfterColumn, AfterShapeColumn, OutcomeColumn };
 
 /// What comes of each stage in the end, which may be after later rules.
 std::unordered_map<const Stage*, Status> fatesOf(const Plan& plan)
@@ -110,7 +111,7 @@ void RulePreview::showRule(const PlanPtr& plan, Rules rules, size_t index)
     }
     m_job.start([plan, rules = std::move(rules), index] { return contentOf(*plan, rules, index); },
                 [this](const Content& content) { display(content); },
-                [this](const std::exception& error) { showError(shown(error.what())); });
+                [this](const std::exception& error) { showError(failureText(error)); });
 }
 
 void RulePreview::showError(const QString& text)
@@ -132,8 +133,8 @@ void RulePreview::display(const Content& content)
             item->setForeground(column + 1, theme().muted);
         }
         if (status) {
-            item->setText(StatusColumn, statusText(*status));
-            item->setForeground(StatusColumn, theme().colourOf(*status));
+            item->setText(OutcomeColumn, statusText(*status));
+            item->setForeground(OutcomeColumn, theme().colourOf(*status));
         }
     }
 }

@@ -1,8 +1,9 @@
 #include "app/gui/session/recovery.h"
 
 #include "app/gui/common/banner.h"
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
-#include "core/io/local_file.h"
+#include "core/io/platform/local_file.h"
 
 #include <QDateTime>
 #include <QSettings>
@@ -113,7 +114,7 @@ void Recovery::restore(const QString& name)
     try {
         m_document.restore(readDecidedRules(*openLocalFile(toPath(m_folder.filePath(name + ".json")))));
     } catch (const std::exception& error) {
-        m_banner->showError(shown(error.what()));
+        m_banner->showError(failureText(error));
         return;
     }
     const QSettings files(m_folder.filePath(name + ".ini"), QSettings::IniFormat);

@@ -1,5 +1,6 @@
 #include "app/gui/values/element_model.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "core/values/numbers.h"
@@ -130,7 +131,7 @@ void ElementModel::fetch()
             redraw();
         },
         [this, redraw](const std::exception& error) {
-            m_failure = shown(error.what());
+            m_failure = failureText(error);
             redraw();
         });
 }

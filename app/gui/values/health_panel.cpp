@@ -1,10 +1,11 @@
 #include "app/gui/values/health_panel.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/styled_text.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 
 #include <QBoxLayout>
 #include <QHeaderView>
@@ -14,7 +15,7 @@
 namespace ckptscope::gui {
 namespace {
 
-enum Column { KindColumn, WhereColumn, WhatColumn };
+enum HealthColumn { KindColumn, WhereColumn, WhatColumn };
 constexpr size_t mostLines = 300;
 
 QString introduction()
@@ -92,7 +93,7 @@ void HealthPanel::start(Side side)
             m_health = health;
             showHealth();
         },
-        [this](const std::exception& error) { clear("⚠ " + shown(error.what())); },
+        [this](const std::exception& error) { clear("⚠ " + failureText(error)); },
         [this](double share) { m_status->setFullText(tr("Checking… %1%").arg(static_cast<int>(share * 100))); });
 }
 

@@ -1,5 +1,6 @@
 #include "app/gui/values/surveyor.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 
 #include <mutex>
@@ -29,7 +30,7 @@ void Surveyor::start(const Tensor& tensor, SurveyOptions options)
         };
         m_job.start([tensor, options](const Work& work) { return surveyOf(tensor, options, work); }, take,
                     [this, take](const std::exception& error) {
-                        m_failure = shown(error.what());
+                        m_failure = failureText(error);
                         take({});
                     },
                     [mailbox, take](double /*share*/) {

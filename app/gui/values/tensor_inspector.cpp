@@ -1,5 +1,6 @@
 #include "app/gui/values/tensor_inspector.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
@@ -179,7 +180,7 @@ void TensorInspector::save()
             return npyTypeOf(tensor);
         },
         [finish, path](DType dtype) { finish(tr("✓ Wrote %1, as %2.").arg(path, shown(shortName(dtype)))); },
-        [finish](const std::exception& error) { finish("⚠ " + shown(error.what())); },
+        [finish](const std::exception& error) { finish("⚠ " + failureText(error)); },
         [this](double share) { m_save->setText(tr("Cancel (%1%)").arg(static_cast<int>(share * 100))); });
 }
 

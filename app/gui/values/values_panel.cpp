@@ -1,11 +1,12 @@
 #include "app/gui/values/values_panel.h"
 
+#include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/values/bar_plot.h"
 #include "app/gui/values/change_model.h"
 #include "app/gui/values/heatmap_view.h"
-#include "core/io/text.h"
+#include "core/text/wording.h"
 #include "core/values/numbers.h"
 
 #include <QGridLayout>
@@ -187,7 +188,7 @@ void ValuesPanel::start()
             m_layers = layers;
             finish();
         },
-        [this](const std::exception& error) { stop("⚠ " + shown(error.what())); },
+        [this](const std::exception& error) { stop("⚠ " + failureText(error)); },
         [this, collect](double share) {
             collect();
             m_status->setFullText(tr("Comparing… %1%").arg(static_cast<int>(share * 100)));

@@ -1,10 +1,10 @@
 #include "core/formats/dcp/data_file.h"
 
-#include "core/formats/safetensors.h"
-#include "core/formats/torch_tree.h"
+#include "core/formats/safetensors/safetensors.h"
+#include "core/formats/torch/torch_tree.h"
 #include "core/io/error.h"
-#include "core/io/text.h"
 #include "core/io/zstd.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -1,14 +1,16 @@
 #include "core/formats/dcp/index.h"
 
 #include "core/formats/dcp/data_file.h"
-#include "core/formats/pickle_text.h"
-#include "core/formats/replicas.h"
-#include "core/formats/state_dict.h"
-#include "core/formats/torch_tensors.h"
+#include "core/formats/ranks/replicas.h"
+#include "core/formats/ranks/state_dict.h"
+#include "core/formats/torch/pickle_text.h"
+#include "core/formats/torch/torch_tensors.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
-#include "core/io/text.h"
 #include "core/pickle/reader.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
 #include "core/formats/dcp/slices.h"
 
-#include "core/formats/replicas.h"
-#include "core/formats/safetensors.h"
-#include "core/formats/state_dict.h"
+#include "core/formats/ranks/replicas.h"
+#include "core/formats/ranks/state_dict.h"
+#include "core/formats/safetensors/safetensors.h"
 #include "core/io/checked.h"
-#include "core/io/text.h"
 #include "core/tensor/pieces.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>

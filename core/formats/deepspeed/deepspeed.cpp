@@ -5,10 +5,11 @@
 #include "core/formats/deepspeed/overlay.h"
 #include "core/formats/deepspeed/tied_layers.h"
 #include "core/formats/deepspeed/zero.h"
-#include "core/formats/torch_tree.h"
-#include "core/formats/unnamed_masters.h"
-#include "core/io/text.h"
+#include "core/formats/ranks/unnamed_masters.h"
+#include "core/formats/torch/torch_tree.h"
 #include "core/tensor/masters.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -62,8 +63,8 @@ public:
             m_overlay.buffers.insert(name->text);
         }
         m_overlay.isStage3 = m_files.isStage3;
-        if (m_overlay.hasCopies) {
-            matchModuleNames(m_overlay, m_state);
+        if (m_overlay.hasCopies && matchModuleNames(m_overlay, m_state)) {
+            m_contents.hasOnlySoundCopies = !m_files.isStage3;
         }
         m_overlay.applyTo(m_state, m_contents.warnings);
 
@@ -168,7 +169,8 @@ private:
         }
         if (!zero.faults.empty()) {
             m_contents.addFault(listSome(zero.faults) +
-                                (m_files.isStage3 ? "" : ". The 16-bit weights can still be had with --no-masters"));
+                                (m_files.isStage3 ? "" : ". The 16-bit weights can still be had"));
+            m_contents.hasOnlySoundCopies = !m_files.isStage3;
         }
         if (!zero.faults.empty() && (zero.masters.empty() || !m_files.experts.empty())) {
             m_state.makeUnreadable(listSome(zero.faults, 3)); // which weights had masters there is not known

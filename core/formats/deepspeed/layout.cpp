@@ -74,7 +74,7 @@ void requireKnownOptimizerState(const pickle::Object& state)
         if (isGiven(*value) && std::ranges::count(knownOptimizerStates, key->text) == 0) {
             throw Error(ErrorKind::Unsupported, {},
                         fmt::format("its optimizer state has '{}', which ckptscope does not know and which may change "
-                                    "the layout; the zero_to_fp32.py beside it knows its own release",
+                                    "the layout; use the zero_to_fp32.py that DeepSpeed saved beside it",
                                     key->text));
         }
     }

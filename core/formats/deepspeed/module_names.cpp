@@ -49,7 +49,7 @@ std::string keyInModule(const std::string& name, const StateDict& state)
     return name;
 }
 
-void matchModuleNames(Overlay& overlay, const StateDict& state)
+bool matchModuleNames(Overlay& overlay, const StateDict& state)
 {
     for (auto* list : {&overlay.masters, &overlay.frozen}) {
         for (NamedTensor& parameter : *list) {
@@ -66,6 +66,7 @@ void matchModuleNames(Overlay& overlay, const StateDict& state)
 
     // A state dict may also just leave a parameter out, and then nothing in it is left over.
     const std::vector<NamedTensor> unclaimed = unclaimedWeights(overlay, state);
+    bool hasStrays = false;
     for (auto* list : {&overlay.masters, &overlay.frozen}) {
         for (NamedTensor& parameter : *list) {
             const auto couldBeIt = [&](const NamedTensor& each) {
@@ -77,11 +78,13 @@ void matchModuleNames(Overlay& overlay, const StateDict& state)
                 parameter.tensor = unreadableLike(
                     *parameter.tensor,
                     fmt::format("DeepSpeed lists this parameter, but the module's state dict has no such key and may "
-                                "call it '{}'{}",
-                                found->key, overlay.isStage3 ? "" : "; --no-masters takes the state dict as it is"));
+                                "call it '{}'",
+                                found->key));
+                hasStrays = true;
             }
         }
     }
+    return hasStrays;
 }
 
 } // namespace ckptscope::deepspeed

@@ -9,7 +9,7 @@ namespace ckptscope::deepspeed {
 std::string keyInModule(const std::string& name, const StateDict& state);
 
 /// Gives all of an overlay's names as `state` has them. A weight that seems to be there under another key is
-/// unreadable.
-void matchModuleNames(Overlay& overlay, const StateDict& state);
+/// unreadable. Returns whether there is such a weight.
+bool matchModuleNames(Overlay& overlay, const StateDict& state);
 
 } // namespace ckptscope::deepspeed

@@ -1,8 +1,7 @@
 #include "core/formats/deepspeed/overlay.h"
 
 #include "core/formats/deepspeed/placeholders.h"
-#include "core/formats/replicas.h"
-#include "core/io/text.h"
+#include "core/formats/ranks/replicas.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/transforms.h"
 

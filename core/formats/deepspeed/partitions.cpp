@@ -1,9 +1,10 @@
 #include "core/formats/deepspeed/partitions.h"
 
 #include "core/io/checked.h"
-#include "core/io/text.h"
 #include "core/tensor/pieces.h"
 #include "core/tensor/transforms.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,8 @@
 #include "core/formats/deepspeed/placeholders.h"
 
-#include "core/io/text.h"
 #include "core/tensor/fold.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,6 +1,8 @@
 #include "core/formats/deepspeed/tag_files.h"
 
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>

@@ -1,8 +1,8 @@
 #include "core/formats/deepspeed/tied_layers.h"
 
-#include "core/io/text.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/transforms.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -5,9 +5,10 @@
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/parallel.h"
-#include "core/io/text.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/transforms.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/formats/deepspeed/tag_files.h"
-#include "core/formats/state_dict.h"
+#include "core/formats/ranks/state_dict.h"
 
 /// Puts ZeRO's flat per-rank partitions back together as named weights.
 namespace ckptscope::deepspeed {

@@ -6,7 +6,8 @@
 #include "core/formats/megatron/settings.h"
 #include "core/io/limits.h"
 #include "core/io/parallel.h"
-#include "core/io/text.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>

@@ -1,9 +1,10 @@
 #include "core/formats/megatron/rank.h"
 
-#include "core/formats/torch_tree.h"
-#include "core/formats/unnamed_masters.h"
-#include "core/io/text.h"
+#include "core/formats/ranks/unnamed_masters.h"
+#include "core/formats/torch/torch_tree.h"
 #include "core/tensor/masters.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include "core/formats/megatron/repeated_weights.h"
 
-#include "core/formats/replicas.h"
+#include "core/formats/ranks/replicas.h"
 
 #include <fmt/format.h>
 

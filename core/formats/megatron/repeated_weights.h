@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/state_dict.h"
+#include "core/formats/ranks/state_dict.h"
 
 namespace ckptscope::megatron {
 

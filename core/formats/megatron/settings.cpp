@@ -1,10 +1,12 @@
 #include "core/formats/megatron/settings.h"
 
-#include "core/formats/split_files.h"
-#include "core/formats/state_dict.h"
-#include "core/io/json.h"
-#include "core/io/text.h"
+#include "core/formats/ranks/split_files.h"
+#include "core/formats/ranks/state_dict.h"
 #include "core/tensor/fold.h"
+#include "core/text/json.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -104,10 +106,11 @@ void heed(const RunSettings& settings, Contents& contents)
     refuseInterleavedRows(settings, *model);
     for (const char* name : {"layernorm_zero_centered_gamma", "apply_layernorm_1p"}) {
         if (settings[name] != 0) {
-            doubtKeys(contents, *model, norms,
-                      fmt::format("{} is set, so norms are stored minus one, and a model that does not add it back "
-                                  "needs 1 added to them",
-                                  name));
+            doubtKeys(
+                contents, *model, norms,
+                fmt::format(
+                    "{} is set, so norms are stored minus one; add 1 to them for a model that does not do that itself",
+                    name));
             break;
         }
     }

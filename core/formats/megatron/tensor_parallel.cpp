@@ -1,10 +1,10 @@
 #include "core/formats/megatron/tensor_parallel.h"
 
 #include "core/formats/megatron/rank_shapes.h"
-#include "core/formats/replicas.h"
-#include "core/formats/state_dict.h"
-#include "core/io/text.h"
+#include "core/formats/ranks/replicas.h"
+#include "core/formats/ranks/state_dict.h"
 #include "core/tensor/pieces.h"
+#include "core/text/strings.h"
 
 #include <re2/re2.h>
 

@@ -2,14 +2,15 @@
 
 #include "core/formats/dcp/index.h"
 #include "core/formats/megatron/settings.h"
-#include "core/formats/state_dict.h"
-#include "core/io/json.h"
+#include "core/formats/ranks/state_dict.h"
 #include "core/io/limits.h"
-#include "core/io/text.h"
 #include "core/tensor/fold.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/transforms.h"
 #include "core/tensor/undecoded.h"
+#include "core/text/json.h"
+#include "core/text/strings.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -154,8 +155,8 @@ Contents readDistributed(const FolderPtr& folder, bool useMasters)
             widened.push_back(entry->name);
         }
         if (master && master->shape() != weight->shape()) {
-            state.set(entry->name,
-                      unreadableLike(*weight, "its master weights have another shape; --no-masters leaves them out"));
+            state.set(entry->name, unreadableLike(*weight, "its master weights have another shape"));
+            contents.hasOnlySoundCopies = true;
         } else if (canUnstack(*entry)) {
             unstack(entry->name, weight, master, state);
         } else {

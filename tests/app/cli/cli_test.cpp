@@ -1,4 +1,4 @@
-#include "core/io/json.h"
+#include "core/text/json.h"
 #include "tests/support/support.h"
 
 using namespace ckptscope;
@@ -137,5 +137,5 @@ void CliTest::everyCommandsHelpHasAnExample()
     }
 }
 
-QTEST_GUILESS_MAIN(CliTest)
+TEST_SUITE(CliTest)
 #include "cli_test.moc"

@@ -84,7 +84,9 @@ QWidget* Driver::top()
 void Driver::watchModels()
 {
     for (QAbstractItemModel* model : window.findChildren<QAbstractItemModel*>()) {
-        if (QTest::currentTestFunction() && QByteArray(model->metaObject()->className()).startsWith("ckptscope") &&
+        const QByteArray name = model->metaObject()->className();
+        // The tester visits every cell, and a table of elements has millions.
+        if (QTest::currentTestFunction() && name.startsWith("ckptscope") && !name.endsWith("ElementModel") &&
             !model->findChild<QAbstractItemModelTester*>()) {
             new QAbstractItemModelTester(model, model);
         }

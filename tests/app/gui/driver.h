@@ -2,10 +2,10 @@
 
 #include "app/gui/compare/key_tree_view.h"
 #include "app/gui/main_window.h"
+#include "tests/support/suite.h"
 
 #include <QAbstractButton>
 #include <QTemporaryDir>
-#include <QTest>
 
 namespace ckptscope::test {
 

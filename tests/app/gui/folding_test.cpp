@@ -237,5 +237,5 @@ void FoldingTest::pairsShowWhatDiffers()
     QCOMPARE(list->model()->rowCount(), 1);
 }
 
-QTEST_MAIN(FoldingTest)
+TEST_SUITE(FoldingTest)
 #include "folding_test.moc"

@@ -238,5 +238,5 @@ void InspectingTest::theCheckNamesTheTensor()
     QCOMPARE(textOf(user, "Selected row"), "bad");
 }
 
-QTEST_MAIN(InspectingTest)
+TEST_SUITE(InspectingTest)
 #include "inspecting_test.moc"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/spec.h"
+#include "core/formats/spec/spec.h"
 #include "tests/app/gui/driver.h"
 #include "tests/support/support.h"
 

@@ -189,5 +189,5 @@ void PortingTest::rulesAreCopiedAndPasted()
     QCOMPARE(user.rules(), "scope-map module._orig_mod.,None,module.,None");
 }
 
-QTEST_MAIN(PortingTest)
+TEST_SUITE(PortingTest)
 #include "porting_test.moc"

@@ -237,5 +237,5 @@ void SessionTest::itFitsASmallScreen()
     QVERIFY2(least.width() <= 1280 && least.height() <= 640, qPrintable(QDebug::toString(least)));
 }
 
-QTEST_MAIN(SessionTest)
+TEST_SUITE(SessionTest)
 #include "session_test.moc"

@@ -154,5 +154,5 @@ void SuggestionsTest::aDecisionIsSavedWithTheRulesAndLapsesWithThem()
     QCOMPARE(causeOf(user), "square_transpose");
 }
 
-QTEST_MAIN(SuggestionsTest)
+TEST_SUITE(SuggestionsTest)
 #include "suggestions_test.moc"

@@ -314,5 +314,5 @@ void WindowTest::aBadFileIsExplainedInItsPaneAndLosesNothing()
     QVERIFY(user.count(Status::Matched) > 0);
 }
 
-QTEST_MAIN(WindowTest)
+TEST_SUITE(WindowTest)
 #include "window_test.moc"

@@ -190,5 +190,5 @@ void ExportTest::sizes()
     VERIFY_ERROR(ErrorKind::BadArgument, "not a size", parseByteSize("0"));
 }
 
-QTEST_GUILESS_MAIN(ExportTest)
+TEST_SUITE(ExportTest)
 #include "export_test.moc"

@@ -134,5 +134,5 @@ void RunFolderTest::theTrainersFinalSaveStillWins()
     QCOMPARE(openCheckpoint(scratch / "bare")->contents().steps.chosen, "model.safetensors");
 }
 
-QTEST_GUILESS_MAIN(RunFolderTest)
+TEST_SUITE(RunFolderTest)
 #include "run_folder_test.moc"

@@ -45,5 +45,5 @@ void SummaryTest::longListsAreFoldedAndBroken()
                                   "  teacher.layers.{0-2}.attention.key", "  and 1 more"}));
 }
 
-QTEST_GUILESS_MAIN(SummaryTest)
+TEST_SUITE(SummaryTest)
 #include "summary_test.moc"

@@ -1,4 +1,4 @@
-#include "core/export/verdict.h"
+#include "core/export/verdict/verdict.h"
 #include "core/io/byte_source.h"
 #include "core/remap/decided_rules.h"
 #include "core/suggest/answers.h"
@@ -168,5 +168,5 @@ void VerdictTest::anAnswerTakesThePlaceOfTheGuess()
     VERIFY_ERROR(ErrorKind::BadArgument, "answers", guessWithAnswers(plan, {{"vocabulary", 9}}));
 }
 
-QTEST_GUILESS_MAIN(VerdictTest)
+TEST_SUITE(VerdictTest)
 #include "verdict_test.moc"

@@ -1,7 +1,7 @@
 // Checkpoints that the real frameworks wrote, each with the weights that the framework had or the words of its refusal.
 
-#include "core/io/json.h"
-#include "core/io/local_file.h"
+#include "core/io/platform/local_file.h"
+#include "core/text/json.h"
 #include "tests/support/support.h"
 
 #include <QDir>
@@ -76,5 +76,5 @@ void CorpusTest::exports()
     }
 }
 
-QTEST_GUILESS_MAIN(CorpusTest)
+TEST_SUITE(CorpusTest)
 #include "corpus_test.moc"

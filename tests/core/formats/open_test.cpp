@@ -1,5 +1,5 @@
 #include "core/formats/open.h"
-#include "core/formats/spec.h"
+#include "core/formats/spec/spec.h"
 #include "core/io/little_endian.h"
 #include "tests/support/support.h"
 
@@ -172,5 +172,5 @@ void OpenTest::aCutIsAlwaysNoticed()
     }
 }
 
-QTEST_GUILESS_MAIN(OpenTest)
+TEST_SUITE(OpenTest)
 #include "open_test.moc"

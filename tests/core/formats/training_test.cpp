@@ -2,8 +2,8 @@
 
 #include "core/export/verify.h"
 #include "core/formats/open.h"
-#include "core/formats/resolve.h"
-#include "core/formats/unnamed_masters.h"
+#include "core/formats/ranks/unnamed_masters.h"
+#include "core/formats/runs/resolve.h"
 #include "core/tensor/masters.h"
 #include "core/tensor/stored.h"
 #include "tests/support/support.h"
@@ -288,5 +288,5 @@ void TrainingTest::damagedMetadataIsAnErrorAndNoCrash()
     QVERIFY(refusals > 0);
 }
 
-QTEST_GUILESS_MAIN(TrainingTest)
+TEST_SUITE(TrainingTest)
 #include "training_test.moc"

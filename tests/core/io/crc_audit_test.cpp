@@ -96,5 +96,5 @@ void CrcAuditTest::scatteredReadsAreCheckedInAnyOrder()
     QVERIFY(isReported(reads, memberBytes - 4));
 }
 
-QTEST_GUILESS_MAIN(CrcAuditTest)
+TEST_SUITE(CrcAuditTest)
 #include "crc_audit_test.moc"

@@ -1,12 +1,11 @@
-#include "core/io/atomic_output.h"
 #include "core/io/inflate.h"
-#include "core/io/json.h"
-#include "core/io/local_file.h"
 #include "core/io/parallel.h"
-#include "core/io/text.h"
+#include "core/io/platform/atomic_output.h"
+#include "core/io/platform/local_file.h"
 #include "core/io/zip_layout.h"
 #include "core/io/zip_reader.h"
 #include "core/io/zstd.h"
+#include "core/text/json.h"
 #include "tests/support/support.h"
 
 #include <QDir>
@@ -207,5 +206,8 @@ void IoTest::textIsDecodedAndMadeSafe()
     QCOMPARE(shortCount(999'960), "1.0 M");
 }
 
-QTEST_GUILESS_MAIN(IoTest)
+TEST_SUITE(IoTest)
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 #include "io_test.moc"

@@ -5,7 +5,7 @@
 // clang-format off
 #include "core/kernels/casts.h"
 
-#include <QTest>
+#include "tests/support/suite.h"
 // clang-format on
 
 #include <numeric>
@@ -75,5 +75,5 @@ void CastsTest::floatsRoundAsInATen()
     }
 }
 
-QTEST_GUILESS_MAIN(CastsTest)
+TEST_SUITE(CastsTest)
 #include "casts_test.moc"

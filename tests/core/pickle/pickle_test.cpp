@@ -1,4 +1,4 @@
-#include "core/formats/pickle_text.h"
+#include "core/formats/torch/pickle_text.h"
 #include "core/pickle/reader.h"
 #include "core/pickle/writer.h"
 #include "tests/support/support.h"
@@ -89,5 +89,5 @@ void PickleTest::theWriterUsesWideIntegersWhereNeeded()
     QCOMPARE(read(pickle::Writer().tuple(numbers).finish()).root->integers().value(), numbers);
 }
 
-QTEST_GUILESS_MAIN(PickleTest)
+TEST_SUITE(PickleTest)
 #include "pickle_test.moc"

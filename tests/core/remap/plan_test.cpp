@@ -85,5 +85,5 @@ void PlanTest::aChainShowsEachOfSeveralMaps()
                                        "b.99.v  2"}));
 }
 
-QTEST_GUILESS_MAIN(PlanTest)
+TEST_SUITE(PlanTest)
 #include "plan_test.moc"

@@ -1,4 +1,4 @@
-#include "core/remap/pointing.h"
+#include "core/remap/pointing/pointing.h"
 #include "tests/support/support.h"
 
 using namespace ckptscope;
@@ -139,5 +139,5 @@ void PointingTest::aDropGoesByTheCheckpointsOwnNames()
              "l.1.w<-h.1.w -h.0.mask -h.1.mask");
 }
 
-QTEST_GUILESS_MAIN(PointingTest)
+TEST_SUITE(PointingTest)
 #include "pointing_test.moc"

@@ -1,4 +1,3 @@
-#include "core/io/text.h"
 #include "core/remap/funasr.h"
 #include "core/remap/rules_file.h"
 #include "tests/support/support.h"
@@ -153,5 +152,6 @@ void RulesTest::funasrStrings()
     VERIFY_ERROR(ErrorKind::BadRules, "empty item", parseExcludes("a,"));
 }
 
-QTEST_GUILESS_MAIN(RulesTest)
+TEST_SUITE(RulesTest)
+#include "core/text/strings.h"
 #include "rules_test.moc"

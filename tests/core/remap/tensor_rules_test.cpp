@@ -1,5 +1,5 @@
 #include "core/export/selection.h"
-#include "core/remap/regrouping.h"
+#include "core/remap/pointing/regrouping.h"
 #include "core/remap/report.h"
 #include "core/remap/rules_file.h"
 #include "tests/support/support.h"
@@ -246,5 +246,5 @@ void TensorRulesTest::aTransformCoversEveryLayerAndTheBias()
     QCOMPARE(proposeTransform(plan, "head.weight", Resize{}).keys, "head");
 }
 
-QTEST_GUILESS_MAIN(TensorRulesTest)
+TEST_SUITE(TensorRulesTest)
 #include "tensor_rules_test.moc"

@@ -1,5 +1,5 @@
-#include "core/suggest/codebases.h"
 #include "core/suggest/findings.h"
+#include "core/suggest/questions/codebases.h"
 #include "tests/support/support.h"
 
 using namespace ckptscope;
@@ -280,5 +280,5 @@ void CertaintyTest::ported()
     QTEST(keysOf(plan, portedTargets(plan)), "expected");
 }
 
-QTEST_GUILESS_MAIN(CertaintyTest)
+TEST_SUITE(CertaintyTest)
 #include "certainty_test.moc"

@@ -1,4 +1,4 @@
-#include "core/formats/model.h"
+#include "core/model/model.h"
 #include "core/suggest/findings.h"
 #include "tests/support/support.h"
 
@@ -218,5 +218,5 @@ void FindingsTest::aStopCancels()
                                                  stop.get_token()));
 }
 
-QTEST_GUILESS_MAIN(FindingsTest)
+TEST_SUITE(FindingsTest)
 #include "findings_test.moc"

@@ -1,4 +1,3 @@
-#include "core/io/text.h"
 #include "core/tensor/fold.h"
 #include "core/tensor/key_tree.h"
 #include "tests/support/support.h"
@@ -67,13 +66,12 @@ void KeyTreeTest::theRootFollowsWrappersAndLoneDicts()
 void KeyTreeTest::tensorsOutsideTheWeightsAreNamed()
 {
     auto contents = std::make_shared<Contents>();
-    contents->tree =
-        dict({}, {dict("model", {leaf("w"), leaf("a._extra_state"), dict("box", {leaf("x")}, Node::Kind::Object)}),
-                  dict("ema.v1", {leaf("w")})});
+    const Node box = dict("box", {dict("kept", {leaf("x")})}, Node::Kind::Object);
+    contents->tree = dict({}, {dict("model", {leaf("w"), leaf("a._extra_state"), box}), dict("ema.v1", {leaf("w")})});
     const Checkpoint checkpoint(contents, std::nullopt);
     QCOMPARE(checkpoint.weights().size(), size_t{1});
     QCOMPARE(checkpoint.extraState().size(), size_t{1});
-    QVERIFY(checkpoint.warnings().at(0).ends_with("model.box.x, ema.v1.w"));
+    QVERIFY(checkpoint.warnings().at(0).ends_with("model.box.kept.x, ema.v1.w"));
     QCOMPARE(checkpoint.withRoot("ema.v1")->weights().at(0).key, "w");
     VERIFY_ERROR(ErrorKind::BadArgument, "'ema.v1'", checkpoint.withRoot("ema"));
 }
@@ -93,5 +91,6 @@ void KeyTreeTest::theKeyTreeSortsLayersAndMergesLoneKeys()
     QCOMPARE(tree[tree.find("z")].parameters, 8);
 }
 
-QTEST_GUILESS_MAIN(KeyTreeTest)
+TEST_SUITE(KeyTreeTest)
+#include "core/text/strings.h"
 #include "key_tree_test.moc"

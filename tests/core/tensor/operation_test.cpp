@@ -282,5 +282,5 @@ void OperationTest::aHugeTensorIsReadOnlyWhereAsked()
     QCOMPARE(readReals(*tensor, tensor->count() / 2 - 500, 1000), std::vector<double>(1000, value));
 }
 
-QTEST_GUILESS_MAIN(OperationTest)
+TEST_SUITE(OperationTest)
 #include "operation_test.moc"

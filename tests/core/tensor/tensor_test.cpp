@@ -173,5 +173,5 @@ void TensorTest::onlyFiniteValuesCountAsOverflows()
     QCOMPARE(converter.read(*tensor, 0, 5, DType::BF16).overflows, 0);
 }
 
-QTEST_GUILESS_MAIN(TensorTest)
+TEST_SUITE(TensorTest)
 #include "tensor_test.moc"

@@ -118,5 +118,5 @@ void TranslateTest::pythonRollsLayersUpIntoLoops()
 )");
 }
 
-QTEST_GUILESS_MAIN(TranslateTest)
+TEST_SUITE(TranslateTest)
 #include "translate_test.moc"

@@ -1,6 +1,6 @@
 #include "core/export/npy.h"
 #include "core/formats/open.h"
-#include "core/io/json.h"
+#include "core/text/json.h"
 #include "core/values/survey.h"
 #include "tests/support/support.h"
 
@@ -109,5 +109,5 @@ void SurveyTest::npyNeverReplacesAnInput()
     QCOMPARE(scratch.list(), "model.npy");
 }
 
-QTEST_GUILESS_MAIN(SurveyTest)
+TEST_SUITE(SurveyTest)
 #include "survey_test.moc"

@@ -1,0 +1,136 @@
+#include "core/export/verdict/doubts.h"
+
+#include "core/remap/report.h"
+#include "core/suggest/answers.h"
+#include "core/suggest/findings.h"
+#include "core/suggest/questions/codebases.h"
+#include "core/tensor/fold.h"
+#include "core/text/wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ckptscope {
+namespace {
+
+std::vector<size_t> targetsWhere(const Plan& plan, const std::function<bool(const Target&)>& holds)
+{
+    std::vector<size_t> indices;
+    for (size_t index = 0; index < plan.targets.size(); ++index) {
+        if (holds(plan.targets[index])) {
+            indices.push_back(index);
+        }
+    }
+    return indices;
+}
+
+void addReadersDoubts(const Plan& plan, Doubts& doubts)
+{
+    for (const CheckpointPtr& side : {plan.checkpoint, plan.model}) {
+        for (const std::string& why : side ? side->contents().doubts : std::vector<std::string>()) {
+            doubts.push_back(side == plan.checkpoint
+                                 ? Doubt{.about = "checkpoint", .why = why, .subject = why}
+                                 : Doubt{.about = "model", .why = "In the model: " + why, .subject = why});
+        }
+    }
+}
+
+void addRuleDoubts(const Plan& plan, Doubts& doubts)
+{
+    const Rules& rules = plan.rules;
+    const std::vector<std::string> notes = ruleNotes(plan); // one for each rule that has a problem
+    auto note = notes.begin();
+    for (size_t rule = 0; rule < rules.size(); ++rule) {
+        // A rename that matches nothing shows in the keys. A rule that should have changed values does not.
+        const bool matters = !plan.outcomes[rule].problem.empty() || changesTensors(rules[rule]);
+        if (const std::string problem = ruleProblem(plan, rule); !problem.empty()) {
+            const std::string& why = *note++;
+            if (matters && !plan.outcomes[rule].blocksExport) {
+                doubts.push_back({.about = "rule", .why = why, .rules = {rule}, .subject = problem});
+            }
+        }
+    }
+}
+
+void addGuesses(const Rules& rules, Doubts& doubts)
+{
+    for (size_t rule = 0; rule < rules.size(); ++rule) {
+        const std::string& note = rules[rule].note;
+        if (!note.starts_with(uncertainMark)) {
+            continue;
+        }
+        if (rule > 0 && rules[rule - 1].note == note) { // one guess may take several rules
+            doubts.back().rules.push_back(rule);
+        } else {
+            doubts.push_back({.about = "guessed_rule",
+                              .why = fmt::format("Rule {} is a guess{}: {}", rule + 1,
+                                                 rules[rule].enabled ? "" : ", and is switched off",
+                                                 note.substr(uncertainMark.size())),
+                              .rules = {rule}});
+        }
+    }
+}
+
+void addQuestions(const Plan& plan, Doubts& doubts)
+{
+    for (const Finding& question : openQuestions(plan)) {
+        doubts.push_back({.about = std::string(idOf(question.cause)),
+                          .why = question.why,
+                          .targets = question.targets,
+                          .keys = question.modelKeys});
+    }
+}
+
+void addUnproven(const Plan& plan, Doubts& doubts)
+{
+    if (plan.unverified > 0) {
+        doubts.push_back({"unknown_shape", "The error gives no shape for these keys, so they are unverified",
+                          targetsWhere(plan, &Target::isUnverified)});
+    }
+    if (std::vector<size_t> ported = portedTargets(plan); !ported.empty()) {
+        doubts.push_back({"names_only",
+                          "These keys come from another codebase, and only their names and shapes were checked; those "
+                          "cannot show a norm that is stored minus one, or rows in a different order",
+                          std::move(ported)});
+    }
+}
+
+} // namespace
+
+void nameKeys(const Plan& plan, Doubt& doubt)
+{
+    std::vector<std::string> keys;
+    for (const size_t target : doubt.targets) {
+        keys.push_back(plan.targets[target].key);
+    }
+    for (const size_t source : doubt.sources) {
+        keys.push_back(plan.sourceKey(source));
+    }
+    constexpr size_t mostFolds = 2;
+    const std::vector<std::string> folds = foldedNames(keys);
+    doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys.size(), folds[0]) : listSome(folds);
+}
+
+Doubts doubtsAbout(const Plan& plan, const Selection& written)
+{
+    Doubts doubts;
+    addReadersDoubts(plan, doubts);
+    addRuleDoubts(plan, doubts);
+    addGuesses(plan.rules, doubts);
+    std::ranges::move(companionDoubts(plan, written), std::back_inserter(doubts));
+    std::ranges::move(leftBehindDoubts(plan), std::back_inserter(doubts));
+    addQuestions(plan, doubts);
+    addUnproven(plan, doubts);
+
+    DistinctIds ids;
+    for (Doubt& doubt : doubts) {
+        doubt.id = ids.next(doubt.about);
+        if (doubt.keys.empty()) {
+            nameKeys(plan, doubt);
+        }
+    }
+    return doubts;
+}
+
+} // namespace ckptscope

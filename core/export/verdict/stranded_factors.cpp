@@ -1,0 +1,95 @@
+// Refusing to part a weight from its companions.
+
+#include "core/export/verdict/hazards.h"
+#include "core/io/error.h"
+#include "core/remap/companions.h"
+#include "core/text/wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ckptscope {
+namespace {
+
+/// "LoRA tensor", "float8 scale".
+std::string nounFor(const Companion& companion)
+{
+    if (companion.kind == CompanionKind::Quantization) {
+        return fmt::format("{} scale", companion.scheme);
+    }
+    return fmt::format("{} tensor", companion.scheme);
+}
+
+Error stranded(const Plan& plan, const Companion& first, const std::vector<std::string>& keys)
+{
+    const auto error = [&](std::string_view result, const WayOut& remedy, std::string_view ifMeant) {
+        return Error(ErrorKind::Refused, plan.checkpoint->path(),
+                     fmt::format("{} would be left behind ({}), so the result would load {}",
+                                 counted(std::ssize(keys), nounFor(first)), listSome(keys, 2), result),
+                     remedy.then(fmt::format("Or use a model that has them; {}, add a drop rule for them", ifMeant)));
+    };
+    if (first.kind == CompanionKind::Adapter) {
+        return error("but lack the fine-tuning",
+                     first.role == CompanionRole::Other ? WayOut("Merge them with the library that trained them")
+                                                        : Remedy::MergeOwnPairs,
+                     "to export the base weights");
+    }
+    if (first.kind == CompanionKind::Quantization) {
+        return error("with unscaled weights",
+                     isFloat8(plan.checkpoint->weights()[*first.weight].tensor->dtype())
+                         ? Remedy::Dequantize
+                         : WayOut("Dequantize the checkpoint with the library that wrote it"),
+                     "if they are not needed");
+    }
+    return error("with other weights than were trained", WayOut("Fold them into their weights in PyTorch"),
+                 "if they are not needed");
+}
+
+} // namespace
+
+void refuseStrandedFactors(const Plan& plan)
+{
+    // A key that is filled or left out may be just the one that an adapter was trained for.
+    const bool suppliesAll = plan.keys[Status::Matched] == std::ssize(plan.targets);
+    const Companions companions(plan.checkpoint->weights());
+    const Companion* first = nullptr;
+    std::vector<std::string> keys;
+    for (const auto& [source, companion] : companions.all()) {
+        const SourceFate& fate = plan.sources[source];
+        const bool isWeightUsed = !companion.weight || isExported(plan, *companion.weight) ||
+                                  (companion.kind == CompanionKind::Adapter && !suppliesAll);
+        if (companion.isNeeded() && isWeightUsed && !isExported(plan, source) && !fate.dropped && !fate.folded &&
+            (!first || first->scheme == companion.scheme)) {
+            first = first ? first : &companion;
+            keys.push_back(plan.sourceKey(source));
+        }
+    }
+    if (first) {
+        throw stranded(plan, *first, keys);
+    }
+}
+
+void refuseStrandedFactors(const Checkpoint& donor, const std::vector<OutputTensor>& tensors)
+{
+    const auto written = recipesOf(tensors);
+    std::unordered_set<std::string_view> outputKeys;
+    for (const OutputTensor& output : tensors) {
+        outputKeys.insert(output.key);
+    }
+    const std::vector<NamedTensor>& weights = donor.weights();
+    const Companions companions(weights);
+    for (const auto& [index, companion] : companions.all()) {
+        // An adapter that is loaded over a filled base takes the place of the donor's own.
+        const bool isReplaced = companion.kind == CompanionKind::Adapter && outputKeys.contains(weights[index].key);
+        if (companion.isNeeded() && companion.weight && written.contains(weights[*companion.weight].tensor.get()) &&
+            !written.contains(weights[index].tensor.get()) && !isReplaced) {
+            throw Error(ErrorKind::Refused, donor.path(),
+                        fmt::format("a weight would be filled from here without '{}', the {} that belongs to it",
+                                    weights[index].key, nounFor(companion)),
+                        "Fill from a merged or dequantized checkpoint");
+        }
+    }
+}
+
+} // namespace ckptscope

@@ -1,0 +1,23 @@
+#include "core/export/writers/writer.h"
+
+#include <algorithm>
+
+namespace ckptscope {
+
+// Each is in the file that lays its format out.
+OutputWriter safetensorsWriter();
+OutputWriter torchWriter();
+OutputWriter folderWriter();
+
+const std::vector<OutputWriter>& outputWriters()
+{
+    static const std::vector<OutputWriter> table{safetensorsWriter(), torchWriter(), folderWriter()};
+    return table;
+}
+
+const OutputWriter& writerOf(OutputFormat format)
+{
+    return *std::ranges::find(outputWriters(), format, &OutputWriter::format);
+}
+
+} // namespace ckptscope

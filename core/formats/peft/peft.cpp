@@ -1,0 +1,150 @@
+#include "core/formats/peft/peft.h"
+
+#include "core/formats/open.h"
+#include "core/formats/table.h"
+#include "core/io/error.h"
+#include "core/text/json.h"
+#include "core/text/strings.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+
+namespace ckptscope {
+namespace {
+
+constexpr const char* configName = "adapter_config.json";
+/// Where LLaVA and its descendants save the projector.
+constexpr const char* trainedBesideName = "non_lora_trainables.bin";
+
+/// The settings that leave a merge `W + scale * B @ A`, or that settingsOf reads. Any other must be switched off.
+constexpr auto understoodSettings = std::to_array<std::string_view>(
+    {"peft_type", "lora_alpha", "alpha_pattern", "use_rslora", "fan_in_fan_out", "init_lora_weights",
+     "ensure_weight_tying",
+     // What was adapted or saved, which the tensors show.
+     "r", "rank_pattern", "target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "bias",
+     "modules_to_save",
+     // Where it came from.
+     "auto_mapping", "base_model_name_or_path", "revision", "task_type", "peft_version", "unsloth_fixed",
+     // How it was trained or run.
+     "inference_mode", "lora_dropout", "merge_weights", "runtime_config", "megatron_config", "megatron_core",
+     "velora_config", "monteclora_config", "lora_dtype", "lorap_lr_ratio", "lorap_emb_lr",
+     // These count only with the setting that they serve.
+     "qalora_group_size", "loftq_config", "eva_config", "corda_config", "astra_config", "lora_ga_config"});
+
+/// These leave the base as it is. Others subtract their first value from it, so the adapter fits only that changed
+/// base.
+constexpr auto understoodStarts = std::to_array<std::string_view>({"gaussian", "eva", "orthogonal", "mica", "nora"});
+
+/// For a refusal to say what people call it.
+std::string commonName(std::string_view setting)
+{
+    static constexpr auto names = std::to_array<std::pair<std::string_view, std::string_view>>(
+        {{"use_dora", "DoRA"},
+         {"use_qalora", "QA-LoRA"},
+         {"use_bdlora", "BD-LoRA"},
+         {"alora_invocation_tokens", "activated LoRA"},
+         {"arrow_config", "Arrow"},
+         {"kasa_config", "KaSA"},
+         {"lora_bias", "LoRA with a bias of its own"},
+         {"layer_replication", "LoRA on replicated layers"},
+         {"target_parameters", "LoRA on bare parameters"},
+         {"trainable_token_indices", "LoRA with trainable tokens"},
+         {"pissa", "PiSSA"},
+         {"olora", "OLoRA"},
+         {"corda", "CorDA"},
+         {"loftq", "LoftQ"},
+         {"lora_ga", "LoRA-GA"}});
+    const auto known = std::ranges::find_if(names, [&](const auto& each) { return setting.starts_with(each.first); });
+    return known != names.end() ? std::string(known->second) : fmt::format("LoRA with '{}'", setting);
+}
+
+[[noreturn]] void refuseAdapter(const std::string& file, std::string_view kind, std::string_view field)
+{
+    throw Error(ErrorKind::Unsupported, file,
+                fmt::format("this adapter is {} ({}), and only plain LoRA and rsLoRA can be merged here", kind, field),
+                "Merge it with PEFT's merge_and_unload, and open the result");
+}
+
+void requirePlainLora(const Json& config, const std::string& file)
+{
+    if (const Json& kind = member(config, "peft_type"); kind != "LORA") {
+        refuseAdapter(file, kind.is_string() ? kind.get<std::string>() : "of no stated kind", "peft_type");
+    }
+    if (const Json& start = member(config, "init_lora_weights"); !start.is_null() && !start.is_boolean()) {
+        const std::string method = lowerCase(start.is_string() ? start.get<std::string>() : inlineJson(start));
+        if (std::ranges::count(understoodStarts, method) == 0) {
+            refuseAdapter(file, commonName(method), "init_lora_weights");
+        }
+    }
+    for (const auto& [field, value] : config.items()) {
+        const bool isOn = value.is_boolean() ? value.get<bool>() : !value.empty();
+        if (isOn && std::ranges::count(understoodSettings, field) == 0) {
+            refuseAdapter(file, commonName(field), field);
+        }
+    }
+}
+
+LoraSettings settingsOf(const Json& config, const std::string& file)
+{
+    const auto alphaOf = [&file](const Json& value) {
+        if (!value.is_number()) {
+            throw damaged(file, "lora_alpha is absent, or an alpha is not a number");
+        }
+        return value.get<double>();
+    };
+    LoraSettings settings{.alpha = alphaOf(member(config, "lora_alpha")),
+                          .rsLora = member(config, "use_rslora") == true,
+                          .fanInFanOut = member(config, "fan_in_fan_out") == true};
+    for (const auto& [pattern, alpha] : member(config, "alpha_pattern").items()) {
+        settings.alphaPattern.emplace_back(pattern, alphaOf(alpha));
+    }
+    return settings;
+}
+
+std::vector<std::string> unreadWeightFiles(const Adapter& adapter)
+{
+    // The adapter itself, the Trainer's state, and whole models.
+    static const RE2 known(R"((adapter_model|optimizer|scheduler|scaler|rng_state|random_states|training_args|)"
+                           R"(pytorch_model|model|sampler)([-_.].*)?)");
+    std::vector<std::string> names = adapter.tensors->contents().folder->list();
+    std::erase_if(names, [&adapter](const std::string& name) {
+        return !hasTensorFileEnding(name) || RE2::FullMatch(name, known) || name == trainedBesideName ||
+               adapter.tensors->path().ends_with(name);
+    });
+    return names;
+}
+
+} // namespace
+
+Adapter openAdapter(const std::filesystem::path& path)
+{
+    Location location = locate(path);
+    if (!location.folder->hasFile(configName)) {
+        throw Error(ErrorKind::NotFound, location.path(),
+                    fmt::format("it is not a PEFT adapter: there is no {}, which holds alpha", configName),
+                    "Give the folder that save_pretrained wrote; for pairs inside the checkpoint, give their alpha");
+    }
+    const SourcePtr file = location.folder->open(configName);
+    const Json config = readJson(*file);
+    requirePlainLora(config, file->name());
+    // The Trainer's folder may hold the whole training state too.
+    for (const char* name : {"adapter_model.safetensors", "adapter_model.bin"}) {
+        if ((location.file.empty() || location.file == configName) && location.folder->hasFile(name)) {
+            location.file = name;
+        }
+    }
+    Adapter adapter{.tensors = openCheckpoint(location),
+                    .settings = settingsOf(config, file->name()),
+                    .keepsTies = member(config, "ensure_weight_tying") == true};
+    if (location.folder->hasFile(trainedBesideName)) {
+        location.file = trainedBesideName;
+        adapter.sideFiles.push_back(openCheckpoint(location));
+    }
+    adapter.unreadFiles = unreadWeightFiles(adapter);
+    return adapter;
+}
+
+} // namespace ckptscope

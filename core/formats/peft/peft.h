@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/tensor/checkpoint.h"
+
+namespace ckptscope {
+
+/// What a LoRA merge needs beyond the tensors. The rank of each module is in its shapes.
+struct LoraSettings {
+    double alpha = 0;
+    /// PEFT's `alpha_pattern`: regular expressions for the end of a module's path. The first that matches counts.
+    std::vector<std::pair<std::string, double>> alphaPattern{};
+    /// Divides alpha by the root of the rank, and not by the rank.
+    bool rsLora = false;
+    bool fanInFanOut = false;
+
+    bool operator==(const LoraSettings&) const = default;
+};
+
+struct Adapter {
+    CheckpointPtr tensors;
+    LoraSettings settings;
+    /// Weights that were trained with it and saved beside it, as LLaVA's projector is.
+    std::vector<CheckpointPtr> sideFiles{};
+    /// Whether its config says that a tied head shares what is done to the embedding.
+    bool keepsTies = false;
+    /// Files of weights beside it that a merge does not take, and that may have been trained with it.
+    std::vector<std::string> unreadFiles{};
+};
+
+constexpr std::string_view adapterFormat = "PEFT adapter";
+constexpr std::string_view adapterFormatId = "peft";
+
+/// Whether it was opened from a file that PEFT names as an adapter's.
+inline bool isAdapter(const Contents& contents)
+{
+    return contents.formatId == adapterFormatId;
+}
+
+/// A folder that PEFT's `save_pretrained` wrote, or a file in it. Refuses all but plain LoRA, by name.
+Adapter openAdapter(const std::filesystem::path& path);
+
+} // namespace ckptscope

@@ -1,0 +1,203 @@
+#include "core/io/platform/atomic_output.h"
+
+#include "core/io/crc.h"
+#include "core/io/error.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+namespace ckptscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view uniqueSuffix = "XXXXXX";
+
+std::string workspacePrefix(const fs::path& target)
+{
+    constexpr size_t longest = 200; // a name has 255 bytes at most
+    std::string name = target.filename();
+    if (name.size() > longest) { // two that begin alike must not recover each other's drafts
+        name = name.substr(0, longest) + std::to_string(crc32Of(std::as_bytes(std::span(name))));
+    }
+    return "." + name + ".ckptscope-";
+}
+
+bool occupied(const fs::path& path)
+{
+    std::error_code ignored;
+    return fs::exists(fs::symlink_status(path, ignored));
+}
+
+Descriptor openLock(const fs::path& workspace, int flags)
+{
+    return Descriptor(::open((workspace / "lock").c_str(), O_RDWR | O_CLOEXEC | flags, 0600));
+}
+
+void syncFolder(const fs::path& path, const fs::path& shownAs)
+{
+    const Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    // Some file systems cannot flush a folder, and say so with EINVAL.
+    if (folder.valid() && ::fsync(folder.get()) != 0 && errno != EINVAL) {
+        throw systemError(shownAs, "flush it", errno);
+    }
+}
+
+/// Returns false where the file system lacks `flag`, as NFS does.
+bool renameWith(unsigned flag, const fs::path& from, const fs::path& to)
+{
+    if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flag) == 0) {
+        return true;
+    }
+    if (errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP) {
+        return false;
+    }
+    throw systemError(to, "put the new one in place", errno);
+}
+
+void renameOrThrow(const fs::path& from, const fs::path& to, const fs::path& shownAs)
+{
+    if (::rename(from.c_str(), to.c_str()) != 0) {
+        throw systemError(shownAs, "put the new one in place", errno);
+    }
+}
+
+void discardWorkspace(const fs::path& workspace, const fs::path& target) noexcept
+{
+    std::error_code failure;
+    if (occupied(workspace / "old") && !occupied(target)) {
+        fs::rename(workspace / "old", target, failure);
+    }
+    // The lock goes last, so that a run that is killed in between leaves what the next one recognises.
+    for (const fs::path& part : {workspace / "old", workspace / "new", workspace}) {
+        if (!failure) {
+            fs::remove_all(part, failure);
+        }
+    }
+}
+
+} // namespace
+
+fs::path folderOf(const fs::path& target)
+{
+    return target.has_parent_path() ? target.parent_path() : ".";
+}
+
+OutputFile::OutputFile(const fs::path& path, std::string shownAs)
+    : m_shownAs(std::move(shownAs)), m_descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))
+{
+    if (!m_descriptor.valid()) {
+        throw systemError(m_shownAs, "create it", errno);
+    }
+}
+
+void OutputFile::write(int64_t offset, std::span<const std::byte> bytes) const
+{
+    while (!bytes.empty()) {
+        const ssize_t count = ::pwrite(m_descriptor.get(), bytes.data(), bytes.size(), offset);
+        if (count < 0 && errno == EINTR) {
+            continue;
+        }
+        if (count <= 0) {
+            throw systemError(m_shownAs, "write it", count < 0 ? errno : ENOSPC);
+        }
+        bytes = bytes.subspan(count);
+        offset += count;
+    }
+}
+
+void OutputFile::close(bool sync)
+{
+    if ((sync && ::fsync(m_descriptor.get()) != 0) || ::close(m_descriptor.release()) != 0) {
+        throw systemError(m_shownAs, "write it", errno);
+    }
+}
+
+AtomicOutput::AtomicOutput(fs::path target) : m_target(std::move(target))
+{
+    recoverOutput(m_target);
+    std::string pattern = folderOf(m_target) / workspacePrefix(m_target).append(uniqueSuffix);
+    if (::mkdtemp(pattern.data()) == nullptr) {
+        throw systemError(m_target, "create it", errno);
+    }
+    m_workspace = pattern;
+    // The lock tells other runs that this writer is alive. Where locks do not work, they leave the draft alone.
+    m_lock = openLock(m_workspace, O_CREAT);
+    ::flock(m_lock.get(), LOCK_EX | LOCK_NB);
+}
+
+AtomicOutput::~AtomicOutput()
+{
+    m_lock = Descriptor(); // first, as NFS cannot remove a folder that holds an open file
+    discardWorkspace(m_workspace, m_target);
+}
+
+fs::path AtomicOutput::draft() const
+{
+    return m_workspace / "new";
+}
+
+void AtomicOutput::commit(bool replace, bool sync)
+{
+    const bool isFolder = fs::is_directory(draft());
+    if (std::error_code ignored; replace && fs::exists(m_target, ignored)) { // what was private stays private
+        fs::permissions(draft(), fs::status(m_target, ignored).permissions() | fs::perms::owner_write, ignored);
+    }
+    if (sync && isFolder) {
+        syncFolder(draft(), m_target);
+    }
+    if (replace && isFolder && occupied(m_target)) {
+        replaceFolder();
+    } else if (replace) {
+        renameOrThrow(draft(), m_target, m_target);
+    } else if (!renameWith(RENAME_NOREPLACE, draft(), m_target)) {
+        if (occupied(m_target)) {
+            throw systemError(m_target, "put the new one in place", EEXIST);
+        }
+        renameOrThrow(draft(), m_target, m_target);
+    }
+    if (sync) {
+        syncFolder(folderOf(m_target), m_target);
+    }
+}
+
+void AtomicOutput::replaceFolder()
+{
+    if (!renameWith(RENAME_EXCHANGE, draft(), m_target)) {
+        renameOrThrow(m_target, m_workspace / "old", m_target);
+        renameOrThrow(draft(), m_target, m_target);
+    }
+}
+
+void recoverOutput(const fs::path& target)
+{
+    const std::string prefix = workspacePrefix(target);
+    std::error_code unlistable;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folderOf(target), unlistable)) {
+        const std::string name = entry.path().filename();
+        if (!name.starts_with(prefix) || name.size() != prefix.size() + uniqueSuffix.size()) {
+            continue;
+        }
+        const bool abandoned = ::flock(openLock(entry.path(), 0).get(), LOCK_EX | LOCK_NB) == 0;
+        if (abandoned && !entry.is_symlink(unlistable)) {
+            discardWorkspace(entry.path(), target);
+        } else {
+            ::rmdir(entry.path().c_str()); // empty if its writer was killed before it took the lock
+        }
+    }
+}
+
+void writeFileAtomically(const fs::path& target, std::string_view bytes, bool replace)
+{
+    AtomicOutput output(target);
+    OutputFile file(output.draft(), target);
+    file.write(0, std::as_bytes(std::span(bytes)));
+    file.close(true);
+    output.commit(replace, true);
+}
+
+} // namespace ckptscope

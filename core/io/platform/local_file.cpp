@@ -1,0 +1,101 @@
+#include "core/io/platform/local_file.h"
+
+#include "core/io/error.h"
+#include "core/io/platform/descriptor.h"
+#include "core/io/recent_cache.h"
+
+#include <cerrno>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace ckptscope {
+namespace {
+
+constexpr size_t maxOpenFiles = 64;
+RecentCache<Descriptor> openFiles(maxOpenFiles);
+
+/// Tells one version of a file from the next.
+struct Stamp {
+    ino_t inode = 0;
+    int64_t size = 0;
+    int64_t seconds = 0;
+    int64_t nanoseconds = 0;
+
+    bool operator==(const Stamp&) const = default;
+};
+
+class LocalFile : public ByteSource {
+public:
+    explicit LocalFile(const std::filesystem::path& path) : m_name(path), m_absolute(std::filesystem::absolute(path))
+    {
+        auto opened = open();
+        m_stamp = stampOf(*opened);
+        openFiles.get(this, [&] { return opened; });
+    }
+    ~LocalFile() override { openFiles.forget(this); }
+
+    const std::string& name() const override { return m_name; }
+    int64_t size() const override { return m_stamp.size; }
+
+private:
+    std::shared_ptr<Descriptor> open() const
+    {
+        // Without O_NONBLOCK, opening a named pipe would wait for ever.
+        Descriptor file(::open(m_absolute.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+        if (!file.valid()) {
+            throw systemError(m_name, "open it", errno);
+        }
+        return std::make_shared<Descriptor>(std::move(file));
+    }
+
+    Stamp stampOf(const Descriptor& file) const
+    {
+        struct stat status{};
+        if (::fstat(file.get(), &status) != 0) {
+            throw systemError(m_name, "read it", errno);
+        }
+        if (!S_ISREG(status.st_mode)) {
+            throw Error(ErrorKind::NotACheckpoint, m_name, "it is not a regular file",
+                        "Give the path of a file, not of a folder, pipe or device");
+        }
+        return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    }
+
+    void readInBounds(int64_t offset, std::span<std::byte> out) const override
+    {
+        const auto file = openFiles.get(this, [this] { return open(); });
+        while (!out.empty()) {
+            const ssize_t count = ::pread(file->get(), out.data(), out.size(), offset);
+            if (count < 0 && errno == EINTR) {
+                continue;
+            }
+            if (count < 0) {
+                throw systemError(m_name, "read it", errno);
+            }
+            if (count == 0) {
+                break;
+            }
+            out = out.subspan(count);
+            offset += count;
+        }
+        // After the read, because torch.save overwrites in place: the bytes could be another step's weights.
+        if (!out.empty() || stampOf(*file) != m_stamp) {
+            throw Error(ErrorKind::Io, m_name, "the file has changed since it was opened",
+                        "Wait until it is no longer being written, and open it again");
+        }
+    }
+
+    std::string m_name;
+    std::filesystem::path m_absolute;
+    Stamp m_stamp;
+};
+
+} // namespace
+
+SourcePtr openLocalFile(const std::filesystem::path& path)
+{
+    return std::make_shared<LocalFile>(path);
+}
+
+} // namespace ckptscope

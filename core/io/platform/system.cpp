@@ -1,0 +1,45 @@
+#include "core/io/platform/system.h"
+
+#include "core/io/error.h"
+
+#include <cerrno>
+#include <thread>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
+namespace ckptscope {
+
+unsigned usableCores()
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
+}
+
+bool isTerminal(std::FILE* stream)
+{
+    return ::isatty(fileno(stream)) != 0;
+}
+
+std::filesystem::path programPath()
+{
+    return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+void requireWritable(const std::filesystem::path& folder, const std::filesystem::path& target)
+{
+    if (::faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) != 0) {
+        throw systemError(target, "create it", errno);
+    }
+}
+
+LoadedSymbol loadSymbol(const std::filesystem::path& library, const char* name)
+{
+    void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    void* address = handle ? dlsym(handle, name) : nullptr;
+    return {address, address ? "" : dlerror()};
+}
+
+} // namespace ckptscope

@@ -1,0 +1,100 @@
+#include "core/remap/rules/lora/tied_head.h"
+
+#include "core/remap/companions.h"
+#include "core/remap/lora_keys.h"
+#include "core/text/strings.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+namespace ckptscope::apply::lora {
+namespace {
+
+constexpr const char* usualHead = "lm_head.weight";
+
+bool isTokenTable(const std::string& key)
+{
+    static const RE2 names(R"((?s)(.*\.)?(embed_tokens|wte|word_embeddings|embed_in|shared|tok_embeddings)\.weight)");
+    return RE2::FullMatch(key, names);
+}
+
+bool isTokenHead(const std::string& key)
+{
+    static const RE2 names(
+        R"((?s)((.*\.)?(lm_head(\.decoder)?|embed_out|predictions\.decoder)|proj_out|output_projection)\.weight)");
+    return RE2::FullMatch(key, names);
+}
+
+/// The weight of the bare model that an adapter's tensor changes or replaces.
+std::string changedBy(const Item& brought)
+{
+    const auto mark = adapterMarkOf(brought.key);
+    return unwrapPeftKey(mark ? joinPath(mark->module, "weight") : brought.key).key;
+}
+
+/// Whether the config's class has an output for each token. A file without such a head can only have tied it.
+bool predictsTokens(const Node& config)
+{
+    const Node* kind = findNode(config, "architectures.0");
+    const Node* ties = config.child("tie_word_embeddings");
+    static const RE2 kinds(".*(ForCausalLM|LMHeadModel|ForMaskedLM|ForConditionalGeneration)");
+    return kind && RE2::FullMatch(kind->text, kinds) && !(ties && lowerCase(ties->text) == "false");
+}
+
+} // namespace
+
+void restoreTiedHead(const std::vector<Item>& brought, WorkingSet& working)
+{
+    std::vector<Item>& items = working.items();
+    const auto isWholeHead = [](const Item& each) { return isTokenHead(unwrapPeftKey(each.key).key); };
+    const auto changesTie = [](const Item& each) {
+        return isTokenTable(changedBy(each)) || isTokenHead(changedBy(each));
+    };
+    const auto table = std::ranges::find_if(items, isTokenTable, &Item::key);
+    if (table == items.end() || std::ranges::none_of(brought, changesTie) || std::ranges::any_of(items, isWholeHead) ||
+        std::ranges::any_of(brought, isWholeHead) || std::ranges::count(items, table->tensor, &Item::tensor) > 1 ||
+        !predictsTokens(working.config())) {
+        return;
+    }
+    // The adapter of a model with another kind of head.
+    if (std::ranges::none_of(brought, [&](const Item& each) {
+            return changedBy(each).ends_with(table->key) || changedBy(each) == usualHead;
+        })) {
+        return;
+    }
+    if (table->key != "model.embed_tokens.weight" && table->key != "transformer.wte.weight") {
+        unfit(fmt::format("the adapter changes '{}' alone, which the base also uses as its head; put a copy rule that "
+                          "gives the head its own key above this rule",
+                          table->key));
+    }
+    // PEFT saves the table that it wrapped, which may have grown since the base was saved.
+    const auto wrapped = std::ranges::find_if(brought, [&](const Item& each) {
+        return each.key.ends_with(".base_layer.weight") && (changedBy(each) == table->key);
+    });
+    Item head = working.renamed(wrapped != brought.end() ? *wrapped : *table, usualHead, true);
+    if (working.modelKeys() && !working.expected(usualHead)) {
+        working.report(
+            fmt::format("the trained model's head is no longer its embedding, but the model has no key '{}'; "
+                        "use a model with tie_word_embeddings=False",
+                        usualHead));
+    }
+    items.push_back(std::move(head));
+}
+
+void noteUntied(const Item& item, WorkingSet& working)
+{
+    if (!isTokenHead(item.key) && !isTokenTable(item.key)) {
+        return;
+    }
+    const std::vector<Item>& items = working.items();
+    if (std::ranges::none_of(items, isTokenHead, &Item::key) ||
+        std::ranges::count(items, item.tensor, &Item::tensor) > 1) {
+        working.report(fmt::format("it changes '{}' alone; if the model ties its head to its embedding, load the "
+                                   "result with tie_word_embeddings=False",
+                                   item.key));
+    }
+}
+
+} // namespace ckptscope::apply::lora

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/remap/rules/working_set.h"
+
+/// An adapter changes a tied embedding or head alone, so after a merge the two are no longer one tensor.
+namespace ckptscope::apply::lora {
+
+/// transformers leaves a tied head out of its files. If the adapter changes the embedding or the head, this gives the
+/// head its key back. Throws an Error where a head must exist and its name is not known.
+void restoreTiedHead(const std::vector<Item>& brought, WorkingSet& working);
+
+/// Reports it if the item is one side of a tie, since loading ties the two again, and so loses one of them.
+void noteUntied(const Item& item, WorkingSet& working);
+
+} // namespace ckptscope::apply::lora

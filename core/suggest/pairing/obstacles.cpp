@@ -1,0 +1,113 @@
+// What stands in the way of a load, whatever the keys are called.
+
+#include "core/remap/companions.h"
+#include "core/remap/lora_keys.h"
+#include "core/remap/pointing/pointing.h"
+#include "core/suggest/pairing/steps.h"
+#include "core/text/strings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace ckptscope::suggest {
+namespace {
+
+std::optional<double> alphaIn(const Node& node)
+{
+    if (node.name == "lora_alpha" && (node.is(Node::Kind::Int) || node.is(Node::Kind::Float))) {
+        return std::strtod(node.text.c_str(), nullptr);
+    }
+    for (const Node& child : node.children) {
+        if (const auto alpha = alphaIn(child); alpha > 0) {
+            return alpha;
+        }
+    }
+    return std::nullopt;
+}
+
+void explainLoraPairs(Pairing& pairing)
+{
+    std::vector<size_t> factors = pairing.freeItems();
+    std::erase_if(factors, [&](size_t item) { return !loraFactorOf(pairing.items()[item].key); });
+    if (factors.empty() || Companions(pairing.targets()).has(CompanionKind::Adapter)) {
+        return;
+    }
+    if (factors.size() * 2 > pairing.items().size() &&
+        std::ranges::none_of(pairing.items(), [](const Item& each) { return contains(each.key, ".base_layer."); }) &&
+        isAdapter(pairing.plan().checkpoint->contents())) {
+        pairing.add({Cause::LoraPairs,
+                     Confidence::None,
+                     "This is an adapter without its base; open the base as the checkpoint, and merge this into it",
+                     {},
+                     pairing.freeItems(),
+                     pairing.freeTargets()});
+        return;
+    }
+    const auto alpha = alphaIn(pairing.plan().checkpoint->contents().tree);
+    const Rule merge{MergeLoraRule{.settings = {alpha.value_or(0)}}};
+    pairing.add(
+        {Cause::LoraPairs,
+         Confidence::Question,
+         alpha
+             ? fmt::format("The model has no place for these LoRA pairs, so they must be merged; the checkpoint "
+                           "mentions a lora_alpha of {}",
+                           *alpha)
+             : "The model has no place for these LoRA pairs, so they must be merged, with an alpha that only you know",
+         {{{.label = "Merge them",
+            .rules = {merge},
+            .position = placeForMerge(pairing.plan().rules),
+            .needsEditing = true}},
+          {.fix = {"Drop them, and lose the fine-tuning"}, .dropped = factors}},
+         factors});
+}
+
+void explainScales(Pairing& pairing)
+{
+    const std::vector<Item>& items = pairing.items();
+    const Companions companions(items);
+    std::vector<size_t> scales = pairing.freeItems();
+    std::erase_if(scales, [&](size_t item) {
+        const Companion* companion = companions.at(item);
+        return !companion || companion->kind != CompanionKind::Quantization ||
+               (companion->weight && !isFloat8(items[*companion->weight].tensor->dtype()));
+    });
+    if (std::ranges::any_of(scales, [&](size_t item) { return companions.at(item)->isNeeded(); }) &&
+        std::ranges::none_of(pairing.targets(),
+                             [](const NamedTensor& each) { return isFloat8(each.tensor->dtype()); })) {
+        pairing.add({Cause::Float8Scales,
+                     Confidence::Certain,
+                     "The weights are float8, and are wrong without these scales, which the model has no place for",
+                     {{{.label = "Apply the scales", .rules = {{DequantizeRule{}}}, .position = 0}}},
+                     scales});
+    }
+}
+
+} // namespace
+
+void explainObstacles(Pairing& pairing)
+{
+    const Plan& plan = pairing.plan();
+    for (size_t index = 0; index < plan.targets.size(); ++index) {
+        const Target& target = plan.targets[index];
+        if (target.status == Status::Conflict) {
+            pairing.add(
+                {Cause::Conflict,
+                 Confidence::None,
+                 "Several tensors land on one key; narrow the rule, drop one of them, or let one replace the other",
+                 {},
+                 {},
+                 {index}});
+        } else if (target.status == Status::Unreadable) {
+            pairing.add(
+                {Cause::Unreadable, Confidence::None, "The values cannot be had: " + target.reason, {}, {}, {index}});
+        } else if (target.status == Status::Missing && target.tensor) {
+            pairing.add(keeping(Cause::NeverSaved, Confidence::None,
+                                "The checkpoint has the name but not the values: " + target.reason, {index}));
+        }
+    }
+    explainLoraPairs(pairing);
+    explainScales(pairing);
+}
+
+} // namespace ckptscope::suggest
