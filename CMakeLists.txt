@@ -41,7 +41,7 @@ function(compile_by_folder target)
     endforeach()
 endfunction()
 
-# For code that is never where the time goes. It compiles a quarter faster.
+# For code that gains little from -O2. It compiles a quarter faster.
 function(optimise_lightly target)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()

@@ -11,7 +11,7 @@
 namespace ckptscope::gui {
 namespace {
 
-QStringList nameFilters()
+QStringList formatFilters()
 {
     // All files come first: formats are told by content, and checkpoints have every ending.
     QStringList filters{QFileDialog::tr("All files (*)")};
@@ -35,7 +35,7 @@ public:
         setParent(parent, windowFlags());
         setOptions(DontUseNativeDialog | DontResolveSymlinks | ReadOnly);
         setFileMode(ExistingFile);
-        setNameFilters(nameFilters());
+        setNameFilters(formatFilters());
         setWindowTitle(title);
         setDirectory(startFolder);
         setLabelText(FileName, tr("File or &folder:"));

@@ -22,7 +22,7 @@ FindingsPanel::FindingsPanel(Document& document) : m_document(document), m_list(
     styleAsList(m_list, tr("Findings"), {tr("Status"), tr("Checkpoint"), tr("Model"), tr("Why"), ""});
     QHeaderView* header = m_list->header();
     header->setStretchLastSection(false);
-    for (const Column column : {CheckpointColumn, ModelColumn, WhyColumn}) {
+    for (const FindingsColumn column : {CheckpointColumn, ModelColumn, WhyColumn}) {
         new WrappingDelegate(m_list, column);
     }
     header->setSectionResizeMode(WhyColumn, QHeaderView::Stretch);
@@ -57,7 +57,7 @@ void FindingsPanel::resizeEvent(QResizeEvent* /*event*/)
     // Folded keys are shorter than sentences, so the reasons get the larger share.
     constexpr int keysPercent = 27;
     const int room = width() - m_list->columnWidth(StatusColumn) - m_list->columnWidth(FixColumn);
-    for (const Column column : {CheckpointColumn, ModelColumn}) {
+    for (const FindingsColumn column : {CheckpointColumn, ModelColumn}) {
         m_list->setColumnWidth(column, room * keysPercent / 100);
     }
 }

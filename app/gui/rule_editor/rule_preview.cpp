@@ -127,7 +127,7 @@ void RulePreview::display(const Content& content)
     m_table->clear();
     for (const auto& [cells, status] : content.lines) {
         auto* item = new QTreeWidgetItem(m_table, cells);
-        for (const Column column : {BeforeColumn, AfterColumn}) {
+        for (const PreviewColumn column : {BeforeColumn, AfterColumn}) {
             item->setFont(column, keyFont());
             item->setToolTip(column, plainToolTip(item->text(column)));
             item->setForeground(column + 1, theme().muted);

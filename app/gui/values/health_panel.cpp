@@ -29,7 +29,7 @@ HealthPanel::HealthPanel(Document& document)
     : m_document(document), m_stop(new QPushButton(tr("Stop"))), m_status(new ElidedLabel), m_list(new QTreeWidget)
 {
     styleAsList(m_list, tr("Health"), {tr("Status"), tr("Where"), tr("What")});
-    for (const Column column : {WhereColumn, WhatColumn}) {
+    for (const HealthColumn column : {WhereColumn, WhatColumn}) {
         new WrappingDelegate(m_list, column);
         m_list->header()->setSectionResizeMode(column, QHeaderView::Stretch);
     }
