@@ -14,8 +14,8 @@ PLUGINS = [
     "imageformats/libqsvg.so",
 ]
 FONTS = ["DejaVuSans.ttf", "SourceCodePro-Regular.ttf"]
-# No file shows these: two are compiled into the programs, and one holds the licence of libfreetype6.
-WITHOUT_FILES = {"nlohmann_json", "cli11", "freetype"}
+# No file shows these: four are compiled into the programs, and one holds the licence of libfreetype6.
+WITHOUT_FILES = {"nlohmann_json", "rapidjson", "utfcpp", "cli11", "freetype"}
 
 
 def output_of(*command: str | Path) -> str:
