@@ -16,18 +16,26 @@ find_plain_library(torch_cpu ATen/core/Tensor.h)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 list(FILTER sources EXCLUDE REGEX "/aten_module\\.cpp$")
-add_library(ckptscope_core STATIC ${sources})
-compile_by_folder(ckptscope_core)
+# What reads files and values is fully optimised. What reasons about keys spends its time allocating and hashing.
+file(GLOB_RECURSE reasoning_sources compat/*.cpp export/*.cpp model/*.cpp remap/*.cpp suggest/*.cpp translate/*.cpp)
+list(REMOVE_ITEM sources ${reasoning_sources})
+add_library(ckptscope_reasoning OBJECT ${reasoning_sources})
+optimise_lightly(ckptscope_reasoning)
+add_library(ckptscope_core STATIC ${sources} $<TARGET_OBJECTS:ckptscope_reasoning>)
 add_library(ckptscope::core ALIAS ckptscope_core)
 set_target_properties(ckptscope_core PROPERTIES EXPORT_NAME core)
-target_compile_features(ckptscope_core PUBLIC cxx_std_20)
-target_include_directories(ckptscope_core PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/ckptscope>)
-target_include_directories(ckptscope_core SYSTEM PRIVATE ${c10_INCLUDE_DIR} ${rapidjson_INCLUDE_DIR} ${utfcpp_INCLUDE_DIR})
-target_compile_definitions(ckptscope_core PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ckptscope_core
-    PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE Threads::Threads ZLIB::ZLIB deps::deflate deps::zstd deps::re2 ${CMAKE_DL_LIBS})
+foreach(target ckptscope_core ckptscope_reasoning)
+    compile_by_folder(${target})
+    target_compile_features(${target} PUBLIC cxx_std_20)
+    target_include_directories(${target}
+        PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/ckptscope>
+        PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+    target_include_directories(${target} SYSTEM PRIVATE ${c10_INCLUDE_DIR} ${rapidjson_INCLUDE_DIR} ${utfcpp_INCLUDE_DIR})
+    target_compile_definitions(${target} PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
+    target_link_libraries(${target}
+        PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+        PRIVATE Threads::Threads ZLIB::ZLIB deps::deflate deps::zstd deps::re2 ${CMAKE_DL_LIBS})
+endforeach()
 
 # As string literals, so that the programs need no files beside them.
 foreach(resource lexicon.json python/describe_model.py python/live_model.txt)
@@ -37,7 +45,6 @@ foreach(resource lexicon.json python/describe_model.py python/live_model.txt)
     cmake_path(GET resource FILENAME name)
     file(CONFIGURE OUTPUT embedded/${name} CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
 endforeach()
-target_include_directories(ckptscope_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(kernels/casts.cpp kernels/scans.cpp tensor/strided_copy.cpp values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Loaded on first use, because linking LibTorch would slow every start.

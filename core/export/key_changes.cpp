@@ -119,7 +119,11 @@ private:
     /// transformers leaves the other names of a tied tensor out of its files, so to add one changes nothing.
     bool isTiedName(const Target& target, const Shape& shape) const
     {
-        const auto isKeptAsWell = [this](size_t source) { return m_plan.sources[source].targets.size() > 1; };
+        // An adapter may have put its own embedding under the source's name.
+        const auto isKeptAsWell = [this](size_t source) {
+            return m_plan.sources[source].targets.size() > 1 ||
+                   std::ranges::count(m_plan.targets, m_plan.sourceKey(source), &Target::key) > 0;
+        };
         const auto hasThisShape = [&shape](const auto& entry) {
             const Shape& other = entry.second->shape();
             return isTokenEmbedding(entry.first, other) &&

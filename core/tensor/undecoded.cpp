@@ -78,7 +78,8 @@ bool isUndecodedBesideTensors(const Node& value)
     }
     return namesWeightOrBias(value.name) || isUndecodedWeight(value) ||
            (value.is(Node::Kind::Array) && contains(value.name, ".")) ||
-           (wrapsTensors(value) && std::ranges::count(settingsClasses, value.text) == 0);
+           ((wrapsTensors(value) || (value.is(Node::Kind::Object) && contains(value.name, "."))) &&
+            std::ranges::count(settingsClasses, value.text) == 0);
 }
 
 Tensor undecodedTensor(const Node& value)

@@ -209,6 +209,31 @@ class Ties(FolderCase):
             self.assertIs(config_of("out")["tie_word_embeddings"], False)
             self.assert_close(self.load_pretrained(type(base), "out")(TOKENS).logits, wrapped(TOKENS).logits)
 
+    @unittest.skipUnless(peft, "needs peft")
+    def test_an_embedding_that_was_trained_whole_leaves_the_head_as_it_was(self):
+        llama(tie_word_embeddings=True).save_pretrained("base")
+        base = self.load_pretrained(transformers.LlamaForCausalLM, "base")
+        config = peft.LoraConfig(target_modules=["q_proj"], modules_to_save=["embed_tokens"])
+        wrapped = peft.get_peft_model(base, config)
+        torch.nn.init.normal_(base.model.embed_tokens.modules_to_save.default.weight)
+        wrapped.save_pretrained("adapter")
+        self.to_folder("base", "--merge-lora", "adapter")
+        self.assertIs(config_of("out")["tie_word_embeddings"], False)
+        self.assert_close(self.load_pretrained(type(base), "out")(TOKENS).logits, wrapped(TOKENS).logits)
+
+    @unittest.skipUnless(peft, "needs peft")
+    def test_a_merge_that_breaks_a_tie_needs_a_key_for_each(self):
+        llama(tie_word_embeddings=True).save_pretrained("tied")
+        llama().save_pretrained("untied")
+        for module in ("embed_tokens", "lm_head"):
+            base = self.load_pretrained(transformers.LlamaForCausalLM, "tied")
+            wrapped = peft.get_peft_model(base, peft.LoraConfig(target_modules=[module], init_lora_weights=False))
+            torch.save(wrapped.state_dict(), "full.pt")
+            refused = self.cli("export", "full.pt", "--lora-alpha", 8, "--model", "tied", "-o", "no", expect=2)
+            self.assertIn("were tied", refused.stderr)
+            self.to_folder("full.pt", "--lora-alpha", 8, "--model", "untied")
+            self.assert_close(self.load_pretrained(type(base), "out")(TOKENS).logits, wrapped(TOKENS).logits)
+
     def test_an_equal_copy_stays_tied(self):
         model = llama(tie_word_embeddings=True)
         save_beside_config(model, "source", {key: tensor.clone() for key, tensor in model.state_dict().items()})
@@ -236,6 +261,36 @@ class Ties(FolderCase):
         self.assertIn("has no head", self.to_folder("source"))
         self.assertEqual(self.to_folder("source", *rename("model.embed_tokens", "lm_head", "copy")), "")
         self.assert_loads_as(model)
+
+
+class Doubts(FolderCase):
+    def doubts_of(self, *arguments):
+        verdict = self.report("export", *arguments, "-o", "out", "--dry-run")["verdict"]
+        return [doubt["about"] for doubt in verdict["doubts"]]
+
+    def test_configs_that_disagree(self):
+        llama().save_pretrained("source")
+        for settings, doubts in [
+            ({"num_attention_heads": 4}, ["other_config"]),
+            ({"hidden_act": "gelu"}, ["other_config"]),
+            ({"attention_dropout": 0.5, "max_position_embeddings": 7}, []),
+        ]:
+            llama(**settings).save_pretrained("model")
+            self.assertEqual(self.doubts_of("source", "--model", "model"), doubts, settings)
+
+    @unittest.skipUnless(hasattr(torch, "float8_e4m3fn"), "needs float8")
+    def test_float8_with_its_scales_elsewhere(self):
+        save_file({"a.weight": torch.ones(2, 2).to(torch.float8_e4m3fn), "scales.a": torch.ones(1)}, "w.safetensors")
+        self.assertEqual(self.doubts_of("w.safetensors"), ["companion"])
+        self.assertEqual(self.doubts_of("w.safetensors", "--dtype", "keep"), [])
+
+    @unittest.skipUnless(peft, "needs peft")
+    def test_an_adapter_beside_its_base(self):
+        base = llama()
+        base.save_pretrained("both")
+        peft.get_peft_model(base, peft.LoraConfig(target_modules=["q_proj"])).save_pretrained("both")
+        self.assertEqual(self.doubts_of("both"), ["adapter_beside"])
+        self.assertEqual(self.doubts_of("both", "--merge-lora", "both"), [])
 
 
 @unittest.skipUnless(hasattr(torch, "float8_e4m3fn"), "needs float8")

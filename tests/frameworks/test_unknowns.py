@@ -70,6 +70,10 @@ class TensorClasses(Refusing):
                 save("a.pt", {"model": {"fc.weight": weight, "fc.bias": torch.ones(2)}})
                 self.assert_refused("a.pt", "'fc.weight'", words)
 
+    def test_an_object_without_tensors_under_a_dotted_key(self):
+        save("a.pt", {"a.pos_embed": ByBytes(), "a.bias": torch.ones(2)})
+        self.assert_refused("a.pt", "'a.pos_embed'", "ByBytes")
+
     def test_also_under_a_plain_name_or_with_no_tensor_beside_it(self):
         save("a.pt", {"table": ByAttributes(), "gain": torch.ones(2)})
         self.assert_refused("a.pt", "'table'")
@@ -165,9 +169,10 @@ class Slices(Refusing):
         self.assertEqual(self.warnings_of("shard1.pt"), "")
 
     def test_shared_norms_raise_a_doubt_where_the_name_says_nothing(self):
-        for rank in range(2):
-            save(f"model_{rank}.pt", model_of(rank, torch.arange(4.0)))
-        self.assertIn("may be one slice", self.warnings_of("model_0.pt"))
+        for pattern, first in (("a/model_{}.pt", 0), ("b/m_r{}.pt", 0), ("c/{}/m.pt", 0), ("d/model_{}_of_2.pt", 1)):
+            for rank in range(2):
+                save(pattern.format(first + rank), model_of(rank, torch.arange(4.0)))
+            self.assertIn("may be one slice", self.warnings_of(pattern.format(first)), pattern)
 
     def test_one_element_on_one_rank_is_noticed_with_or_without_crcs(self):
         for zipped in (True, False):

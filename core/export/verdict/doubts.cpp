@@ -120,6 +120,7 @@ Doubts doubtsAbout(const Plan& plan, const Selection& written)
     addGuesses(plan.rules, doubts);
     std::ranges::move(companionDoubts(plan, written), std::back_inserter(doubts));
     std::ranges::move(leftBehindDoubts(plan), std::back_inserter(doubts));
+    std::ranges::move(surroundingDoubts(plan), std::back_inserter(doubts));
     addQuestions(plan, doubts);
     addUnproven(plan, doubts);
 

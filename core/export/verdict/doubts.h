@@ -32,6 +32,8 @@ Doubts doubtsAbout(const Plan& plan, const Selection& written);
 
 /// Checkpoint tensors that the model has no place for, but that the weights which load may need.
 Doubts leftBehindDoubts(const Plan& plan);
+/// What lies beside the weights, and speaks against the result.
+Doubts surroundingDoubts(const Plan& plan);
 /// Weights that are written, but not in step with their companions.
 Doubts companionDoubts(const Plan& plan, const Selection& written);
 /// Throws if a cast would change bytes that are codes and not numbers.

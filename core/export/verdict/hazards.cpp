@@ -18,8 +18,10 @@ class CompanionChecks {
 public:
     CompanionChecks(const Plan& plan, const Selection& written) : m_plan(plan), m_saved(plan.checkpoint->weights())
     {
-        for (const OutputTensor& output : m_saved.all().empty() ? std::span<const OutputTensor>() : written.tensors) {
-            m_writtenAs.emplace(output.tensor.get(), output.dtype);
+        for (const OutputTensor& output : written.tensors) {
+            if (output.dtype != output.tensor->dtype()) {
+                m_writtenAs.emplace(output.tensor.get(), output.dtype);
+            }
         }
         for (size_t index = 0; index < plan.targets.size(); ++index) {
             if (const Target& target = plan.targets[index];
@@ -59,6 +61,14 @@ private:
             (target.key.ends_with("weight") || !m_saved.of(target.sources[0]).empty())) {
             note("These weights are integers where the model has floats; if they are quantized, their scales are not "
                  "applied",
+                 index);
+        }
+        const bool isWidened = writtenType(target) != target.tensor->dtype() ||
+                               (target.expected && target.expected->dtype() != target.tensor->dtype());
+        if (isFloat8(target.tensor->dtype()) && isWidened && target.tensor->shape().size() >= 2 &&
+            lastSegment(target.key) == "weight" && !m_saved.neededBy(target.sources[0], CompanionKind::Quantization)) {
+            note("These weights are float8, and no scales were found beside them; if they have scales elsewhere, those "
+                 "are not applied",
                  index);
         }
         if (isParametrized(m_plan.sourceKey(target.sources[0])) && lastSegment(target.key) == "weight") {

@@ -7,6 +7,7 @@
 #include "core/text/strings.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ckptscope {
 namespace {
@@ -14,6 +15,19 @@ namespace {
 bool isInLayer(std::string_view path)
 {
     return std::ranges::any_of(split(path, '.'), [](std::string_view part) { return parseNatural(part).has_value(); });
+}
+
+/// Either may have been padded to a round number of rows.
+bool isPaddedLike(const Shape& first, const Shape& second)
+{
+    return first[1] == second[1] && 2 * std::max(first[0], second[0]) <= 3 * std::min(first[0], second[0]);
+}
+
+/// PEFT's prompt and prefix tuning keep all that they train beside the model.
+bool isLearnedPrompt(std::string_view key)
+{
+    return contains(key, "prompt_embeddings") ||
+           (contains(key, "prompt_encoder.") && key.ends_with(".embedding.weight"));
 }
 
 /// The part of the checkpoint that reaches the output.
@@ -41,13 +55,21 @@ public:
 
     bool has(const Tensor& tensor) const { return m_tensors.contains(tensor.get()); }
 
-    /// Whether it has the shape of a table that loads, and is no namesake of it, as a second copy of the model has.
+    /// Whether it has about the shape of a table that loads, and is no namesake of it, as a second copy of the model
+    /// has.
     bool isHeadOfATable(std::string_view key, const Shape& shape) const
     {
-        const auto [first, end] = m_tables.equal_range(shape);
-        return first != end && !isInLayer(key) && std::none_of(first, end, [key](const auto& table) {
-                   return table.second == lastSegment(parentPath(key));
-               });
+        if (shape.size() != 2 || isInLayer(key)) {
+            return false;
+        }
+        bool fits = false;
+        for (const auto& [table, name] : m_tables) {
+            if (table == shape && name == lastSegment(parentPath(key))) {
+                return false;
+            }
+            fits = fits || isPaddedLike(shape, table) || isPaddedLike({shape[1], shape[0]}, table);
+        }
+        return fits;
     }
 
     /// A whole part beside those that load, such as a discriminator, is not inside any.
@@ -66,7 +88,7 @@ private:
     std::unordered_set<std::string> m_scopes;
     std::unordered_set<const Recipe*> m_tensors;
     /// The matrices outside the layers, and the names of their modules.
-    std::multimap<Shape, std::string> m_tables;
+    std::set<std::pair<Shape, std::string>> m_tables;
 };
 
 } // namespace
@@ -77,6 +99,8 @@ Doubts leftBehindDoubts(const Plan& plan)
                                     "ties the two will use the embedding"};
     Doubt inside{"left_behind", "These tensors lie inside modules that load, but they are left behind; if the model "
                                 "needs them, the result will not be the model that was trained"};
+    Doubt prompts{"left_behind",
+                  "This looks like a trained prompt, and the model does not behave as trained without it"};
     std::optional<LoadedPart> loaded;
     for (size_t source = 0; source < plan.sources.size(); ++source) {
         const SourceFate& fate = plan.sources[source];
@@ -91,13 +115,15 @@ Doubts leftBehindDoubts(const Plan& plan)
         if (loaded->has(tensor)) {
             continue;
         }
-        if (const std::string bare = unwrapPeftKey(key).key; loaded->isHeadOfATable(bare, tensor->shape())) {
+        if (isLearnedPrompt(key)) {
+            prompts.sources.push_back(source);
+        } else if (const std::string bare = unwrapPeftKey(key).key; loaded->isHeadOfATable(bare, tensor->shape())) {
             heads.sources.push_back(source);
         } else if (loaded->surrounds(bare)) {
             inside.sources.push_back(source);
         }
     }
-    Doubts doubts{heads, inside};
+    Doubts doubts{heads, inside, prompts};
     std::erase_if(doubts, [](const Doubt& doubt) { return doubt.sources.empty(); });
     return doubts;
 }

@@ -46,6 +46,34 @@ Error stranded(const Plan& plan, const Companion& first, const std::vector<std::
                  "if they are not needed");
 }
 
+/// A merge into one name of a tied tensor makes two weights of it, and a model with one key for both gets only one.
+void refuseHalfOfBrokenTie(const Plan& plan, const Companions& companions)
+{
+    const std::vector<NamedTensor>& weights = plan.checkpoint->weights();
+    std::unordered_map<const Recipe*, std::array<std::optional<size_t>, 2>> lostAndExported;
+    for (const auto& [source, companion] : companions.all()) {
+        if (companion.kind == CompanionKind::Adapter && companion.weight && plan.sources[source].folded) {
+            lostAndExported.try_emplace(weights[*companion.weight].tensor.get());
+        }
+    }
+    for (size_t source = 0; source < weights.size(); ++source) {
+        const auto found = lostAndExported.find(weights[source].tensor.get());
+        if (const SourceFate& fate = plan.sources[source];
+            found == lostAndExported.end() || fate.dropped || (!fate.targets.empty() && !isExported(plan, source))) {
+            continue;
+        }
+        found->second.at(isExported(plan, source) ? 1 : 0) = source;
+        if (const auto [lost, exported] = found->second; lost && exported) {
+            throw Error(
+                ErrorKind::Refused, plan.checkpoint->path(),
+                fmt::format("'{}' and '{}' were tied, and the adapter has made them differ, but the model has no key "
+                            "for the first",
+                            plan.sourceKey(*lost), plan.sourceKey(*exported)),
+                "Use a model with tie_word_embeddings=False; if the first is not needed, add a drop rule for it");
+        }
+    }
+}
+
 } // namespace
 
 void refuseStrandedFactors(const Plan& plan)
@@ -68,6 +96,7 @@ void refuseStrandedFactors(const Plan& plan)
     if (first) {
         throw stranded(plan, *first, keys);
     }
+    refuseHalfOfBrokenTie(plan, companions);
 }
 
 void refuseStrandedFactors(const Checkpoint& donor, const std::vector<OutputTensor>& tensors)

@@ -1,6 +1,7 @@
 #include "core/formats/peft/peft.h"
 
 #include "core/formats/open.h"
+#include "core/formats/shards/weights_file.h"
 #include "core/formats/table.h"
 #include "core/io/error.h"
 #include "core/text/json.h"
@@ -16,6 +17,7 @@ namespace ckptscope {
 namespace {
 
 constexpr const char* configName = "adapter_config.json";
+constexpr std::array adapterFileNames{"adapter_model.safetensors", "adapter_model.bin"};
 /// Where LLaVA and its descendants save the projector.
 constexpr const char* trainedBesideName = "non_lora_trainables.bin";
 
@@ -119,6 +121,17 @@ std::vector<std::string> unreadWeightFiles(const Adapter& adapter)
 
 } // namespace
 
+bool isBesideAdapter(const Contents& contents)
+{
+    const FolderPtr& folder = contents.folder;
+    if (!folder || isAdapter(contents) || contents.files.empty() || !folder->hasFile(configName)) {
+        return false;
+    }
+    const auto isOpened = [&](std::string_view name) { return contents.files[0]->name() == folder->pathOf(name); };
+    return std::ranges::any_of(standardWeightsNames, isOpened) &&
+           std::ranges::any_of(adapterFileNames, [&folder](const char* name) { return folder->hasFile(name); });
+}
+
 Adapter openAdapter(const std::filesystem::path& path)
 {
     Location location = locate(path);
@@ -131,7 +144,7 @@ Adapter openAdapter(const std::filesystem::path& path)
     const Json config = readJson(*file);
     requirePlainLora(config, file->name());
     // The Trainer's folder may hold the whole training state too.
-    for (const char* name : {"adapter_model.safetensors", "adapter_model.bin"}) {
+    for (const char* name : adapterFileNames) {
         if ((location.file.empty() || location.file == configName) && location.folder->hasFile(name)) {
             location.file = name;
         }

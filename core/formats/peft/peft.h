@@ -36,6 +36,9 @@ inline bool isAdapter(const Contents& contents)
     return contents.formatId == adapterFormatId;
 }
 
+/// Whether these are a folder's own weights, and from_pretrained would load an adapter from that folder with them.
+bool isBesideAdapter(const Contents& contents);
+
 /// A folder that PEFT's `save_pretrained` wrote, or a file in it. Refuses all but plain LoRA, by name.
 Adapter openAdapter(const std::filesystem::path& path);
 

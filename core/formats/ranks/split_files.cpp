@@ -80,7 +80,7 @@ std::optional<SliceEvidence> evidenceOfSiblings(const NumberedSet& set, const Co
 {
     using Counts = NumberedSet::Counts;
     const bool startsAtZero = set.number == 0 || set.others.contains(0);
-    if (set.counts == Counts::Anything && !startsAtZero) {
+    if (set.counts == Counts::Anything && !startsAtZero && !set.mayCountFromOne) {
         return std::nullopt;
     }
     std::set<std::string> merged;

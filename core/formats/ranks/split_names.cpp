@@ -19,7 +19,8 @@ std::optional<Counts> whatIsCounted(std::string_view front, bool isFolder)
     static const RE2 parallel(R"((^|[^a-z])([tmp]p|(tensor|model)[_-]?parallel)[._-]?$)");
     static const RE2 rank(R"((^|[^a-z])rank[._-]?$)");
     static const RE2 parts(R"((^|[^a-z])(shard|part|partition|slice)[._-]?$)");
-    static const RE2 anything(R"((^|[^a-z])(model|weights|params|ckpt|checkpoint|gpu|chunk|piece|split)[._-]?$)");
+    static const RE2 anything(
+        R"((^|[^a-z])(model|weights|params|ckpt|checkpoint|gpu|chunk|piece|split|rank|r)[._-]?$)");
     const std::string words = lowerCase(front);
     if (RE2::PartialMatch(words, ranks)) {
         return Counts::Ranks;
@@ -28,7 +29,8 @@ std::optional<Counts> whatIsCounted(std::string_view front, bool isFolder)
     if (RE2::PartialMatch(words, parallel) || RE2::PartialMatch(words, isFolder ? rank : parts)) {
         return Counts::Parts;
     }
-    return !isFolder && RE2::PartialMatch(words, anything) ? std::optional(Counts::Anything) : std::nullopt;
+    return (isFolder ? words.empty() : RE2::PartialMatch(words, anything)) ? std::optional(Counts::Anything)
+                                                                           : std::nullopt;
 }
 
 std::vector<std::string> namesIfListable(const Folder& folder)
@@ -60,6 +62,7 @@ void addSets(const FolderPtr& folder, const std::string& name, const std::string
             continue;
         }
         NumberedSet& set = sets.emplace_back(NumberedSet{*counts, *own});
+        set.mayCountFromOne = contains(lowerCase(front), "rank") || back.starts_with("_of_");
         for (const std::string& other : namesIfListable(*folder)) {
             const auto number = numberIn(other);
             if (number && number != own && folder->hasFile(inner.empty() ? other : other + "/" + inner)) {

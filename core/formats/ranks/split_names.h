@@ -17,6 +17,8 @@ struct NumberedSet {
     int64_t number = 0;
     /// Without the file itself.
     std::map<int64_t, Location> others{};
+    /// Otherwise numbers that count anything are taken for epochs if they do not start at 0.
+    bool mayCountFromOne = false;
 };
 
 /// One for each number that could count ranks. Those of epochs, steps, folds and seeds cannot.

@@ -30,7 +30,7 @@ bool isCutLine(std::string_view line)
 
 void refuseOmission(LoadLog& log, std::string_view line)
 {
-    static const Regex ellipsis(R"((?:^|[\s\[(<])\.\.\.)");
+    static const Regex ellipsis(R"((?i)(?:^|[\s\[(<])(?:\.\.\.|(?:snip(?:ped)?|truncated|omitted|more lines)\b))");
     std::string_view rest = line;
     if ((seek(rest, ellipsis) && !contains(rest, "Error(s)")) || isCutLine(trimmed(line))) {
         log.refuse(line, "the message");

@@ -9,6 +9,22 @@
 #include <algorithm>
 
 namespace ckptscope::suggest {
+namespace {
+
+/// How many tensors of this shape lie in the scope around a key's module.
+template <typename Named>
+int countAround(const std::vector<Named>& side, size_t place, const Shape& shape)
+{
+    constexpr size_t reach = 64; // the keys of a scope follow each other, sorted or not
+    const std::string_view scope = parentPath(parentPath(side[place].key));
+    int count = 0;
+    for (size_t i = place - std::min(place, reach); i < std::min(place + reach, side.size()); ++i) {
+        count += parentPath(parentPath(side[i].key)) == scope && side[i].tensor->shape() == shape ? 1 : 0;
+    }
+    return count;
+}
+
+} // namespace
 
 bool isGrownVocabulary(std::string_view key, const Shape& from, const Shape& to)
 {
@@ -44,6 +60,15 @@ bool linkPair(Pairing& pairing, size_t item, size_t target, Cause cause, Confide
             confidence == Confidence::Certain
                 ? "The shapes differ only by dimensions of size 1, as those of a 1×1 convolution and a Linear do"
                 : why,
+            link);
+    } else if (change == Change::Transposed && confidence == Confidence::Certain && !(savedBias && wantedBias) &&
+               lastSegment(pairing.items()[item].key) == lastSegment(key) &&
+               countAround(pairing.items(), item, from.shape()) ==
+                   countAround(pairing.targets(), target, from.shape())) {
+        pairing.addLink(
+            Cause::Transposed, Confidence::Question,
+            "These fit if they are transposed, but each also fits a neighbour as it is, so two modules may have "
+            "swapped names instead; check them against the code",
             link);
     } else if (change == Change::Transposed) {
         pairing.addLink(Cause::Transposed, confidence,

@@ -20,7 +20,7 @@ bool rearrangesValues(const Rule& rule)
 bool makesCopies(const Rule& rule)
 {
     const auto* map = std::get_if<MapRule>(&rule.action);
-    return map && map->copy;
+    return (map && map->copy) || std::holds_alternative<MergeLoraRule>(rule.action); // a merge may untie a head
 }
 
 /// "layer_" of "layer_3" and "" of "3". Unset for a name such as fc1, whose number is part of what it means.

@@ -73,6 +73,31 @@ std::set<size_t> askAboutOrder(MatchedKeys& keys, const std::vector<Seam>& seams
     return {refit.targets.begin(), refit.targets.end()};
 }
 
+/// Those that are fused on both sides, under names such as up_gate and gate_up.
+void askAboutReorderedNames(MatchedKeys& keys)
+{
+    std::map<std::pair<Keys, Keys>, std::vector<size_t>> byOrders;
+    for (const size_t index : keys.ported()) {
+        const Target& target = keys.plan().targets[index];
+        const Keys saved = partsNamedBy(moduleName(keys.savedKey(target)));
+        const Keys wanted = partsNamedBy(moduleName(target.key));
+        if (saved != wanted && std::ranges::is_permutation(saved, wanted) &&
+            !stageWith<op::Cut, op::Concat, op::SwapHalves>(target.stage)) {
+            byOrders[{saved, wanted}].push_back(index);
+        }
+    }
+    for (const auto& [orders, targets] : byOrders) {
+        std::vector<Fix> fixes{leaving()};
+        if (orders.first.size() == 2) {
+            fixes.insert(fixes.begin(), {"Swap the halves", keys.rulesOn(targets, SwapHalves{})});
+        }
+        keys.ask(Cause::FusedOrder,
+                 fmt::format("The checkpoint's name gives the fused parts as {}, but the model's as {}",
+                             fmt::join(orders.first, ", "), fmt::join(orders.second, ", ")),
+                 targets, std::move(fixes));
+    }
+}
+
 /// Targets whose q, k and v may have to alternate head by head on one side only.
 class Grouping {
 public:
@@ -186,6 +211,7 @@ void askAboutFusions(MatchedKeys& keys)
 {
     const std::vector<Seam> seams = seamsOf(keys);
     askAboutUngroupedSeams(keys, seams, askAboutOrder(keys, seams));
+    askAboutReorderedNames(keys);
     askAboutRenamedFusions(keys);
 }
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace ckptscope::suggest {
@@ -90,11 +91,14 @@ public:
             for (const Numbered& each : numbersIn(key.name)) {
                 int64_t& size = m_lists[each.list][each.number];
                 size = std::max(size, key.size);
+                m_totals[each.list][each.number] += key.size;
             }
         }
     }
 
     const MemberSizes& membersOf(std::string_view list) const { return m_lists.at(list); }
+    /// The elements of each member in all, in the order of their numbers.
+    auto totalsOf(std::string_view list) const { return m_totals.at(list) | std::views::values; }
 
     /// The sizes of the named modules and scopes beside a list that could stand for members of the other side's.
     std::set<int64_t> standInsFor(std::string_view otherList, std::string_view list)
@@ -131,6 +135,7 @@ private:
     std::vector<Key> m_keys;
     bool m_isSorted = false;
     std::unordered_map<std::string_view, MemberSizes> m_lists;
+    std::unordered_map<std::string_view, MemberSizes> m_totals;
 };
 
 std::pair<ListedKeys, ListedKeys> listedSides(const MatchedKeys& keys)
@@ -163,6 +168,12 @@ std::set<int64_t> doubtfulIn(const ListPair& lists, ListedKeys& saved, ListedKey
     const MemberSizes& from = saved.membersOf(lists.first);
     const MemberSizes& to = wanted.membersOf(lists.second);
     std::set<int64_t> doubtful = displacedIn(from, to);
+    // One side may count from the other end, as latent diffusion's decoder does.
+    if (const auto totals = saved.totalsOf(lists.first);
+        !std::ranges::equal(totals, wanted.totalsOf(lists.second)) &&
+        std::ranges::equal(totals | std::views::reverse, wanted.totalsOf(lists.second))) {
+        std::ranges::copy(from | std::views::keys, std::inserter(doubtful, doubtful.end()));
+    }
     if (from.size() != to.size()) {
         const std::set<int64_t> standIns = from.size() > to.size() ? wanted.standInsFor(lists.first, lists.second)
                                                                    : saved.standInsFor(lists.second, lists.first);

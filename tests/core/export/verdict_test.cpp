@@ -55,6 +55,10 @@ void VerdictTest::doubts_data()
     row("a prefix", "module.a.weight module.b.weight", "a.weight b.weight",
         R"({"rule": "map", "from": "^module", "to": ""})", "");
     row("beside a weight", "a.weight a.gain", "a.weight", "", "left_behind(a.gain)");
+    row("a padded head", "m.tok.weight:96x4 out.weight:128x4", "m.tok.weight:96x4", "", "head_left_behind(out.weight)");
+    row("a classifier", "m.tok.weight:96x4 out.weight:10x4", "m.tok.weight:96x4", "", "");
+    row("a prompt", "m.a.weight prompt_encoder.default.embedding.weight", "m.a.weight", "",
+        "left_behind(prompt_encoder.default.embedding.weight)");
     row("dropped on purpose", "a.weight a.gain", "a.weight", R"({"rule": "drop", "keys": "gain"})", "");
     row("a module inside a layer", "h.0.q.weight h.0.q_norm.weight", "h.0.q.weight", "",
         "left_behind(h.0.q_norm.weight)");

@@ -112,6 +112,8 @@ void CertaintyTest::lookAlikes_data()
     row("four norms",
         "input_layernorm:4 post_attention_layernorm:4 pre_feedforward_layernorm:4 post_feedforward_layernorm:4",
         "attention_norm:4 attention_gain:4 ffn_norm:4 ffn_gain:4", "l.0.attention_gain l.0.ffn_norm l.0.ffn_gain");
+    row("transposed, or swapped", "w1:8x4 w2:8x4 w3:4x8", "w1:8x4 w2:4x8 w3:8x4", "l.0.w2 l.0.w3");
+    row("all transposed", "w1:4x8 w2:8x4 w3:4x8", "w1:8x4 w2:4x8 w3:8x4", "");
     addJob("gate and up by order", layers("l.#.fc11.weight:8x4 l.#.fc12.weight:8x4 l.#.fc2.weight:4x8", {0}),
            layers("l.#.gate_proj.weight:8x4 l.#.up_proj.weight:8x4 l.#.down_proj.weight:4x8", {0}), "",
            "l.0.gate_proj l.0.up_proj");
@@ -185,6 +187,13 @@ void CertaintyTest::questions_data()
     addJob("up before gate", "gate_proj.weight:4x2 up_proj.weight:4x2", "gate_up_proj.weight:8x2",
            R"({"rule": "concat", "from": ["up_proj", "gate_proj"], "to": "gate_up_proj"})",
            "fused_order: gate_up_proj");
+    const QString reordered = mapping("up_gate_proj", "gate_up_proj");
+    addJob("named in another order", "m.up_gate_proj.weight:8x2", "m.gate_up_proj.weight:8x2", reordered,
+           "fused_order: m.gate_up_proj");
+    addJob("and then swapped", "m.up_gate_proj.weight:8x2", "m.gate_up_proj.weight:8x2",
+           reordered + R"(, {"rule": "swap-halves", "keys": "gate_up_proj"})", "");
+    addJob("counted from the other end", layers(stage) + " s.1.up.weight:4x4", layers(stage) + " s.0.up.weight:4x4", "",
+           "shifted_numbers: s.0 s.1");
     addJob("fused under another name", "a.query_key_value.weight:12x4 pos:3x4", whole,
            mapping("query_key_value", "qkv"), "qkv_layout: a.qkv");
 }

@@ -1,0 +1,72 @@
+// Doubts that the files around the weights raise: an adapter that nothing merges, and configs that disagree.
+
+#include "core/export/key_changes.h"
+#include "core/export/verdict/doubts.h"
+#include "core/formats/json_node.h"
+#include "core/formats/peft/peft.h"
+#include "core/formats/spec/description.h"
+#include "core/model/model_config.h"
+#include "core/text/wording.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+namespace ckptscope {
+namespace {
+
+Node describingConfig(const Contents& contents)
+{
+    if (describingFolder(contents)) {
+        return configOf(contents);
+    }
+    return ConfigFile(memorySource({}, recordedConfigText(contents))).tree();
+}
+
+bool sayTheSame(const Node& first, const Node& second)
+{
+    const auto isNumber = [](const Node& node) { return node.is(Node::Kind::Int) || node.is(Node::Kind::Float); };
+    return isNumber(first) && isNumber(second)
+               ? readJson(*memorySource({}, first.text)) == readJson(*memorySource({}, second.text))
+               : first.text == second.text || first.is(Node::Kind::None) || second.is(Node::Kind::None);
+}
+
+void addDisagreements(const Node& saved, const Node& wanted, std::vector<std::string>& found)
+{
+    // These change what a model computes, and no shape shows them.
+    static const RE2 settings(R"(model_type|(\w+_)?(heads|act|activation|eps|epsilon)|n_head|head_dim|)"
+                              R"(activation_function|rope_theta|rope_type|partial_rotary_factor|rotary_(pct|dim))");
+    for (const Node& own : saved.children) {
+        const Node* other = wanted.child(own.name);
+        if (other && own.is(Node::Kind::Dict) && (own.name.ends_with("_config") || own.name.starts_with("rope_"))) {
+            addDisagreements(own, *other, found);
+        } else if (other && own.children.empty() && RE2::FullMatch(own.name, settings) && !sayTheSame(own, *other)) {
+            found.push_back(fmt::format("{} ({} against {})", own.name, own.text, other->text));
+        }
+    }
+}
+
+} // namespace
+
+Doubts surroundingDoubts(const Plan& plan)
+{
+    Doubts doubts;
+    const Contents& checkpoint = plan.checkpoint->contents();
+    if (isBesideAdapter(checkpoint) && !hasApplied<MergeLoraRule>(plan)) {
+        doubts.push_back({"adapter_beside",
+                          "The checkpoint's folder also holds a PEFT adapter, which from_pretrained would "
+                          "load with it; the result lacks that fine-tuning unless a rule merges it"});
+    }
+    std::vector<std::string> disagreements;
+    if (plan.model) {
+        addDisagreements(describingConfig(checkpoint), describingConfig(plan.model->contents()), disagreements);
+    }
+    if (!disagreements.empty()) {
+        const std::string why = "The checkpoint's config and the model's differ in " + listSome(disagreements, 3) +
+                                ", so the same weights may compute something else";
+        doubts.push_back(
+            {.about = "other_config", .why = why, .subject = listSome(disagreements, disagreements.size())});
+    }
+    return doubts;
+}
+
+} // namespace ckptscope
