@@ -6,6 +6,9 @@
 #include "core/io/zip_reader.h"
 #include "core/io/zstd.h"
 #include "core/text/json.h"
+#include "core/text/strings.h"
+#include "core/text/unicode.h"
+#include "core/text/wording.h"
 #include "tests/support/support.h"
 
 #include <QDir>

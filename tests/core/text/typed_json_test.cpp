@@ -1,4 +1,5 @@
 #include "core/formats/open.h"
+#include "core/formats/safetensors/safetensors_header.h"
 #include "core/remap/rules_file.h"
 #include "core/text/json.h"
 #include "tests/support/support.h"
