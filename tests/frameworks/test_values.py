@@ -138,7 +138,7 @@ class Check(Case):
         for state, arguments in [
             ({"a": flat}, []),
             ({"a": flat.view(1000, 3000).t()}, []),
-            ({"a": flat.view(10_000, 300)}, ["--rule", columns]),
+            ({"a": flat.view(10_000, 300)}, ["--rule", columns, "--accept", "names_only"]),
             ({"b": flat[2_000_000:-7], "a": flat[5:1_999_990], "again": flat[100:200]}, []),
             ({"again": flat[100:200], "b": flat[2_000_000:-7], "a": flat[5:1_999_990]}, ["--threads", "1"]),
         ]:

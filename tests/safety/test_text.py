@@ -56,7 +56,7 @@ class Text(Sandbox):
         for save in SAVINGS.values():
             for old, new, words in [
                 ('"map"', '"mop"', "line 4, rule 2: .*mop"),
-                ('"c"}', '"c"},', "line 5"),
+                ('"c"}', '"c"', "line 5"),
                 ('"to"', '"from"', "'from' occurs twice.* line 4"),
                 ('"version": 1, ', "", 'lacks "version"'),
                 ("1", "2", "version 2.*newer ckptscope"),

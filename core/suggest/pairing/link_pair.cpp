@@ -24,6 +24,17 @@ int countAround(const std::vector<Named>& side, size_t place, const Shape& shape
     return count;
 }
 
+/// A name such as "up" says what a module does, but codebases count w1 to w3 in different orders.
+bool mayHaveSwappedNames(const Pairing& pairing, size_t item, size_t target)
+{
+    const auto& saved = pairing.items()[item];
+    const std::string_view key = pairing.targets()[target].key;
+    return lastSegment(saved.key) == lastSegment(key) &&
+           lastSegment(parentPath(key)).find_first_of("0123456789") != std::string_view::npos &&
+           countAround(pairing.items(), item, saved.tensor->shape()) ==
+               countAround(pairing.targets(), target, saved.tensor->shape());
+}
+
 } // namespace
 
 bool isGrownVocabulary(std::string_view key, const Shape& from, const Shape& to)
@@ -62,9 +73,7 @@ bool linkPair(Pairing& pairing, size_t item, size_t target, Cause cause, Confide
                 : why,
             link);
     } else if (change == Change::Transposed && confidence == Confidence::Certain && !(savedBias && wantedBias) &&
-               lastSegment(pairing.items()[item].key) == lastSegment(key) &&
-               countAround(pairing.items(), item, from.shape()) ==
-                   countAround(pairing.targets(), target, from.shape())) {
+               mayHaveSwappedNames(pairing, item, target)) {
         pairing.addLink(
             Cause::Transposed, Confidence::Question,
             "These fit if they are transposed, but each also fits a neighbour as it is, so two modules may have "

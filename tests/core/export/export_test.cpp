@@ -65,7 +65,8 @@ void ExportTest::aFilledKeyThatIsTiedGetsTheLoadedValues()
 {
     const Plan plan = planOf("embed", "embed head=embed");
     QCOMPARE(selected(plan, {.fill = {plan.model}}), "embed=0 head=0");
-    QVERIFY(selectTensors(planOf("embed head", "embed head=embed"), {}).warnings.at(0).ends_with("wins: head"));
+    const std::string warning = selectTensors(planOf("embed head", "embed head=embed"), {}).warnings.at(0);
+    QVERIFY2(warning.starts_with("The model ties these") && warning.ends_with(": head"), warning.c_str());
 }
 
 void ExportTest::whatWouldBeTheWrongModelIsRefused()
@@ -97,7 +98,7 @@ void ExportTest::float8ScalesAreNotForgotten()
                  selectTensors(planOf("a", "a q.weight"), {.fill = {checkpoint}}));
     QVERIFY(selectTensors(makePlan(checkpointOf("q.weight"), checkpoint, {}), {.fill = {checkpoint}})
                 .warnings.at(0)
-                .ends_with("do not fit: q.weight_scale_inv"));
+                .ends_with("come from the checkpoint: q.weight_scale_inv"));
     const Plan whole = makePlan(checkpoint, nullptr, {});
     QVERIFY(selectTensors(whole, {}).warnings.at(0).starts_with("These float8 weights have scale tensors"));
     QVERIFY(selectTensors(whole, {.dtype = DTypeChoice::Keep}).warnings.empty());
@@ -128,12 +129,12 @@ void ExportTest::anExistingOutputNeedsLeave()
     const Scratch scratch;
     const Plan plan = planOf("a", "");
     const auto output = scratch.write("out.pt", "old");
-    VERIFY_ERROR(ErrorKind::Refused, "--force", write(plan, {output}));
+    VERIFY_ERROR(ErrorKind::Refused, "allow it to be replaced", write(plan, {output}));
     QVERIFY(runExport(prepareExport(plan, {.output = output, .ifExists = IfExists::Skip})).skipped);
     QCOMPARE(readFile(output), "old");
     write(plan, {.output = output, .ifExists = IfExists::Replace});
     QCOMPARE(floatsOf(*weightOf(*openCheckpoint(output), "a")), (std::vector<float>{0, 0}));
-    VERIFY_ERROR(ErrorKind::BadArgument, "--format", write(plan, {scratch / "model.pt.ep1"}));
+    VERIFY_ERROR(ErrorKind::BadArgument, "choose a format", write(plan, {scratch / "model.pt.ep1"}));
 }
 
 void ExportTest::anInputIsNeverReplaced()

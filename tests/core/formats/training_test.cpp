@@ -105,7 +105,8 @@ void TrainingTest::aTrainerFolderOffersItsCheckpoints()
     VERIFY_ERROR(ErrorKind::BadArgument, "checkpoint-10, checkpoint-9", openCheckpoint(scratch / "run", {.step = "3"}));
 
     create_directory(scratch / "run/checkpoint-11");
-    VERIFY_ERROR(ErrorKind::NotACheckpoint, "--step: checkpoint-10, checkpoint-9", openCheckpoint(scratch / "run"));
+    VERIFY_ERROR(ErrorKind::NotACheckpoint, "another step: checkpoint-10, checkpoint-9",
+                 openCheckpoint(scratch / "run"));
 
     scratch.copy("safetensors-dtypes/model.safetensors", "run/model.safetensors");
     QCOMPARE(openCheckpoint(scratch / "run")->contents().steps.chosen, "model.safetensors");
@@ -207,7 +208,7 @@ void TrainingTest::swappedRanksAreCaught()
     fs::rename(rank(1), tag / "aside");
     fs::rename(rank(2), rank(1));
     fs::rename(tag / "aside", rank(2));
-    VERIFY_ERROR(ErrorKind::MasterMismatch, "--trust-masters", checkExport(openCheckpoint(tag)));
+    VERIFY_ERROR(ErrorKind::MasterMismatch, "different saves", checkExport(openCheckpoint(tag)));
 }
 
 void TrainingTest::aStage3RankFromAnotherStepIsCaught()

@@ -180,7 +180,7 @@ void TensorRulesTest::badRulesAreRefused_data()
     QTest::newRow("groups of a stack") << R"({"rule": "stack", "from": "a", "to": "b", "groups": 2})"
                                        << "unknown field";
     QTest::newRow("order") << R"({"rule": "transpose", "keys": "a", "order": [1, 1]})" << "each dimension once";
-    QTest::newRow("direction") << R"({"rule": "rope-permute", "keys": "a", "heads": 2})" << R"("pairs" or "halves")";
+    QTest::newRow("direction") << R"({"rule": "rope-permute", "keys": "a", "heads": 2})" << R"("halves" or "pairs")";
     QTest::newRow("fraction") << R"({"rule": "resize", "keys": "a", "size": 2.5})" << "a whole number";
     QTest::newRow("alpha") << R"({"rule": "merge-lora"})" << "alpha";
 }

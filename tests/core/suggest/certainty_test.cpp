@@ -112,8 +112,6 @@ void CertaintyTest::lookAlikes_data()
     row("four norms",
         "input_layernorm:4 post_attention_layernorm:4 pre_feedforward_layernorm:4 post_feedforward_layernorm:4",
         "attention_norm:4 attention_gain:4 ffn_norm:4 ffn_gain:4", "l.0.attention_gain l.0.ffn_norm l.0.ffn_gain");
-    row("transposed, or swapped", "w1:8x4 w2:8x4 w3:4x8", "w1:8x4 w2:4x8 w3:8x4", "l.0.w2 l.0.w3");
-    row("all transposed", "w1:4x8 w2:8x4 w3:4x8", "w1:8x4 w2:4x8 w3:8x4", "");
     addJob("gate and up by order", layers("l.#.fc11.weight:8x4 l.#.fc12.weight:8x4 l.#.fc2.weight:4x8", {0}),
            layers("l.#.gate_proj.weight:8x4 l.#.up_proj.weight:8x4 l.#.down_proj.weight:4x8", {0}), "",
            "l.0.gate_proj l.0.up_proj");

@@ -104,6 +104,11 @@ void FindingsTest::causes_data()
         {"embed.weight:10x4 " + layers("l.#.up.weight:4x8 l.#.down.weight:8x4 l.#.o.weight:4x4"),
          body + " " + layers("l.#.o.weight:4x4")},
         "transposed!", "transpose (down|up); transpose o");
+    const QString numbered = layers("l.#.w1.weight:8x4 l.#.w2.weight:4x8 l.#.w3.weight:8x4");
+    row("transposed, or swapped", {layers("l.#.w1.weight:8x4 l.#.w2.weight:8x4 l.#.w3.weight:4x8"), numbered},
+        "transposed?", "transpose (w2|w3)");
+    row("numbered, and all transposed", {layers("l.#.w1.weight:4x8 l.#.w2.weight:8x4 l.#.w3.weight:4x8"), numbered},
+        "transposed!", "transpose ^l");
     row("swapped, not transposed",
         {layers("l.#.fc1.weight:8x4 l.#.fc1.bias:8 l.#.fc2.weight:4x8 l.#.fc2.bias:4"),
          layers("l.#.fc1.weight:4x8 l.#.fc1.bias:4 l.#.fc2.weight:8x4 l.#.fc2.bias:8")},

@@ -56,7 +56,7 @@ void TypedJsonTest::errorsKeepTheirLines()
                               "{\"rule\": \"drop\", \"keys\": \"a\",},\n// ,\n";
     VERIFY_ERROR(ErrorKind::BadRules, "line 5, rule 2", rulesIn(start + R"({"rule": "nothing"}]})"));
     VERIFY_ERROR(ErrorKind::Damaged, "line 5", rulesIn(start + R"({"rule" "drop"}]})"));
-    VERIFY_ERROR(ErrorKind::Damaged, "line 5", rulesIn(start + "/* never closed\n]}"));
+    VERIFY_ERROR(ErrorKind::Damaged, "ends too soon", rulesIn(start + "/* never closed\n]}"));
     const Scratch scratch;
     const auto spec = scratch.write("model.json", "{ // a, b\n\"a\": {\"dtype\": \"F32\", \"shape\": []},\n\"b\": 1}");
     VERIFY_ERROR(ErrorKind::Damaged, "line 3", openCheckpoint(spec));
