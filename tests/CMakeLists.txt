@@ -109,3 +109,6 @@ foreach(script IN LISTS python_tests)
         set_tests_properties(${name} PROPERTIES LABELS plain)
     endif()
 endforeach()
+
+# Only `./dev test --all` runs these.
+set_property(TEST sweep_test test_every_fault APPEND PROPERTY LABELS long)

@@ -1,6 +1,5 @@
 """An export on a failing disk: the inputs stay, the target is the old or the whole new one, and nothing is left."""
 
-import itertools
 import json
 import os
 import resource
@@ -9,84 +8,16 @@ import signal
 import unittest
 from pathlib import Path
 
-from sandbox import Sandbox, snapshot
+from failing_disk import OUTPUTS, FailingDisk
+from sandbox import snapshot
 
-OUTPUTS = {"out/x.safetensors": [], "out/x.pt": [], "out/x": ["--max-shard-size", "20KB"]}
 
-
-class Faults(Sandbox):
-    injected = 0
-
-    @classmethod
-    def tearDownClass(cls):
-        print(f"{cls.injected} faults were injected")
-
-    def prepare(self, case, output, has_old, **shim):
-        for folder in ("in", "out", "start"):
-            shutil.rmtree(folder, ignore_errors=True)
-        source = self.take(case)
-        self.output, self.shim, self.inputs = output, shim, snapshot("in")
-        # With one thread, the nth operation is the same one in every run.
-        self.export = ["export", source, "-o", output, *OUTPUTS[output], "--force", "--threads", 1]
-        os.mkdir("out")
-        if has_old:
-            self.succeeds(*self.export, "--dtype", "fp16")
-        self.old = snapshot(output)
-        shutil.copytree("out", "start")
-        self.succeeds(*self.export, report="counts", **shim)
-        self.new = snapshot(output)
-        self.assertNotEqual(self.old, self.new)
-        return {name: int(count) for name, count in map(str.split, Path("counts").read_text().splitlines())}
-
-    def inject(self, fault):
-        shutil.rmtree("out")
-        shutil.copytree("start", "out")
-        Faults.injected += 1
-        done = self.cli(*self.export, fail=fault, **self.shim)
-        self.assertIn(done.returncode, (0, 2, -signal.SIGKILL, -signal.SIGINT), fault)
-        self.assertTrue(done.returncode != 2 or done.stderr.startswith("ckptscope: "), fault)
-        allowed = [self.new] if done.returncode == 0 else [self.old, self.new]
-        # Where folders cannot be swapped, the old one lies aside for a moment, and the next run puts it back.
-        is_aside = "plain_rename" in self.shim and snapshot(self.output) is None
-        self.assertTrue(is_aside or snapshot(self.output) in allowed, fault)
-        if done.returncode == -signal.SIGKILL or (is_aside and self.old):
-            self.cli(*self.export, fail="create 1 once")
-            self.assertTrue(snapshot(self.output) in allowed, fault)
-        self.assertLessEqual(set(os.listdir("out")), {Path(self.output).name}, fault)
-        return done
-
-    def inject_everywhere(self, counts, operations, actions):
-        for operation, action in itertools.product(operations, actions):
-            for number in range(1, counts[operation] + 1):
-                done = self.inject(f"{operation} {number} {action}")
-                if operation != "read" and action in ("once", "lasting"):
-                    self.assertEqual(done.returncode, 2, (operation, number))
-                    self.assertIn(self.output, done.stderr)
-        self.assertEqual(snapshot("in"), self.inputs)
-
-    def test_each_step_of_writing(self):
-        for output, has_old, shim in itertools.product(OUTPUTS, (False, True), ({}, {"plain_rename": 1})):
-            with self.subTest(output=output, has_old=has_old, **shim):
-                counts = self.prepare("sharded-llama-by-folder", output, has_old, **shim)
-                self.assertTrue(all(counts.values()), counts)
-                operations = ["create", "flush", "close", "rename", *["write"] * (has_old and not shim)]
-                self.inject_everywhere(counts, operations, ["once", "lasting", "kill", "interrupt"])
-
-    def test_each_read(self):
-        for case in [
-            "sharded-llama-by-one-shard",
-            "sharded-peft-lora",
-            "torch-rezipped-deflate",
-            "deepspeed-zero2-bf16-latest",
-            "deepspeed-zero3-fp16-lora-step",
-            "lightning-files-folder-latest",
-            "dcp-zstd",
-            "megatron-dist-bf16-distopt-masters",
-            "megatron-legacy-bf16-masters-step",
-        ]:
-            with self.subTest(case):
-                output = "out/x" if case.startswith("sharded") else "out/x.pt"
-                self.inject_everywhere(self.prepare(case, output, True), ["read"], ["once"])
+class Faults(FailingDisk):
+    def test_a_failed_write_keeps_the_old_output(self):
+        for output in OUTPUTS:
+            with self.subTest(output):
+                counts = self.prepare("sharded-llama-by-folder", output, True)
+                self.inject_everywhere(counts, ["flush", "rename"], ["once", "kill"])
 
     def test_a_second_signal_ends_an_export_that_hangs(self):
         self.prepare("torch-zip-state-dict", "out/x.pt", True)
