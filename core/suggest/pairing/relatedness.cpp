@@ -64,8 +64,8 @@ bool areRelated(const Pairing& pairing, size_t firstStructural)
     }
     if (byName.pairedMass * 2 > target.pairedMass) {
         // The two towers of one model have the same names in their layers, and nothing else in common.
-        const bool sharesAnEnd =
-            byName.pairedEnds > 0 || std::min(source.ends, target.ends) == 0 || !pairing.namesakes().empty();
+        const bool hasEveryEnd = std::max(source.pairedEnds, target.pairedEnds) >= std::min(source.ends, target.ends);
+        const bool sharesAnEnd = byName.pairedEnds > 0 || hasEveryEnd || !pairing.namesakes().empty();
         return sharesAnEnd && byName.pairedMass * 10 >= std::min(source.mass, target.mass);
     }
     // Transformers of one width have the same layers. It is where data enters and leaves that models differ.

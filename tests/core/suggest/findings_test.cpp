@@ -74,6 +74,11 @@ void FindingsTest::causes_data()
         "peft! new_lora!", "map ^ → base_model.model; map up → up.base_layer; keep lora_(A|B)");
     row("a moved scope", {prefixed("adaptor.", body), prefixed("audio_adaptor.", body)}, "moved_scope!",
         "map ^adaptor → audio_adaptor");
+    const QString block = layers("#.up.weight:80x4 #.down.weight:4x80");
+    row("the layers moved apart from the rest",
+        {"net.wte.weight:10x4 net.wpe.weight:6x4 " + prefixed("net.blocks.", block),
+         "gpt.wte.weight:10x4 gpt.wpe.weight:6x4 " + prefixed("gpt.h.", block)},
+        "moved_scope! renamed!", "map ^net.blocks → gpt.h; map ^net → gpt");
     row("a scope with another part to play", {prefixed("actor.", body), prefixed("critic.", body)}, "moved_scope?",
         "map ^actor → critic");
     row("an encoder is no decoder", {prefixed("encoder.", body), prefixed("decoder.", body)}, "renamed");
