@@ -7,6 +7,7 @@
 namespace ckptscope {
 
 // Each is in the format.cpp of its folder.
+// NOLINTBEGIN(readability-redundant-declaration): a unity build may have seen them
 Format torchFormat();
 Format safetensorsFormat();
 Format dcpSlicesFormat();
@@ -18,6 +19,7 @@ Format deepspeedFormat();
 Format megatronDistributedFormat();
 Format megatronLegacyFormat();
 Format dcpFormat();
+// NOLINTEND(readability-redundant-declaration)
 
 const std::vector<Format>& allFormats()
 {

@@ -93,11 +93,16 @@ def head_counts(module: Any) -> dict[str, int]:
     return counts if "heads" in counts and "head_size" in counts else {}
 
 
+def is_instance(model: Any, module: str, name: str) -> bool:
+    """Imports nothing: a model of a library has loaded that library already."""
+    return isinstance(model, getattr(sys.modules.get(module), name, ()))
+
+
 def config_of(model: Any) -> str | None:
     """The config.json that save_pretrained would write for a model of transformers or diffusers."""
-    if isinstance(model, getattr(sys.modules.get("diffusers.configuration_utils"), "ConfigMixin", ())):
+    if is_instance(model, "diffusers.configuration_utils", "ConfigMixin"):
         return str(model.to_json_string())
-    if not isinstance(model, getattr(sys.modules.get("transformers.modeling_utils"), "PreTrainedModel", ())):
+    if not is_instance(model, "transformers.modeling_utils", "PreTrainedModel"):
         return None
     config = {**json.loads(model.config.to_json_string()), "architectures": [type(model).__name__]}
     # Only from_pretrained quantizes, so a model that was built from such a config has plain weights.

@@ -17,15 +17,15 @@ namespace {
 
 auto& suites()
 {
-    static std::map<std::string, std::function<std::unique_ptr<QObject>()>> byName;
+    static std::map<std::string, ckptscope::test::SuiteMaker> byName;
     return byName;
 }
 
 } // namespace
 
-bool ckptscope::test::addSuite(const char* file, std::function<std::unique_ptr<QObject>()> make) noexcept
+bool ckptscope::test::addSuite(const char* file, SuiteMaker make) noexcept
 {
-    return suites().emplace(std::filesystem::path(file).stem(), std::move(make)).second;
+    return suites().emplace(std::filesystem::path(file).stem(), make).second;
 }
 
 int main(int argc, char** argv)

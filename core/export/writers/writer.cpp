@@ -5,9 +5,11 @@
 namespace ckptscope {
 
 // Each is in the file that lays its format out.
+// NOLINTBEGIN(readability-redundant-declaration): a unity build may have seen them
 OutputWriter safetensorsWriter();
 OutputWriter torchWriter();
 OutputWriter folderWriter();
+// NOLINTEND(readability-redundant-declaration)
 
 const std::vector<OutputWriter>& outputWriters()
 {

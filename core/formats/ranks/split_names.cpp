@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/text/strings.h"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <optional>
@@ -65,7 +66,8 @@ void addSets(const FolderPtr& folder, const std::string& name, const std::string
         set.mayCountFromOne = contains(lowerCase(front), "rank") || back.starts_with("_of_");
         for (const std::string& other : namesIfListable(*folder)) {
             const auto number = numberIn(other);
-            if (number && number != own && folder->hasFile(inner.empty() ? other : other + "/" + inner)) {
+            if (number && number != own &&
+                folder->hasFile(inner.empty() ? other : fmt::format("{}/{}", other, inner))) {
                 set.others[*number] = inner.empty() ? Location{folder, other} : Location{folder->child(other), inner};
             }
         }

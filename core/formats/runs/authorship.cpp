@@ -11,6 +11,7 @@
 #include "core/io/zip_format.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace ckptscope {
 namespace {
@@ -109,8 +110,8 @@ Author authorOf(const Location& location)
 
 bool areAllExports(const std::vector<Step>& steps)
 {
-    return std::all_of(steps.rbegin(), steps.rend(),
-                       [](const Step& step) { return authorOf(step.location) == Author::Export; });
+    return std::ranges::all_of(std::views::reverse(steps),
+                               [](const Step& step) { return authorOf(step.location) == Author::Export; });
 }
 
 bool isExportInRun(const Location& weights, const std::vector<Step>& steps)

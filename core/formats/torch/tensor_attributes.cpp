@@ -21,7 +21,7 @@ bool leadsToStorage(const pickle::Object& start)
             found.push_back(object);
         }
     };
-    for (size_t next = 0; next < found.size(); ++next) {
+    for (size_t next = 0; next < found.size(); ++next) { // NOLINT(modernize-loop-convert): it grows meanwhile
         const pickle::Object& object = *found[next];
         if (object.is(pickle::Kind::Persistent) && parseStorageRef(object)) {
             return true;

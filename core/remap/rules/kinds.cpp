@@ -6,6 +6,7 @@ namespace ckptscope {
 namespace apply {
 
 // Each is in the file of its family, in this folder.
+// NOLINTBEGIN(readability-redundant-declaration): a unity build may have seen them
 RuleKind mapKind();
 RuleKind copyKind();
 RuleKind dropKind();
@@ -22,6 +23,7 @@ RuleKind ropePermuteKind();
 RuleKind resizeKind();
 RuleKind mergeLoraKind();
 RuleKind dequantizeKind();
+// NOLINTEND(readability-redundant-declaration)
 
 } // namespace apply
 

@@ -114,7 +114,7 @@ private:
         return std::nullopt;
     }
 
-    void explain(const Kin& kin, bool isSaved, std::vector<size_t> items, std::vector<size_t> targets)
+    void explain(const Kin& kin, bool isSaved, const std::vector<size_t>& items, const std::vector<size_t>& targets)
     {
         Explanation explanation = leadOn(kin, isSaved);
         for (const size_t item : items) {

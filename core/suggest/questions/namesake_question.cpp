@@ -104,7 +104,8 @@ std::string_view rivalOf(MatchedKeys& keys, std::string_view name, const std::ve
     const auto isRival = [&](std::string_view stranger, const std::vector<std::string_view>& others) {
         const Meaning& meaning = keys.meaningOf(stranger);
         // A plain attn may be either self_attn or cross_attn.
-        const bool isOtherPart = namesItsPart(meaning) && !(own.has("attn") && meaning.has("attn") && !own.has("norm"));
+        const bool mayBeThisAttention = own.has("attn") && meaning.has("attn") && !own.has("norm");
+        const bool isOtherPart = namesItsPart(meaning) && !mayBeThisAttention;
         if (isOtherPart || meaning.has("norm") != own.has("norm")) {
             return false;
         }

@@ -19,8 +19,8 @@ private slots:
 
 namespace {
 
-const std::string trainerStep = "sharded-trainer-folder-no-index/checkpoint-3";
-const std::string lightningStep = "lightning-files-folder-latest/checkpoints/epoch=1-step=100.ckpt";
+constexpr auto trainerStep = "sharded-trainer-folder-no-index/checkpoint-3";
+constexpr auto lightningStep = "lightning-files-folder-latest/checkpoints/epoch=1-step=100.ckpt";
 
 /// A copy of one that version 0.1 wrote, or for an empty name a fresh one.
 void putExport(const fs::path& output, const std::string& unmarked = {})
@@ -129,7 +129,7 @@ void RunFolderTest::theTrainersFinalSaveStillWins()
     QCOMPARE(openCheckpoint(scratch / "run")->contents().steps.chosen, "pytorch_model.bin");
 
     for (const char* name : {"bare/step1.safetensors", "bare/step2.safetensors", "bare/model.safetensors"}) {
-        scratch.copy(trainerStep + "/model.safetensors", name);
+        scratch.copy(std::string(trainerStep) + "/model.safetensors", name);
     }
     QCOMPARE(openCheckpoint(scratch / "bare")->contents().steps.chosen, "model.safetensors");
 }

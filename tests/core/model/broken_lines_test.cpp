@@ -201,8 +201,8 @@ void BrokenLinesTest::aCutOrShortenedTextIsNeverTakenForWhole()
             const bool endsSentence = trimmed(front).ends_with("]).") || trimmed(front).ends_with("\".") ||
                                       trimmed(front).ends_with(']') || trimmed(front).ends_with("])");
             const bool isInHeading = !contains(front, "--\n") && !contains(front, "key(s)");
-            for (const std::string& pasted :
-                 {front, front + rest, front + "\n..." + rest, front + " …" + rest, front + "\n<snip>" + rest}) {
+            for (const std::string& ending : {std::string(), rest, "\n..." + rest, " …" + rest, "\n<snip>" + rest}) {
+                const std::string pasted = front + ending;
                 const bool isUnmarked = pasted.size() <= front.size() + rest.size();
                 const bool losesWholeLine = trimmed(front.substr(front.rfind('\n') + 1)).empty();
                 QVERIFY2(isInHeading || (isUnmarked && (endsSentence || losesWholeLine)) ||
