@@ -69,6 +69,12 @@ struct SplitRule {
     Shape sizes{};
     /// The dimension is this many stretches, and each holds a share of every part.
     int64_t groups = 1;
+    /// In place of equal sizes.
+    Shape ratios{};
+    /// In place of `groups`: each group holds this many rows of the smallest part.
+    std::optional<int64_t> headSize{};
+    /// Where a config gives the heads, its numbers take the place of the ratios and the head size.
+    bool fromConfig = false;
 
     bool operator==(const SplitRule&) const = default;
 };
@@ -83,6 +89,9 @@ struct JoinRule {
     bool stack = false;
     int64_t dim = 0;
     int64_t groups = 1;
+    /// Both as in a SplitRule.
+    std::optional<int64_t> headSize{};
+    bool fromConfig = false;
 
     bool operator==(const JoinRule&) const = default;
 };
@@ -114,6 +123,8 @@ struct RopePermute {
     std::optional<int64_t> heads{};
     std::optional<int64_t> headSize{};
     int64_t dim = 0;
+    /// Where a config gives the head size, that takes the place of the rule's.
+    bool fromConfig = false;
 
     bool operator==(const RopePermute&) const = default;
 };

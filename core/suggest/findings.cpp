@@ -181,15 +181,46 @@ void annotate(const Finding& finding, const AnsweredGuess::Choice& choice, Fix& 
 std::string_view idOf(Cause cause)
 {
     // In the order of Cause.
-    static constexpr auto ids = std::to_array<std::string_view>(
-        {"wrong_root",        "unrelated",     "conflict",        "unreadable",    "never_saved",
-         "lora_pairs",        "float8_scales", "wrapper",         "peft",          "spelling",
-         "moved_scope",       "renamed",       "reshaped",        "transposed",    "fused",
-         "stacked",           "vocabulary",    "tied_head",       "tied_apart",    "stale_buffer",
-         "new_lora",          "new_head",      "other_depth",     "other_width",   "other_shape",
-         "not_in_checkpoint", "not_in_model",  "second_copy",     "rotary",        "square_transpose",
-         "qkv_layout",        "fused_order",   "shifted_numbers", "other_meaning", "companions"});
-    static_assert(ids.size() == static_cast<size_t>(Cause::Companions) + 1);
+    static constexpr auto ids = std::to_array<std::string_view>({"wrong_root",
+                                                                 "unrelated",
+                                                                 "conflict",
+                                                                 "unreadable",
+                                                                 "never_saved",
+                                                                 "lora_pairs",
+                                                                 "float8_scales",
+                                                                 "wrapper",
+                                                                 "peft",
+                                                                 "spelling",
+                                                                 "moved_scope",
+                                                                 "renamed",
+                                                                 "reshaped",
+                                                                 "transposed",
+                                                                 "fused",
+                                                                 "stacked",
+                                                                 "vocabulary",
+                                                                 "tied_head",
+                                                                 "tied_apart",
+                                                                 "stale_buffer",
+                                                                 "new_lora",
+                                                                 "new_head",
+                                                                 "other_depth",
+                                                                 "other_width",
+                                                                 "other_shape",
+                                                                 "not_in_checkpoint",
+                                                                 "not_in_model",
+                                                                 "second_copy",
+                                                                 "rotary",
+                                                                 "square_transpose",
+                                                                 "qkv_layout",
+                                                                 "fused_order",
+                                                                 "shifted_numbers",
+                                                                 "other_meaning",
+                                                                 "companions",
+                                                                 "reparametrized",
+                                                                 "positions",
+                                                                 "values",
+                                                                 "unrelated_values"});
+    static_assert(ids.size() == static_cast<size_t>(Cause::UnrelatedValues) + 1);
     return ids.at(static_cast<size_t>(cause));
 }
 
@@ -283,6 +314,20 @@ BestGuess guessRules(const Plan& plan)
 AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers)
 {
     const Pairing pairing = investigate(plan, {});
+    // A fold changes which keys there are, so all else is worked out afresh after it.
+    for (const Explanation& explanation : pairing.explanations()) {
+        const auto fix = explanation.cause == Cause::Reparametrized && !explanation.options.empty()
+                             ? FixBuilder(pairing).add(explanation.options[0])
+                             : std::nullopt;
+        if (const Plan folded = fix ? withRulesAdded(plan, fix->rules) : Plan();
+            fix && !fix->rules.empty() && folded.outcomes.back().hits > 0) {
+            AnsweredGuess rest = guessWithAnswers(folded, answers);
+            rest.guess.suggestions.insert(rest.guess.suggestions.begin(), findingOf(pairing, explanation))->fixes = {
+                *fix};
+            rest.choices.emplace(rest.choices.begin());
+            return rest;
+        }
+    }
     FixBuilder builder(pairing);
     Answering answering(answers);
     AnsweredGuess result{{.rules = plan.rules}};

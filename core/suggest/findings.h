@@ -43,6 +43,10 @@ enum class Cause {
     ShiftedNumbers,
     OtherMeaning,
     Companions,
+    Reparametrized,
+    Positions,
+    Values,
+    UnrelatedValues,
 };
 
 /// As in JSON: "moved_scope".

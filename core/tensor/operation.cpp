@@ -31,18 +31,6 @@ int64_t shareOf(const Recipe& tensor, size_t dim, int64_t parts, std::string_vie
     return size / parts;
 }
 
-std::string pythonTuple(const Shape& values)
-{
-    return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
-}
-
-void requireWideFloat(const Recipe& tensor)
-{
-    if (!isFloat(tensor.dtype()) || isFloat8(tensor.dtype())) {
-        unfit(fmt::format("a tensor is {}, and must be dequantized first", shortName(tensor.dtype())));
-    }
-}
-
 /// Floating parts of different precision meet in one that holds them all.
 Inputs ofOneType(Inputs parts)
 {
@@ -340,6 +328,18 @@ size_t dimensionOf(int64_t dim, size_t rank)
         unfit(fmt::format("it has no dimension {}", dim));
     }
     return dim < 0 ? dim + count : dim;
+}
+
+void requireWideFloat(const Recipe& tensor)
+{
+    if (!isFloat(tensor.dtype()) || isFloat8(tensor.dtype())) {
+        unfit(fmt::format("a tensor is {}, and must be dequantized first", shortName(tensor.dtype())));
+    }
+}
+
+std::string pythonTuple(const Shape& values)
+{
+    return fmt::format("({}{})", fmt::join(values, ", "), values.size() == 1 ? "," : "");
 }
 
 void unfit(std::string why)

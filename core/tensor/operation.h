@@ -102,6 +102,8 @@ struct Custom : Reshape {
     /// Also tells one from another, so it must show every number that `perform` depends on.
     TorchCode code{};
     std::function<Tensor(const std::vector<Tensor>& inputs)> perform{};
+    /// The JSON of the rule that undoes it, without a pattern. Empty if information is lost.
+    std::string inverse{};
 
     bool operator==(const Custom& other) const { return code == other.code; }
     auto operator<=>(const Custom& other) const { return code <=> other.code; }
@@ -118,6 +120,11 @@ TorchCode torchCodeOf(const Operation& operation);
 
 /// A dimension as PyTorch takes it, where -1 is the last. Throws an Error if there is no such.
 size_t dimensionOf(int64_t dim, size_t rank);
+
+/// Throws an Error unless it is a float of 16 bits or more.
+void requireWideFloat(const Recipe& tensor);
+/// "(3,)", for a TorchCode.
+std::string pythonTuple(const Shape& values);
 
 /// The error of an operation that does not suit its inputs.
 [[noreturn]] void unfit(std::string why);

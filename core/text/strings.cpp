@@ -57,6 +57,16 @@ std::string_view trailingDigits(std::string_view text)
     return text.substr(text.find_last_not_of(digits) + 1);
 }
 
+std::vector<std::string_view> digitRuns(std::string_view text)
+{
+    std::vector<std::string_view> runs;
+    for (size_t start = text.find_first_of(digits); start != std::string_view::npos;
+         start = text.find_first_of(digits, start + runs.back().size())) {
+        runs.push_back(text.substr(start, text.find_first_not_of(digits, start) - start));
+    }
+    return runs;
+}
+
 size_t sharedSuffixLength(std::string_view first, std::string_view second)
 {
     return std::ranges::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend()).in1 - first.rbegin();

@@ -16,6 +16,8 @@ bool contains(std::string_view text, std::string_view part);
 std::string lowerCase(std::string_view text);
 /// "12" of "layer12"; may be empty.
 std::string_view trailingDigits(std::string_view text);
+/// "3" and "1" of "blocks.3.fc1".
+std::vector<std::string_view> digitRuns(std::string_view text);
 size_t sharedSuffixLength(std::string_view first, std::string_view second);
 
 /// A decimal number with no sign and nothing around it.

@@ -71,7 +71,9 @@ private:
                  "are not applied",
                  index);
         }
-        if (isParametrized(m_plan.sourceKey(target.sources[0])) && lastSegment(target.key) == "weight") {
+        const bool isFolded =
+            std::ranges::any_of(target.sources, [this](size_t each) { return m_plan.sources[each].folded; });
+        if (isParametrized(m_plan.sourceKey(target.sources[0])) && lastSegment(target.key) == "weight" && !isFolded) {
             note("These tensors are the inputs from which a parametrization computes the weight, and not the weight "
                  "itself",
                  index);

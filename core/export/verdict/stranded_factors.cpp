@@ -2,7 +2,7 @@
 
 #include "core/export/verdict/hazards.h"
 #include "core/io/error.h"
-#include "core/remap/companions.h"
+#include "core/remap/rules/reparametrized.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -42,7 +42,10 @@ Error stranded(const Plan& plan, const Companion& first, const std::vector<std::
                          : WayOut("Dequantize the checkpoint with the library that wrote it"),
                      "if they are not needed");
     }
-    return error("with other weights than were trained", WayOut("Fold them into their weights in PyTorch"),
+    return error("with other weights than were trained",
+                 WayOut(ruleThatFolds(first.scheme).empty()
+                            ? "Fold them into their weights in PyTorch"
+                            : fmt::format("Add a {} rule", ruleThatFolds(first.scheme))),
                  "if they are not needed");
 }
 

@@ -1,5 +1,6 @@
 #include "core/remap/pattern/segment_matcher.h"
 
+#include "core/remap/pattern/last_numbers.h"
 #include "core/text/strings.h"
 
 #include <algorithm>
@@ -13,6 +14,11 @@ using Kind = Token::Kind;
 constexpr int64_t unnotedTries = 1000;
 
 } // namespace
+
+std::optional<int64_t> Matcher::highestAt(std::string_view digits) const
+{
+    return m_last ? m_last->at(m_key, digits.data() - m_key.data()) : std::nullopt;
+}
 
 void Matcher::clear()
 {
@@ -78,6 +84,10 @@ bool Matcher::matchTokens(std::span<const Token> tokens, std::string_view text)
         const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
         const auto number = parseNatural(digits);
         const auto holds = [&](const Range& range) { return *number >= range.first && *number <= range.last; };
+        if (number && token.fromEnd > 0) {
+            const auto highest = highestAt(digits);
+            return highest && *highest - *number == token.fromEnd - 1 && take(digits.size());
+        }
         return number && (token.ranges.empty() || std::ranges::any_of(token.ranges, holds)) && take(digits.size());
     }
     for (size_t option = 0; option < token.options.size(); ++option) {

@@ -7,6 +7,10 @@
 #include <span>
 #include <string_view>
 
+namespace ckptscope {
+class LastNumbers;
+}
+
 namespace ckptscope::segments {
 
 using Parts = std::span<const std::string_view>;
@@ -20,7 +24,13 @@ struct Capture {
 /// Tries a pattern at places of one key, and records what its tokens took.
 class Matcher {
 public:
-    explicit Matcher(bool toTheEnd) : m_toTheEnd(toTheEnd) {}
+    explicit Matcher(bool toTheEnd, std::string_view key = {}, const LastNumbers* last = nullptr)
+        : m_toTheEnd(toTheEnd), m_key(key), m_last(last)
+    {
+    }
+
+    /// The highest number that any key has where this one has these digits.
+    std::optional<int64_t> highestAt(std::string_view digits) const;
 
     /// Returns how many parts of the key are left after the match.
     std::optional<size_t> match(std::span<const Segment> pattern, Parts parts);
@@ -36,6 +46,8 @@ private:
     bool isFirstTry(const void* what, const void* place);
 
     bool m_toTheEnd;
+    std::string_view m_key;
+    const LastNumbers* m_last;
     std::vector<Capture> m_captures;
     int64_t m_tries = 0;
     std::set<std::pair<const void*, const void*>> m_tried;

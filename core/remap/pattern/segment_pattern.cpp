@@ -1,6 +1,7 @@
 #include "core/remap/pattern/segment_pattern.h"
 
 #include "core/io/checked.h"
+#include "core/remap/pattern/last_numbers.h"
 #include "core/remap/pattern/segment_matcher.h"
 #include "core/remap/pattern/segment_syntax.h"
 #include "core/text/strings.h"
@@ -64,8 +65,8 @@ std::string literalText(const Parsed& parsed)
 
 class SegmentPattern : public NumberingPattern {
 public:
-    SegmentPattern(const std::string& from, const std::string& to, bool numbers)
-        : m_from(parse(from, Side::From)), m_to(parse(to, Side::To))
+    SegmentPattern(const std::string& from, const std::string& to, bool numbers, LastNumbersPtr last = nullptr)
+        : m_from(parse(from, Side::From)), m_to(parse(to, Side::To)), m_last(std::move(last))
     {
         if (tokensOf(m_from, Kind::Star).size() + tokensOf(m_from, Kind::DoubleStar).size() > maxWildcards) {
             reject(from, fmt::format("it has more than {} wildcards", maxWildcards));
@@ -164,7 +165,7 @@ private:
             return std::nullopt;
         }
         const std::vector<std::string_view> parts = split(key, '.');
-        Matcher matcher(m_from.atEnd);
+        Matcher matcher(m_from.atEnd, key, m_last.get());
         // Each segment with a dot after it.
         std::string result;
         result.reserve(replace ? 2 * key.size() : 0);
@@ -182,7 +183,7 @@ private:
                 if (!m_counter.text.empty()) {
                     matcher.add({&m_counter, number});
                 }
-                appendReplacement(matcher.captures(), result);
+                appendReplacement(matcher, result);
             }
             if (left) {
                 matcher.clear();
@@ -195,12 +196,12 @@ private:
         return found ? std::optional(result.substr(0, result.size() - 1)) : std::nullopt;
     }
 
-    void appendReplacement(const std::vector<Capture>& captures, std::string& result) const
+    void appendReplacement(const Matcher& matcher, std::string& result) const
     {
         for (const Segment& segment : m_to.segments) {
             const size_t before = result.size();
             for (const Token& token : segment) {
-                result += expand(token, captures);
+                result += expand(token, matcher);
             }
             if (result.size() > before || segment.empty()) {
                 result += '.';
@@ -208,21 +209,23 @@ private:
         }
     }
 
-    std::string expand(const Token& token, const std::vector<Capture>& captures) const
+    std::string expand(const Token& token, const Matcher& matcher) const
     {
         if (token.kind == Kind::Literal) {
             return token.text;
         }
         if (token.kind == Kind::Index) {
-            return evaluate(token.terms, captures);
+            return evaluate(token, matcher);
         }
         const Token* partner = std::ranges::find(m_partners, &token, &Partners::first)->second;
-        const Capture& capture = *std::ranges::find(captures, partner, &Capture::token);
+        const Capture& capture = *std::ranges::find(matcher.captures(), partner, &Capture::token);
         return token.kind == Kind::Choice ? token.options[capture.option] : std::string(capture.text);
     }
 
-    static std::string evaluate(const std::vector<Term>& terms, const std::vector<Capture>& captures)
+    std::string evaluate(const Token& index, const Matcher& matcher) const
     {
+        const std::vector<Term>& terms = index.terms;
+        const std::vector<Capture>& captures = matcher.captures();
         const auto digitsOf = [&captures](const std::string& name) {
             return std::ranges::find_if(captures,
                                         [&name](const Capture& capture) {
@@ -234,6 +237,14 @@ private:
             return std::string(digitsOf(terms[0].name)); // with any leading zeros
         }
         int64_t total = 0;
+        if (index.fromEnd > 0) {
+            const std::string& name = std::ranges::find_if_not(terms, &std::string::empty, &Term::name)->name;
+            const auto highest = name == m_counter.text ? std::nullopt : matcher.highestAt(digitsOf(name));
+            if (!highest) {
+                throw Error(ErrorKind::BadRules, {}, fmt::format("the last number of {{{}}} is not known", name));
+            }
+            total = checkedAdd(*highest, 1);
+        }
         for (const Term& term : terms) {
             const int64_t value = term.name.empty() ? 1 : *parseNatural(digitsOf(term.name));
             total = checkedAdd(total, checkedMultiply(term.factor, value));
@@ -248,6 +259,7 @@ private:
 
     Parsed m_from;
     Parsed m_to;
+    LastNumbersPtr m_last;
     /// Text that every match contains, to pass over most keys cheaply.
     std::string m_needle;
     std::string m_fromText;
@@ -263,6 +275,12 @@ private:
 std::unique_ptr<const Pattern> compileSegmentPattern(const std::string& from, const std::string& to)
 {
     return std::make_unique<SegmentPattern>(from, to, false);
+}
+
+std::unique_ptr<const NumberingPattern> compileCountingPattern(const std::string& from, const std::string& to,
+                                                               bool numbersParts, LastNumbersPtr last)
+{
+    return std::make_unique<SegmentPattern>(from, to, numbersParts, std::move(last));
 }
 
 std::unique_ptr<const NumberingPattern> compileNumberingPattern(const std::string& from, const std::string& to)

@@ -97,7 +97,7 @@ private:
         return token;
     }
 
-    /// "i", "i:24-31" or "0-3,7".
+    /// "i", "i:24-31", "0-3,7" or "-1".
     Token capture(std::string_view inside) const
     {
         Token token{Token::Kind::Index};
@@ -108,23 +108,28 @@ private:
             }
             inside.remove_prefix(name.size() + 1);
         }
+        if (const auto back = inside.starts_with('-') ? parseNatural(inside.substr(1)) : std::nullopt; back > 0) {
+            token.fromEnd = *back;
+            return token;
+        }
         for (const std::string_view range : split(inside, ',')) {
             const auto ends = split(range, '-');
             const auto first = parseNatural(trimmed(ends.front()));
             const auto last = parseNatural(trimmed(ends.back()));
             if (ends.size() > 2 || !first || !last || *last < *first) {
-                fail("an index is written {i}, {i:24-31} or {0-3,7}");
+                fail("an index is written {i}, {i:24-31}, {0-3,7} or {-1}");
             }
             token.ranges.push_back({*first, *last});
         }
         return token;
     }
 
-    /// "i", "i+16", "3-i", "2*i+1".
+    /// "i", "i+16", "3-i", "2*i+1", "-1-i".
     Token sum(std::string_view inside) const
     {
-        Token token{Token::Kind::Index};
-        for (const std::string_view added : split(inside, '+')) {
+        Token token{.kind = Token::Kind::Index, .fromEnd = inside.starts_with('-') ? 1 : 0};
+        const std::string text = (token.fromEnd > 0 ? "0" : "") + std::string(inside);
+        for (const std::string_view added : split(text, '+')) {
             int64_t sign = 1;
             for (const std::string_view product : split(added, '-')) {
                 token.terms.push_back(term(product, std::exchange(sign, -1)));

@@ -30,6 +30,8 @@ struct Token {
     std::vector<Range> ranges{};
     /// What an Index in a replacement adds up.
     std::vector<Term> terms{};
+    /// For {-1} it is 1. In a replacement such as {-1-i}, the sum counts from the end of the list that i is in.
+    int64_t fromEnd = 0;
 };
 
 using Segment = std::vector<Token>;

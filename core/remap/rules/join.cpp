@@ -1,7 +1,7 @@
 // concat and stack. Parts that they cannot join keep their names, so the key that they should feed shows as missing.
 
 #include "core/io/error.h"
-#include "core/remap/rules/kind.h"
+#include "core/remap/rules/parts.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
 #include "core/text/wording.h"
@@ -53,9 +53,16 @@ Item joined(const JoinRule& rule, const std::string& key, Parts& parts, WorkingS
 {
     const std::vector<const Item*> inputs = inOrder(rule, parts);
     const size_t rank = inputs[0]->tensor->shape().size();
-    return working.derived(inputs, key,
-                           rule.stack ? Operation(op::Stack{dimensionOf(rule.dim, rank + 1)})
-                                      : Operation(op::Concat{dimensionOf(rule.dim, rank), rule.groups}));
+    if (rule.stack) {
+        return working.derived(inputs, key, op::Stack{dimensionOf(rule.dim, rank + 1)});
+    }
+    const size_t dim = dimensionOf(rule.dim, rank);
+    Shape sizes;
+    std::ranges::transform(inputs, std::back_inserter(sizes), [dim](const Item* part) {
+        return dim < part->tensor->shape().size() ? part->tensor->shape()[dim] : 0;
+    });
+    const int64_t groups = groupsOf(sizes, rule.groups, rule.headSize, configuredHeads(rule.fromConfig, key, working));
+    return working.derived(inputs, key, op::Concat{dim, groups});
 }
 
 void runJoin(const JoinRule& rule, WorkingSet& working)
@@ -63,7 +70,7 @@ void runJoin(const JoinRule& rule, WorkingSet& working)
     std::vector<Item>& items = working.items();
     std::map<std::string, Parts, decltype(&naturalLess)> groups(naturalLess);
     for (size_t i = 0; i < rule.from.size(); ++i) {
-        const auto pattern = compilePattern(rule.syntax, rule.from[i], rule.to);
+        const auto pattern = working.pattern(rule.syntax, rule.from[i], rule.to);
         for (const Item& item : items) {
             if (auto key = working.newKey(*pattern, item.key)) {
                 groups.try_emplace(std::move(*key), rule.from.size()).first->second[i].push_back(&item);
@@ -112,12 +119,13 @@ void checkJoin(const JoinRule& join)
     for (const std::string& part : join.from) {
         compilePattern(join.syntax, part, join.to);
     }
-    require(join.groups > 0, "the number of groups must be positive");
+    checkGrouping(join.groups, join.headSize);
 }
 
 std::string describeJoin(const JoinRule& join)
 {
-    return patternText(alternativesText(join.from), join.syntax) + " → " + join.to + alongText(join.dim, join.groups);
+    return patternText(alternativesText(join.from), join.syntax) + " → " + join.to + alongText(join.dim, join.groups) +
+           partsText({}, join.headSize, join.fromConfig);
 }
 
 } // namespace
@@ -146,7 +154,8 @@ RuleKind concatKind()
     kind.summary = "join parts into one tensor";
     kind.help = groupsHelp;
     kind.blank = JoinRule();
-    kind.fields.push_back(groupsField(&JoinRule::groups));
+    kind.fields.insert(kind.fields.end(), {groupsField(&JoinRule::groups), groupSizeField(&JoinRule::headSize),
+                                           fromConfigField(&JoinRule::fromConfig)});
     return kind;
 }
 

@@ -23,6 +23,17 @@ RuleKind ropePermuteKind();
 RuleKind resizeKind();
 RuleKind mergeLoraKind();
 RuleKind dequantizeKind();
+RuleKind regroupKind();
+RuleKind shiftKind();
+RuleKind interpolateKind();
+RuleKind affineKind();
+RuleKind negExpKind();
+RuleKind constantKind();
+RuleKind foldWeightNormKind();
+RuleKind unfoldWeightNormKind();
+RuleKind foldSpectralNormKind();
+RuleKind foldPruningKind();
+RuleKind foldBatchNormKind();
 // NOLINTEND(readability-redundant-declaration)
 
 } // namespace apply
@@ -31,9 +42,33 @@ const std::vector<RuleKind>& ruleKinds()
 {
     using namespace apply;
     static const std::vector<RuleKind> table{
-        mapKind(),         copyKind(),   dropKind(),      keepKind(),       scopeMapKind(), splitKind(),
-        concatKind(),      stackKind(),  unstackKind(),   transposeKind(),  reshapeKind(),  swapHalvesKind(),
-        ropePermuteKind(), resizeKind(), mergeLoraKind(), dequantizeKind(),
+        mapKind(),
+        copyKind(),
+        dropKind(),
+        keepKind(),
+        scopeMapKind(),
+        splitKind(),
+        concatKind(),
+        stackKind(),
+        unstackKind(),
+        transposeKind(),
+        reshapeKind(),
+        swapHalvesKind(),
+        ropePermuteKind(),
+        resizeKind(),
+        mergeLoraKind(),
+        dequantizeKind(),
+        regroupKind(),
+        shiftKind(),
+        interpolateKind(),
+        affineKind(),
+        negExpKind(),
+        constantKind(),
+        foldWeightNormKind(),
+        unfoldWeightNormKind(),
+        foldSpectralNormKind(),
+        foldPruningKind(),
+        foldBatchNormKind(),
     };
     return table;
 }

@@ -2,6 +2,7 @@
 // once, and keys go in parallel.
 
 #include "core/io/parallel.h"
+#include "core/remap/pattern/last_numbers.h"
 #include "core/remap/rules/working_set.h"
 
 #include <algorithm>
@@ -58,7 +59,7 @@ void runOn(Item& item, const std::vector<Step>& steps, std::vector<RuleOutcome>&
 bool onlyMoves(const Rule& rule)
 {
     const auto* map = std::get_if<MapRule>(&rule.action);
-    return map && !map->copy && !map->original && !map->replace;
+    return map && !map->copy && !map->original && !map->replace && !countsFromEnd(map->from + map->to);
 }
 
 void runMaps(const Rules& rules, size_t first, size_t end, WorkingSet& working)

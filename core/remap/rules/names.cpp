@@ -1,6 +1,7 @@
 // The rules that act on names alone: map, copy, drop, keep and scope-map.
 
 #include "core/remap/funasr.h"
+#include "core/remap/pattern/last_numbers.h"
 #include "core/remap/rules/kind.h"
 
 #include <fmt/format.h>
@@ -70,7 +71,9 @@ void pushThroughPairs(const ScopeMapRule& rule, WorkingSet& working)
 
 void runMap(const MapRule& rule, WorkingSet& working)
 {
-    const auto pattern = compilePattern(rule.syntax, rule.from, rule.to);
+    const auto pattern = rule.original && countsFromEnd(rule.from + rule.to)
+                             ? patternAmong(working.originals(), rule.syntax, rule.from, rule.to)
+                             : working.pattern(rule.syntax, rule.from, rule.to);
     if (rule.original) {
         for (const Item& item : working.originals()) {
             if (auto key = working.newKey(*pattern, item.key)) {
@@ -101,11 +104,11 @@ void runMap(const MapRule& rule, WorkingSet& working)
 
 void runKeep(const KeepRule& rule, WorkingSet& working)
 {
-    const auto pattern = compilePattern(rule.syntax, rule.keys);
     if (!working.modelKeys()) {
         working.report("it names model keys, and there is no model");
         return;
     }
+    const auto pattern = patternAmong(*working.modelKeys(), rule.syntax, rule.keys);
     for (size_t i = 0; i < working.modelKeys()->size(); ++i) {
         if (pattern->matches((*working.modelKeys())[i].key)) {
             working.keep(i);
@@ -189,7 +192,8 @@ RuleKind dropKind()
         .changesTensors = false,
         .describe = [](const DropRule& drop) { return patternText(drop.keys, drop.syntax); },
         .check = [](const DropRule& drop) { compilePattern(drop.syntax, drop.keys); },
-        .run = [](const DropRule& drop, WorkingSet& working) { working.drop(*compilePattern(drop.syntax, drop.keys)); },
+        .run = [](const DropRule& drop,
+                  WorkingSet& working) { working.drop(*working.pattern(drop.syntax, drop.keys)); },
     };
 }
 

@@ -1,5 +1,6 @@
 // rope-permute.
 
+#include "core/remap/rules/parts.h"
 #include "core/remap/rules/transform.h"
 
 #include <fmt/format.h>
@@ -14,7 +15,8 @@ std::string describeRopePermute(const RopePermute& rope)
     const std::string heads = rope.heads      ? fmt::format(", {} heads", *rope.heads)
                               : rope.headSize ? fmt::format(", heads of {}", *rope.headSize)
                                               : "";
-    return fmt::format(" to {}{}{}", rope.toHalves ? "halves" : "pairs", heads, alongText(rope.dim));
+    return fmt::format(" to {}{}{}{}", rope.toHalves ? "halves" : "pairs", heads, partsText({}, {}, rope.fromConfig),
+                       alongText(rope.dim));
 }
 
 void checkRopePermute(const RopePermute& rope)
@@ -23,10 +25,12 @@ void checkRopePermute(const RopePermute& rope)
     require(allPositive({rope.heads.value_or(1), rope.headSize.value_or(1)}), "heads must be positive");
 }
 
-void permuteHeads(const RopePermute& rope, MatchedTensor& tensor)
+void permuteHeads(const RopePermute& given, MatchedTensor& tensor)
 {
-    const int64_t length = tensor.shape()[tensor.dim(rope.dim)];
     const auto known = tensor.working().headsAt(tensor.key());
+    const RopePermute rope =
+        given.fromConfig && known ? RopePermute{.toHalves = given.toHalves, .dim = given.dim} : given;
+    const int64_t length = tensor.shape()[tensor.dim(rope.dim)];
     if (!rope.heads && !rope.headSize && !known) {
         unfit("no config gives the size of its heads, so the rule must");
     }
@@ -63,7 +67,7 @@ RuleKind ropePermuteKind()
                                                               {"pairs", "Pairs, as in Meta’s code", 0}}}),
                    field(&RopePermute::headSize, {"head_size", Type::Whole, "&Head size", "from the config"}),
                    field(&RopePermute::heads, {"heads", Type::Whole, "Or number &of heads"}),
-                   dimField(&RopePermute::dim)},
+                   dimField(&RopePermute::dim), fromConfigField(&RopePermute::fromConfig)},
         .describe = describeRopePermute,
         .check = checkRopePermute,
         .change = permuteHeads,

@@ -2,7 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/limits.h"
-#include "core/remap/rules/kind.h"
+#include "core/remap/rules/parts.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -18,11 +18,11 @@ public:
     Splitter(const SplitRule& rule, WorkingSet& working) : m_rule(rule), m_working(working)
     {
         if (rule.to.size() == 1) {
-            m_numbering = compileNumberingPattern(rule.from, rule.to[0]);
+            m_numbering = working.numberingPattern(rule.from, rule.to[0]);
             return;
         }
         for (const std::string& part : rule.to) {
-            m_patterns.push_back(compilePattern(rule.syntax, rule.from, part));
+            m_patterns.push_back(working.pattern(rule.syntax, rule.from, part));
         }
     }
 
@@ -36,18 +36,23 @@ public:
         if (m_rule.unstack && std::ssize(keys) != length) {
             unfit(fmt::format("dimension {} has {} parts, and the rule names {}", dim, length, keys.size()));
         }
-        const Shape sizes = m_rule.unstack ? Shape() : sizesOf(keys, dim, length);
+        const auto config = configuredHeads(m_rule.fromConfig, keys[0], m_working);
+        const Shape sizes = m_rule.unstack ? Shape() : sizesOf(keys, dim, length, config);
+        const int64_t groups = groupsOf(sizes, m_rule.groups, m_rule.headSize, config);
+        if (std::ranges::any_of(sizes, [groups](int64_t size) { return size % groups != 0; })) {
+            unfit(fmt::format("the sizes {} do not divide into {} groups", fmt::join(sizes, ", "), groups));
+        }
         std::vector<Item> parts;
         int64_t start = 0;
         for (size_t i = 0; i < keys.size(); ++i) {
-            const int64_t share = m_rule.unstack ? 1 : sizes[i] / m_rule.groups;
+            const int64_t share = m_rule.unstack ? 1 : sizes[i] / groups;
             parts.push_back(m_working.derived({&item}, keys[i],
                                               m_rule.unstack ? Operation(op::Select{dim, start})
-                                                             : Operation(op::Cut{dim, start, share, m_rule.groups})));
+                                                             : Operation(op::Cut{dim, start, share, groups})));
             start += share;
         }
-        if (m_rule.groups > 1 && keys.size() == 3) {
-            checkGroups(keys[0]);
+        if (groups > 1 && keys.size() == 3) {
+            checkGroups(keys[0], groups);
         }
         return parts;
     }
@@ -71,7 +76,8 @@ private:
         return keys;
     }
 
-    Shape sizesOf(const std::vector<std::string>& keys, size_t dim, int64_t length)
+    Shape sizesOf(const std::vector<std::string>& keys, size_t dim, int64_t length,
+                  const std::optional<HeadCounts>& config)
     {
         Shape sizes = m_rule.sizes;
         std::string_view whose = "its sizes";
@@ -83,7 +89,9 @@ private:
                 }
             }
         }
-        if (sizes.size() != keys.size()) {
+        if (sizes.size() != keys.size() && !m_rule.ratios.empty()) {
+            sizes = sizesByRatio(length, m_rule.ratios, config);
+        } else if (sizes.size() != keys.size()) {
             if (length % std::ssize(keys) != 0) {
                 unfit(fmt::format("{} does not divide into {} equal parts; give their sizes", length, keys.size()));
             }
@@ -92,18 +100,15 @@ private:
         if (std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) != length) {
             unfit(fmt::format("{}, {}, do not add up to {}", whose, fmt::join(sizes, " + "), length));
         }
-        if (std::ranges::any_of(sizes, [this](int64_t size) { return size % m_rule.groups != 0; })) {
-            unfit(fmt::format("the sizes {} do not divide into {} groups", fmt::join(sizes, ", "), m_rule.groups));
-        }
         return sizes;
     }
 
     /// No shape shows a wrong number of groups, so say it where a config can tell.
-    void checkGroups(const std::string& key)
+    void checkGroups(const std::string& key, int64_t groups)
     {
-        if (const auto counts = m_working.headsAt(key); counts && counts->keyValueHeads != m_rule.groups) {
-            m_working.report(fmt::format("it has {} groups, but the config gives '{}' {} key-value heads",
-                                         m_rule.groups, key, counts->keyValueHeads));
+        if (const auto counts = m_working.headsAt(key); counts && counts->keyValueHeads != groups) {
+            m_working.report(fmt::format("it has {} groups, but the config gives '{}' {} key-value heads", groups, key,
+                                         counts->keyValueHeads));
         }
     }
 
@@ -147,13 +152,16 @@ void checkSplit(const SplitRule& split)
     }
     require(split.sizes.empty() || (split.sizes.size() == split.to.size() && allPositive(split.sizes)),
             "it needs one positive size for each part, or none");
-    require(split.groups > 0, "the number of groups must be positive");
+    require(split.ratios.empty() || (split.ratios.size() == split.to.size() && allPositive(split.ratios)),
+            "it needs one positive ratio for each part, or none");
+    require(split.sizes.empty() || split.ratios.empty(), "give the sizes or the ratios, not both");
+    checkGrouping(split.groups, split.headSize);
 }
 
 std::string describeSplit(const SplitRule& split)
 {
     return patternText(split.from, split.syntax) + " → " + alternativesText(split.to) +
-           alongText(split.dim, split.groups);
+           alongText(split.dim, split.groups) + partsText(split.ratios, split.headSize, split.fromConfig);
 }
 
 } // namespace
@@ -182,7 +190,9 @@ RuleKind splitKind()
     kind.help = groupsHelp;
     kind.blank = SplitRule();
     kind.fields.push_back(field(&SplitRule::sizes, {"sizes", Type::Wholes, "Si&zes", "the model’s, or else equal"}));
-    kind.fields.push_back(groupsField(&SplitRule::groups));
+    kind.fields.insert(kind.fields.end(), {ratiosField(&SplitRule::ratios, "where the model gives no sizes"),
+                                           groupsField(&SplitRule::groups), groupSizeField(&SplitRule::headSize),
+                                           fromConfigField(&SplitRule::fromConfig)});
     return kind;
 }
 

@@ -10,7 +10,7 @@ namespace {
 void changeEachMatch(const TransformKind& kind, const Rule::Action& action, WorkingSet& working)
 {
     const TransformRule& rule = fieldsOf<TransformRule>(action);
-    const auto pattern = compilePattern(rule.syntax, rule.keys);
+    const auto pattern = working.pattern(rule.syntax, rule.keys);
     bool matched = false;
     for (Item& item : working.items()) {
         if (!pattern->matches(item.key)) {

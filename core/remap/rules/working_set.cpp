@@ -3,6 +3,7 @@
 #include "core/formats/config_file.h"
 #include "core/io/error.h"
 #include "core/io/limits.h"
+#include "core/remap/pattern/last_numbers.h"
 
 #include <fmt/format.h>
 
@@ -96,6 +97,18 @@ const Node& WorkingSet::config() const
 Shape WorkingSet::float8Block() const
 {
     return m_context.checkpoint ? Architecture(*m_context.checkpoint).float8Block() : Shape();
+}
+
+std::unique_ptr<const Pattern> WorkingSet::pattern(Syntax syntax, const std::string& from, const std::string& to) const
+{
+    return patternAmong(m_results.items, syntax, from, to);
+}
+
+std::unique_ptr<const NumberingPattern> WorkingSet::numberingPattern(const std::string& from,
+                                                                     const std::string& to) const
+{
+    return countsFromEnd(from + to) ? compileCountingPattern(from, to, true, lastNumbersOf(m_results.items))
+                                    : compileNumberingPattern(from, to);
 }
 
 std::optional<std::string> WorkingSet::newKey(const Pattern& pattern, const std::string& key)

@@ -36,6 +36,10 @@ public:
     std::optional<HeadCounts> headsAt(std::string_view key);
     Shape float8Block() const;
 
+    /// As compilePattern and compileNumberingPattern, but {-1} is the last number among the keys in play.
+    std::unique_ptr<const Pattern> pattern(Syntax syntax, const std::string& from, const std::string& to = {}) const;
+    std::unique_ptr<const NumberingPattern> numberingPattern(const std::string& from, const std::string& to) const;
+
     /// Unset if the pattern does not match, or cannot rename this key, which is then reported.
     std::optional<std::string> newKey(const Pattern& pattern, const std::string& key);
     /// The current rule's renaming of an item.
@@ -83,7 +87,7 @@ const Stage* lastRearrangement(const Item& item);
 /// An item for a tensor that is not the checkpoint's.
 Item externalItem(Stage::Kind kind, const std::string& key, const Tensor& tensor);
 
-/// Whether it is a map that neither copies nor replaces. Those go through runMaps.
+/// Whether it is a map that neither copies, replaces nor counts from the end. Those go through runMaps.
 bool onlyMoves(const Rule& rule);
 void runMaps(const Rules& rules, size_t first, size_t end, WorkingSet& working);
 

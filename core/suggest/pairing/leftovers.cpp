@@ -35,15 +35,14 @@ void explainShapes(Pairing& pairing)
         const Shape& saved = pairing.items()[item].tensor->shape();
         const Meaning meaning = Lexicon::get().meaningOf(key);
         const bool differsInRows = !wanted->hasShape() || onlyDifference(saved, wanted->shape()) == 0;
-        if (model.isInLayer(model.moduleOf(target))) {
+        const bool isInLayer = model.isInLayer(model.moduleOf(target));
+        if (!isInLayer && meaning.has("position") && explainPositions(pairing, item, target)) {
+            continue;
+        }
+        if (isInLayer) {
             pairing.add(keeping(Cause::OtherWidth, Confidence::None,
                                 "These layers have a different width in the model; check its config", {target},
                                 {item}));
-        } else if (meaning.has("position")) {
-            pairing.add(keeping(Cause::OtherShape, Confidence::None,
-                                "The model has a different number of positions; the embedding must be interpolated, "
-                                "and no rule does that",
-                                {target}, {item}));
         } else if (differsInRows && meaning.has("token")) {
             pairing.add(keeping(Cause::OtherShape, Confidence::None,
                                 "The two vocabularies differ too much in size to be explained by added tokens",

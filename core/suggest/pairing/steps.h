@@ -26,6 +26,8 @@ void keepCompanionsTogether(Pairing& pairing);
 
 /// Heads and embeddings that one side has only once. explainTheRest starts with this.
 void explainTies(Pairing& pairing);
+/// Offers the ways to give a position embedding the model's length, or returns false if there is none.
+bool explainPositions(Pairing& pairing, size_t item, size_t target);
 /// Every key that is still free.
 void explainTheRest(Pairing& pairing);
 

@@ -9,12 +9,18 @@
 namespace ckptscope {
 namespace {
 
+/// These rules serve a model that is the same code with another option.
+bool staysInCodebase(const Rule& rule)
+{
+    return contains(kindName(rule), "fold-") || kindName(rule) == "interpolate";
+}
+
 bool rearrangesValues(const Rule& rule)
 {
     const auto* change = std::get_if<TransformRule>(&rule.action);
     return change ? !std::holds_alternative<Resize>(change->transform)
                   : std::holds_alternative<SplitRule>(rule.action) || std::holds_alternative<JoinRule>(rule.action) ||
-                        std::holds_alternative<CustomRule>(rule.action);
+                        (std::holds_alternative<CustomRule>(rule.action) && !staysInCodebase(rule));
 }
 
 bool makesCopies(const Rule& rule)
@@ -60,6 +66,18 @@ bool differWithin(std::string_view saved, std::string_view wanted)
     return hasLayerNumber(from) && hasLayerNumber(to);
 }
 
+/// The name that the target's source was saved under, or that a fold has given it.
+std::string keyAfterFolds(const Plan& plan, const Target& target)
+{
+    const std::string& saved = plan.sourceKey(target.sources[0]);
+    for (const Stage* stage = target.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
+        if (staysInCodebase(plan.rules[stage->rule]) && stage->inputs[0]->key == saved) {
+            return stage->key;
+        }
+    }
+    return saved;
+}
+
 bool isPorted(const Plan& plan, const Target& target)
 {
     const auto anyRule = [&](bool (*holds)(const Rule&)) {
@@ -68,7 +86,7 @@ bool isPorted(const Plan& plan, const Target& target)
     if (anyRule(rearrangesValues)) {
         return true;
     }
-    const std::string& saved = plan.sourceKey(target.sources[0]);
+    const std::string saved = keyAfterFolds(plan, target);
     const auto endsWith = [](std::string_view key, std::string_view end) {
         return key.ends_with(end) && (key.size() == end.size() || key[key.size() - end.size() - 1] == '.');
     };

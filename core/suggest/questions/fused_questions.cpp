@@ -1,11 +1,13 @@
 // The order and the grouping of fused parts, which no shape shows.
 
+#include "core/remap/rule_json.h"
 #include "core/suggest/questions/seams.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace ckptscope::suggest {
 namespace {
@@ -28,8 +30,43 @@ struct Refit {
     /// A fix for only some would close the question on a wrong result.
     bool isComplete() const { return covered == targets.size(); }
 
+    /// One rule for each size of tensor, if they stay whole and only their groups change.
+    std::optional<Rules> regroupings(const MatchedKeys& keys) const
+    {
+        std::map<std::string, std::vector<size_t>> byRule;
+        for (size_t index = 0; index < targets.size(); ++index) {
+            const Fusion& from = present[0][index];
+            const Fusion& to = wanted[0][index];
+            if (from.groups == to.groups) {
+                return std::nullopt;
+            }
+            Shape ratios;
+            std::ranges::transform(from.parts, std::back_inserter(ratios), &Fusion::Part::size);
+            const int64_t unit = std::accumulate(ratios.begin(), ratios.end(), int64_t{0}, std::gcd<int64_t, int64_t>);
+            std::ranges::for_each(ratios, [unit](int64_t& size) { size /= unit; });
+            const Json rule{{"rule", "regroup"},
+                            {"keys", "**"},
+                            {"to", to.groups > 1 ? "grouped" : "plain"},
+                            {"ratios", ratios},
+                            {"groups", from.groups * to.groups},
+                            {"dim", from.dim}};
+            byRule[inlineJson(rule)].push_back(targets[index]);
+        }
+        Rules all;
+        for (auto& [rule, own] : byRule) {
+            std::ranges::sort(own);
+            std::ranges::move(keys.rulesOn(own, parseRule(parseJson(rule, {}))), std::back_inserter(all));
+        }
+        return all;
+    }
+
     Rules rules(const MatchedKeys& keys) const
     {
+        if (present[1].empty()) {
+            if (auto rules = regroupings(keys)) {
+                return *rules;
+            }
+        }
         Keys names = keys.keysInPlay();
         Rules all;
         for (const Rules& more : {splitting(present[0], names), joining(wanted[0], names), joining(present[1], names),
@@ -81,8 +118,8 @@ void askAboutReorderedNames(MatchedKeys& keys)
         const Target& target = keys.plan().targets[index];
         const Keys saved = partsNamedBy(moduleName(keys.savedKey(target)));
         const Keys wanted = partsNamedBy(moduleName(target.key));
-        if (saved != wanted && std::ranges::is_permutation(saved, wanted) &&
-            !stageWith<op::Cut, op::Concat, op::SwapHalves>(target.stage)) {
+        if (saved != wanted && std::ranges::is_permutation(saved, wanted) && !keys.isRearranged(target) &&
+            !stageWith<op::SwapHalves>(target.stage)) {
             byOrders[{saved, wanted}].push_back(index);
         }
     }
@@ -154,7 +191,7 @@ void askAboutUngroupedSeams(MatchedKeys& keys, const std::vector<Seam>& seams, c
             const Target& target = keys.plan().targets[seam.targets[0]];
             if (interleaved.contains(moduleName(keys.savedKey(target))) == inCheckpoint &&
                 interleaved.contains(moduleName(target.key)) != inCheckpoint && !isRegrouped(target) &&
-                !misordered.contains(seam.targets[0])) {
+                !keys.hasRegroupRule(target) && !misordered.contains(seam.targets[0])) {
                 grouping.add(seam.targets, seam.fusion, seam.isCut);
             }
         }
@@ -178,7 +215,7 @@ void askAboutRenamedFusions(MatchedKeys& keys)
     for (const size_t index : fused.targets()) {
         const Target& target = keys.plan().targets[index];
         const std::string_view saved = moduleName(keys.savedKey(target));
-        if (saved != moduleName(target.key) && !stageWith<op::Cut, op::Concat>(target.stage)) {
+        if (saved != moduleName(target.key) && !keys.isRearranged(target)) {
             kinds[{interleaved.contains(saved), interleaved.contains(moduleName(target.key))}].push_back(index);
         }
     }

@@ -38,6 +38,21 @@ std::vector<std::string> MatchedKeys::keysInPlay() const
 
 Rules MatchedKeys::rulesOn(const std::vector<size_t>& targets, const Transform& transform) const
 {
+    return rulesOn(targets, Rule{TransformRule{.transform = transform}});
+}
+
+bool MatchedKeys::isRearranged(const Target& target) const
+{
+    return stageWith<op::Cut, op::Concat>(target.stage) || hasRegroupRule(target);
+}
+
+bool MatchedKeys::hasRegroupRule(const Target& target) const
+{
+    return std::ranges::any_of(target.rules, [this](size_t rule) { return kindName(m_plan.rules[rule]) == "regroup"; });
+}
+
+Rules MatchedKeys::rulesOn(const std::vector<size_t>& targets, const Rule& kind) const
+{
     std::vector<std::string> keys = keysInPlay();
     std::vector<std::string> wanted;
     std::vector<std::string> others;
@@ -45,7 +60,7 @@ Rules MatchedKeys::rulesOn(const std::vector<size_t>& targets, const Transform& 
     for (size_t index = 0; index < keys.size(); ++index) {
         (std::ranges::binary_search(targets, index) ? wanted : others).push_back(std::move(keys[index]));
     }
-    return rulesFor({TransformRule{.transform = transform}}, wanted, std::move(others));
+    return rulesFor(kind, wanted, std::move(others));
 }
 
 void MatchedKeys::ask(Cause cause, std::string why, std::vector<size_t> targets, std::vector<Fix> fixes)

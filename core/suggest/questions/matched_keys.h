@@ -27,6 +27,10 @@ public:
     std::vector<std::string> keysInPlay() const;
     /// For just these targets, which are ascending.
     Rules rulesOn(const std::vector<size_t>& targets, const Transform& transform) const;
+    Rules rulesOn(const std::vector<size_t>& targets, const Rule& kind) const;
+    bool hasRegroupRule(const Target& target) const;
+    /// Whether a rule has cut, joined or regrouped it.
+    bool isRearranged(const Target& target) const;
 
     void ask(Cause cause, std::string why, std::vector<size_t> targets, std::vector<Fix> fixes);
     std::vector<Finding> takeQuestions() { return std::move(m_questions); }
