@@ -16,8 +16,8 @@ find_plain_library(torch_cpu ATen/core/Tensor.h)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 list(FILTER sources EXCLUDE REGEX "/aten_module\\.cpp$")
-# What reads files and values is fully optimised. What reasons about keys spends its time allocating and hashing.
-file(GLOB_RECURSE reasoning_sources compat/*.cpp export/*.cpp model/*.cpp remap/*.cpp suggest/*.cpp translate/*.cpp)
+# What runs for every key or value is fully optimised, and the rest lightly.
+file(GLOB_RECURSE reasoning_sources compat/*.cpp model/*.cpp suggest/*.cpp translate/*.cpp)
 list(REMOVE_ITEM sources ${reasoning_sources})
 add_library(ckptscope_reasoning OBJECT ${reasoning_sources})
 optimise_lightly(ckptscope_reasoning)

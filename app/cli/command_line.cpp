@@ -109,6 +109,7 @@ public:
         defineLs();
         defineDiff();
         defineSuggest();
+        defineLearn();
         defineExport();
         defineCheck();
         defineCompare();
@@ -170,8 +171,22 @@ private:
             ->type_name("ID=N")
             ->allow_extra_args(false);
         addAccept(command, m_suggest.inputs);
+        command.add_flag("--names-only", m_suggest.namesOnly, "Read no values, even if the model's file has them");
         command.add_flag("--force", m_suggest.force, "Replace an existing output");
         command.add_flag("--json", m_suggest.json, "Print JSON");
+    }
+
+    void defineLearn()
+    {
+        CLI::App& command = add("learn", "Learn the rules of a port from the same weights in two layouts", learnFooter,
+                                [this] { return runLearn(m_learn); });
+        addPlanInputs(command, m_learn.inputs, "TO")
+            ->required()
+            ->description("The same weights in the layout that you want");
+        addText(command, "-o,--output", m_learn.output, "FILE", "Write the rules as a rules file");
+        command.add_flag("--thorough", m_learn.thorough, "Check the rules on all values, and not on samples");
+        command.add_flag("--force", m_learn.force, "Replace an existing output");
+        command.add_flag("--json", m_learn.json, "Print JSON");
     }
 
     void defineExport()
@@ -307,6 +322,7 @@ private:
                                          {"python", RulesForm::Python},
                                          {"funasr", RulesForm::FunAsr}},
                                         "What to print");
+        command.add_flag("--reverse", m_rules.reverse, "Print the rules file that undoes them");
     }
 
     CLI::App m_app{"Inspect, diff, remap and convert PyTorch checkpoints, without Python.", "ckptscope"};
@@ -314,6 +330,7 @@ private:
     LsArguments m_ls;
     DiffArguments m_diff;
     SuggestArguments m_suggest;
+    LearnArguments m_learn;
     ExportArguments m_export;
     CheckArguments m_check;
     CompareArguments m_compare;

@@ -70,11 +70,22 @@ struct SuggestArguments {
     PlanInputs inputs;
     /// Each is "ID=N".
     std::vector<std::string> answers;
+    bool namesOnly = false;
     std::optional<std::string> output;
     bool force = false;
     bool json = false;
 };
 int runSuggest(const SuggestArguments& arguments);
+
+struct LearnArguments {
+    /// The model is the example's target.
+    PlanInputs inputs;
+    std::optional<std::string> output;
+    bool thorough = false;
+    bool force = false;
+    bool json = false;
+};
+int runLearn(const LearnArguments& arguments);
 
 struct ExportArguments {
     PlanInputs inputs;
@@ -116,6 +127,7 @@ enum class RulesForm { File, Command, Python, FunAsr };
 struct RulesArguments {
     PlanInputs inputs;
     RulesForm form = RulesForm::File;
+    bool reverse = false;
 };
 int runRules(const RulesArguments& arguments);
 

@@ -35,12 +35,22 @@ Examples:
 constexpr const char* suggestFooter =
     R"(Each suggestion is certain, or needs your decision. In the file, the rules of those have a
 note that starts with UNCERTAIN, and they are listed on standard error. Read them: a wrong
-mapping loads as well as a right one.
+mapping loads as well as a right one. If MODEL holds related weights, as a published base model
+does, their values settle most questions.
 
 Examples:
   ckptscope suggest last.ckpt hf-model/
   ckptscope suggest last.ckpt model.json --rules mine.json -o port.json
   ckptscope suggest last.ckpt hf-model/ --answer rotary=2 --accept names_only -o port.json)";
+
+constexpr const char* learnFooter =
+    R"(CHECKPOINT and TO hold one model in two layouts, such as a base model that is published in
+both. The rules then convert any checkpoint of that family. Exits with 0 if they give every
+tensor of TO, and with 1 if some are unexplained. If nothing was learnt, no file is written.
+
+Example:
+  ckptscope learn base-hf/ base-torchtune.pt -o port.json
+  ckptscope export my-finetune/ --rules port.json -o mine.pt)";
 
 constexpr const char* exportFooter =
     R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no

@@ -1,5 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
+#include "core/io/error.h"
+#include "core/learn/reverse.h"
 #include "core/remap/decided_rules.h"
 #include "core/remap/report.h"
 #include "core/translate/funasr_strings.h"
@@ -23,13 +25,32 @@ std::string textOf(const Plan& plan, const Decisions& decisions, const RulesArgu
     return decidedRulesText({plan.rules, decisions});
 }
 
+void printReversal(const Plan& plan)
+{
+    const Reversal reversal = reversalOf(plan);
+    printText(decidedRulesText({reversal.rules}));
+    std::ranges::for_each(reversal.losses, [](const Reversal::Loss& loss) { printWarning(loss.text()); });
+    if (!reversal.losses.empty()) {
+        printRemark("To take the keys that do not come back from the original, give it to the export as --model, and "
+                    "add --fill model.");
+    }
+}
+
 } // namespace
 
 int runRules(const RulesArguments& arguments)
 {
+    if (arguments.reverse && arguments.form != RulesForm::File) {
+        throw Error(ErrorKind::BadArgument, {}, "--reverse prints only a rules file",
+                    "Save that, and give it to `ckptscope rules` with the converted checkpoint and --as");
+    }
     const auto loaded = arguments.inputs.load();
     const Plan& plan = loaded.plan;
-    printText(textOf(plan, arguments.inputs.withAccepted(plan, loaded.decisions), arguments));
+    if (arguments.reverse) {
+        printReversal(plan);
+    } else {
+        printText(textOf(plan, arguments.inputs.withAccepted(plan, loaded.decisions), arguments));
+    }
     std::ranges::for_each(ruleNotes(plan), printWarning);
     return exitDone;
 }

@@ -4,6 +4,7 @@
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
 #include "core/io/platform/atomic_output.h"
+#include "core/learn/advice.h"
 #include "core/remap/decided_rules.h"
 #include "core/remap/report.h"
 #include "core/remap/rule_json.h"
@@ -69,7 +70,7 @@ Json guessJson(const Plan& plan, const AnsweredGuess& answered, const Plan& resu
     return json;
 }
 
-void printGuess(const AnsweredGuess& answered, const Plan& result, const Verdict& verdict)
+void printGuess(const AnsweredGuess& answered, const Plan& result, const Verdict& verdict, const ValueFindings& values)
 {
     const BestGuess& guess = answered.guess;
     printLine(guess.suggestions.empty() ? "There is nothing to suggest."
@@ -84,8 +85,8 @@ void printGuess(const AnsweredGuess& answered, const Plan& result, const Verdict
     }
     printLine();
     printVerdict(verdict);
-    printLine(fmt::format("{}{}. Names and shapes were compared; values were not.",
-                          guess.suggestions.empty() ? "" : "With these, ", loadedText(result)));
+    printLine(
+        fmt::format("{}{}. {}", guess.suggestions.empty() ? "" : "With these, ", loadedText(result), values.text()));
 }
 
 void warnOfGuesses(const AnsweredGuess& answered)
@@ -118,10 +119,12 @@ int runSuggest(const SuggestArguments& arguments)
         refuseOverwritingInput(*arguments.output, inputsOf(plan, {.otherInputs = {files.begin(), files.end()}}));
         requireFree(*arguments.output, arguments.force);
     }
-    const AnsweredGuess answered = guessWithAnswers(plan, answers);
+    const auto [answered, values] =
+        arguments.namesOnly ? ValueGuess{guessWithAnswers(plan, answers)} : guessWithValues(plan, answers);
     const Plan result = makePlan(plan.checkpoint, plan.model, answered.guess.rules);
     recordAnswers(answered, result, loaded.decisions);
-    const DecidedRules file{result.rules, arguments.inputs.withAccepted(result, loaded.decisions)};
+    const DecidedRules file{
+        result.rules, arguments.inputs.withAccepted(result, withUsefulProof(result, loaded.decisions, values.proof))};
     if (writesRules) {
         writeFileAtomically(*arguments.output, decidedRulesText(file, folderOf(*arguments.output)), arguments.force);
     }
@@ -130,7 +133,7 @@ int runSuggest(const SuggestArguments& arguments)
     } else if (const Verdict verdict = verdictAsItStands(result, file.decisions); arguments.json) {
         printJson(guessJson(plan, answered, result, verdict), 2);
     } else {
-        printGuess(answered, result, verdict);
+        printGuess(answered, result, verdict, values);
     }
     if (arguments.output) {
         warnOfGuesses(answered);

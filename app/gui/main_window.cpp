@@ -80,6 +80,7 @@ MainWindow::MainWindow(Document& document)
     connect(m_ruleCommands, &RuleCommands::said, this,
             [this](const QString& text) { statusBar()->showMessage(text, 6000); });
     connect(m_ruleCommands, &RuleCommands::failed, m_banner, &Banner::showError);
+    connect(&document, &Document::noticed, this, [this](const QString& text) { m_banner->offer(text, {{tr("OK")}}); });
     connect(m_files, &FileCommands::failed, m_banner, &Banner::showError);
     connect(m_workspace->valuesPanel(), &ValuesPanel::verdictChanged, this, &MainWindow::refresh);
     connect(&document, &Document::fileOpened, this, [](const QString& path) {
@@ -87,7 +88,8 @@ MainWindow::MainWindow(Document& document)
             addRecentFile(path);
         }
     });
-    for (const auto signal : {&Document::sidesChanged, &Document::rulesChanged, &Document::comparisonChanged}) {
+    for (const auto signal :
+         {&Document::sidesChanged, &Document::rulesChanged, &Document::comparisonChanged, &Document::adviceChanged}) {
         connect(&document, signal, this, &MainWindow::refresh);
     }
     refresh();
@@ -223,11 +225,13 @@ void MainWindow::refresh()
     }
     const Comparison& comparison = *m_document.comparison();
     const QString& verdict = m_workspace->valuesPanel()->verdict();
-    m_scopeNote->setText(!comparison.hasBothSides()
-                             ? ""
-                             : tr("%1 unresolved. ").arg(comparison.plan->keys.problems()) +
-                                   (verdict.isEmpty() ? tr("Names and shapes were compared; values were not.")
-                                                      : tr("Values of the matched keys: %1.").arg(verdict)));
+    const ValueFindings values =
+        m_document.isCurrent(m_document.advice()) ? m_document.advice()->values : ValueFindings();
+    m_scopeNote->setText(
+        !comparison.hasBothSides()
+            ? ""
+            : tr("%1 unresolved. ").arg(comparison.plan->keys.problems()) +
+                  (verdict.isEmpty() ? shown(values.text()) : tr("Values of the matched keys: %1.").arg(verdict)));
     QStringList state{QFileInfo(m_document.rulesPath()).fileName(),
                       m_document.hasUnsavedRules() ? tr("unsaved rules") : ""};
     state.removeAll("");

@@ -3,6 +3,7 @@
 #include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
+#include "app/gui/dialogs/learn_dialog.h"
 #include "app/gui/dialogs/paste_dialog.h"
 #include "app/gui/document/example.h"
 #include "app/gui/rule_editor/rule_dialog.h"
@@ -39,6 +40,11 @@ RuleCommands::RuleCommands(Document& document, QWidget* window)
 
 void RuleCommands::addActionsTo(QMenu& menu)
 {
+    menu.addAction(tr("Learn from an &Example…"), this, [this] { (new LearnDialog(m_document, m_window))->open(); });
+    QAction* usesValues = menu.addAction(tr("Suggest by Values &Too"));
+    usesValues->setCheckable(true);
+    usesValues->setChecked(true);
+    connect(usesValues, &QAction::toggled, &m_document, &Document::setUsesValues);
     QMenu* examples = menu.addMenu(tr("Add an E&xample"));
     connect(examples, &QMenu::aboutToShow, this, [this, examples] { fillExamples(*examples); });
     menu.addAction(tr("&Paste FunASR Strings…"), this, &RuleCommands::pasteFunAsr);
@@ -99,15 +105,16 @@ void RuleCommands::mergeAdapter()
 
 void RuleCommands::copyFindings(std::vector<TensorChange> changes)
 {
-    copy(tr("the findings"), [changes = std::move(changes), decisions = m_document.decisions()](const Plan& plan) {
-        return markdownReport(plan, diagnose(plan), changes) + markdownVerdict(verdictAsItStands(plan, decisions));
-    });
+    copy(tr("the findings"),
+         [changes = std::move(changes), decisions = m_document.decisionsInForce()](const Plan& plan) {
+             return markdownReport(plan, diagnose(plan), changes) + markdownVerdict(verdictAsItStands(plan, decisions));
+         });
 }
 
 void RuleCommands::copyCommand()
 {
     copy(tr("the command"),
-         [options = m_document.commandOptions(), decisions = m_document.decisions()](const Plan& plan) {
+         [options = m_document.commandOptions(), decisions = m_document.decisionsInForce()](const Plan& plan) {
              CommandOptions complete = options;
              complete.exporting = suggestedExport(plan);
              complete.exporting.decisions = decisions;

@@ -1,5 +1,6 @@
 #include "core/remap/report.h"
 
+#include "core/io/error.h"
 #include "core/remap/rules/working_set.h"
 #include "core/tensor/fold.h"
 #include "core/text/wording.h"
@@ -111,6 +112,23 @@ std::string unverifiedNote(const Plan& plan)
 
     return fmt::format("Unverified, since the error gives no shape: {} ({})", counted(plan.unverified, "matched key"),
                        listSome(foldedNames(keys)));
+}
+
+void refuseBrokenPlan(const Plan& plan)
+{
+    for (size_t rule = 0; rule < plan.rules.size(); ++rule) {
+        if (plan.outcomes[rule].blocksExport) {
+            throw Error(ErrorKind::Refused, {},
+                        fmt::format("rule {} cannot apply: {}", rule + 1, ruleProblem(plan, rule)), "Correct it first");
+        }
+    }
+    for (const Target& target : plan.targets) {
+        if (target.status == Status::Conflict || target.status == Status::Unreadable) {
+            throw Error(ErrorKind::Refused, {},
+                        fmt::format("'{}' is {}: {}", target.key, namesOf(target.status).label, target.reason),
+                        "Correct or drop that first");
+        }
+    }
 }
 
 std::vector<std::string> notesOn(const Plan& plan)

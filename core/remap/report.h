@@ -42,4 +42,7 @@ std::string summaryOf(const Checkpoint& checkpoint);
 /// "768×3072 f32".
 std::string typeText(const Recipe& tensor);
 
+/// Throws an Error for a rule that cannot apply, a conflict or an unreadable tensor.
+void refuseBrokenPlan(const Plan& plan);
+
 } // namespace ckptscope

@@ -37,6 +37,11 @@ struct AnsweredGuess {
 };
 
 /// As guessRules, but with these answers in place of the best guess. Throws an Error for one that fits no question.
-AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers);
+/// A question about keys that match is left out if it `isSettled`.
+AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers,
+                               const std::function<bool(const Finding&)>& isSettled = {});
+
+/// Sorts a finding's keys, and gives it its status and their folded names.
+void describeKeys(const Plan& plan, Finding& finding);
 
 } // namespace ckptscope

@@ -38,33 +38,6 @@ std::string foldedName(std::vector<Fold> keys)
     return scope.empty() && end == "*" ? fmt::format("{} and {} more", first, count - 1) : joinPath(scope, end);
 }
 
-void describeKeys(const Plan& plan, Finding& finding)
-{
-    for (Indices* indices : {&finding.targets, &finding.sources}) {
-        std::ranges::sort(*indices);
-        indices->erase(std::ranges::unique(*indices).begin(), indices->end());
-    }
-    std::vector<Fold> targets;
-    std::vector<Fold> sources;
-    Tally tally;
-    for (const size_t target : finding.targets) {
-        targets.push_back({plan.targets[target].key, {}, {}});
-        ++tally[plan.targets[target].status];
-        for (const size_t source : finding.sources.empty() ? plan.targets[target].sources : Indices()) {
-            sources.push_back({plan.sourceKey(source), {}, {}});
-        }
-    }
-    for (const size_t source : finding.sources) {
-        sources.push_back({plan.sourceKey(source), {}, {}});
-    }
-    finding.status = !finding.targets.empty()
-                         ? *std::ranges::max_element(allStatuses, {}, [&tally](Status status) { return tally[status]; })
-                     : finding.sources.empty() ? Status::Matched
-                                               : Status::Unexpected;
-    finding.modelKeys = foldedName(std::move(targets));
-    finding.checkpointKeys = foldedName(std::move(sources));
-}
-
 /// What the plan knows about keys that have no counterpart.
 void addParticulars(const Plan& plan, Finding& finding)
 {
@@ -178,6 +151,33 @@ void annotate(const Finding& finding, const AnsweredGuess::Choice& choice, Fix& 
 
 } // namespace
 
+void describeKeys(const Plan& plan, Finding& finding)
+{
+    for (Indices* indices : {&finding.targets, &finding.sources}) {
+        std::ranges::sort(*indices);
+        indices->erase(std::ranges::unique(*indices).begin(), indices->end());
+    }
+    std::vector<Fold> targets;
+    std::vector<Fold> sources;
+    Tally tally;
+    for (const size_t target : finding.targets) {
+        targets.push_back({plan.targets[target].key, {}, {}});
+        ++tally[plan.targets[target].status];
+        for (const size_t source : finding.sources.empty() ? plan.targets[target].sources : Indices()) {
+            sources.push_back({plan.sourceKey(source), {}, {}});
+        }
+    }
+    for (const size_t source : finding.sources) {
+        sources.push_back({plan.sourceKey(source), {}, {}});
+    }
+    finding.status = !finding.targets.empty()
+                         ? *std::ranges::max_element(allStatuses, {}, [&tally](Status status) { return tally[status]; })
+                     : finding.sources.empty() ? Status::Matched
+                                               : Status::Unexpected;
+    finding.modelKeys = foldedName(std::move(targets));
+    finding.checkpointKeys = foldedName(std::move(sources));
+}
+
 std::string_view idOf(Cause cause)
 {
     // In the order of Cause.
@@ -245,7 +245,7 @@ bool isRunnable(const Fix& fix)
 std::string headingOf(const Finding& finding)
 {
     if (finding.status == Status::Matched) {
-        return finding.size() == 0 ? "? to check" : fmt::format("? {} to check", finding.size());
+        return finding.size() == 0 ? "? The checkpoint as a whole" : fmt::format("? {} to check", finding.size());
     }
     return fmt::format("{} {} {}", namesOf(finding.status).symbol, finding.size(), namesOf(finding.status).label);
 }
@@ -311,7 +311,8 @@ BestGuess guessRules(const Plan& plan)
     return guessWithAnswers(plan, {}).guess;
 }
 
-AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers)
+AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers,
+                               const std::function<bool(const Finding&)>& isSettled)
 {
     const Pairing pairing = investigate(plan, {});
     // A fold changes which keys there are, so all else is worked out afresh after it.
@@ -321,7 +322,7 @@ AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers)
                              : std::nullopt;
         if (const Plan folded = fix ? withRulesAdded(plan, fix->rules) : Plan();
             fix && !fix->rules.empty() && folded.outcomes.back().hits > 0) {
-            AnsweredGuess rest = guessWithAnswers(folded, answers);
+            AnsweredGuess rest = guessWithAnswers(folded, answers, isSettled);
             rest.guess.suggestions.insert(rest.guess.suggestions.begin(), findingOf(pairing, explanation))->fixes = {
                 *fix};
             rest.choices.emplace(rest.choices.begin());
@@ -360,6 +361,9 @@ AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers)
         }
     }
     for (Finding& question : openQuestions(builder.plan())) {
+        if (isSettled && isSettled(question)) {
+            continue;
+        }
         const auto choice = answering.choiceFor(question.cause, question.fixes.size());
         take(std::move(question), choice);
     }

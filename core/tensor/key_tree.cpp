@@ -1,5 +1,6 @@
 #include "core/tensor/key_tree.h"
 
+#include "core/io/arena_map.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
 #include "core/text/wording.h"
@@ -13,35 +14,53 @@ namespace {
 /// Deeper segments stay in the label, so that recursion over the tree is bounded.
 constexpr size_t maxDepth = 64;
 
-std::vector<std::string_view> scopesOf(std::string_view key)
-{
-    std::vector<std::string_view> scopes;
-    for (size_t dot = key.find('.', 1); dot != std::string_view::npos && scopes.size() < maxDepth;
-         dot = key.find('.', dot + 1)) {
-        scopes.push_back(key.substr(0, dot));
+struct KeyScope {
+    std::string_view path;
+    int64_t keys = 0;
+    int row = KeyTree::none;
+};
+
+/// Finds the scopes of one key after another. Neighbours share most of theirs, which saves looking those up.
+class ScopeFinder {
+public:
+    explicit ScopeFinder(size_t keys) : m_scopes(keys) {}
+
+    const std::vector<KeyScope*>& scopesOf(std::string_view key)
+    {
+        size_t depth = 0;
+        for (size_t dot = key.find('.', 1); dot != std::string_view::npos && depth < maxDepth;
+             dot = key.find('.', dot + 1), ++depth) {
+            if (const std::string_view path = key.substr(0, dot);
+                depth >= m_last.size() || m_last[depth]->path != path) {
+                m_last.resize(depth);
+                m_last.push_back(&m_scopes.try_emplace(path, KeyScope{path}).first->second);
+            }
+        }
+        m_last.resize(depth);
+        return m_last;
     }
-    return scopes;
-}
+
+private:
+    ArenaMap<std::string_view, KeyScope> m_scopes;
+    std::vector<KeyScope*> m_last;
+};
 
 } // namespace
 
 KeyTree::KeyTree(const std::vector<NamedTensor>& weights) : m_rows(1)
 {
-    struct Scope {
-        int64_t keys = 0;
-        int row = none;
-    };
-    std::unordered_map<std::string_view, Scope> scopes;
+    ScopeFinder finder(weights.size());
     for (const NamedTensor& weight : weights) {
-        for (const std::string_view path : scopesOf(weight.key)) {
-            ++scopes[path].keys;
+        for (KeyScope* scope : finder.scopesOf(weight.key)) {
+            ++scope->keys;
         }
     }
     for (const auto& [key, tensor] : weights) {
         int parent = top;
         size_t labelStart = 0;
-        for (const std::string_view path : scopesOf(key)) {
-            Scope& scope = scopes[path];
+        for (KeyScope* each : finder.scopesOf(key)) {
+            KeyScope& scope = *each;
+            const std::string_view path = scope.path;
             if (scope.keys == 1 && path.size() == key.rfind('.')) {
                 break;
             }

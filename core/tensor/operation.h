@@ -104,6 +104,8 @@ struct Custom : Reshape {
     std::function<Tensor(const std::vector<Tensor>& inputs)> perform{};
     /// The JSON of the rule that undoes it, without a pattern. Empty if information is lost.
     std::string inverse{};
+    /// Otherwise it computes new ones, which may be rounded.
+    bool onlyMovesValues = false;
 
     bool operator==(const Custom& other) const { return code == other.code; }
     auto operator<=>(const Custom& other) const { return code <=> other.code; }

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace ckptscope {
 
@@ -33,6 +34,22 @@ Shape contiguousStrides(const Shape& shape)
         stride = checkedMultiply(stride, std::max<int64_t>(shape[dim], 1));
     }
     return strides;
+}
+
+Shape inverseOrder(const Shape& order)
+{
+    Shape inverse(order.size());
+    for (int64_t place = 0; place < std::ssize(order); ++place) {
+        inverse[order[place]] = place;
+    }
+    return inverse;
+}
+
+Shape inLowestTerms(Shape sizes)
+{
+    const int64_t unit = std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, std::gcd<int64_t, int64_t>);
+    std::ranges::for_each(sizes, [unit](int64_t& size) { size /= std::max<int64_t>(unit, 1); });
+    return sizes;
 }
 
 std::string shapeText(const Shape& shape)

@@ -14,6 +14,10 @@ int64_t elementCount(std::span<const int64_t> shape);
 /// Row-major, in elements.
 Shape contiguousStrides(const Shape& shape);
 Shape withoutOnes(Shape shape);
+/// Of a permutation.
+Shape inverseOrder(const Shape& order);
+/// 2, 1, 1 for 128, 64, 64.
+Shape inLowestTerms(Shape sizes);
 /// "768×3072", or "scalar".
 std::string shapeText(const Shape& shape);
 

@@ -3,6 +3,7 @@
 #include "core/io/arena_map.h"
 #include "core/io/error.h"
 #include "core/text/strings.h"
+#include "core/text/unicode.h"
 
 #include <fmt/format.h>
 #include <rapidjson/error/en.h>
@@ -29,7 +30,7 @@ public:
     void run(JsonDialect dialect, JsonListener& listener)
     {
         using namespace rapidjson;
-        constexpr unsigned strict = kParseInsituFlag | kParseValidateEncodingFlag | kParseNumbersAsStringsFlag;
+        constexpr unsigned strict = kParseInsituFlag | kParseNumbersAsStringsFlag;
         constexpr unsigned lenient = strict | kParseCommentsFlag | kParseTrailingCommasFlag | kParseNanAndInfFlag;
         m_listener = &listener;
         Reader reader;
@@ -60,14 +61,14 @@ public:
 
     bool Key(const char* start, rapidjson::SizeType length, bool /*isTransient*/)
     {
-        m_listener->key(m_keys.emplace_back(start, length));
+        m_listener->key(m_keys.emplace_back(checked({start, length})));
         return true;
     }
 
     bool String(const char* start, rapidjson::SizeType length, bool /*isTransient*/)
     {
         countValue();
-        m_listener->string({start, length});
+        m_listener->string(checked({start, length}));
         return true;
     }
 
@@ -102,6 +103,14 @@ private:
         const size_t column = offset - m_text.substr(0, offset).rfind('\n');
         fail(fmt::format("parse error at line {}, column {}: {}", lineAt(offset), column,
                          offset < m_text.size() ? cause : "the text ends too soon"));
+    }
+
+    std::string_view checked(std::string_view text) const
+    {
+        if (!m_isUtf8 && !isUtf8(text)) {
+            failAt(text.data() - m_buffer.data(), "invalid encoding in string");
+        }
+        return text;
     }
 
     void requireDistinct(std::span<const std::string_view> keys) const
@@ -151,6 +160,8 @@ private:
     }
 
     std::string_view m_text;
+    /// Checked once for the whole, which is much quicker than RapidJSON's check of each letter.
+    bool m_isUtf8 = isUtf8(m_text);
     std::string m_file;
     /// Strings are unescaped where they lie in this copy, so lines are counted in the original.
     std::string m_buffer{m_text};

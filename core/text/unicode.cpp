@@ -6,6 +6,9 @@
 #include <fmt/format.h>
 #include <utf8.h>
 
+#include <functional>
+#include <numeric>
+
 namespace ckptscope {
 namespace {
 
@@ -53,7 +56,8 @@ void appendUtf8(std::string& out, uint32_t code)
 
 bool isUtf8(std::string_view text)
 {
-    return utf8::is_valid(text.begin(), text.end());
+    const bool isAscii = std::reduce(text.begin(), text.end(), char{0}, std::bit_or<char>()) >> 7 == 0;
+    return isAscii || utf8::is_valid(text.begin(), text.end());
 }
 
 std::string latin1ToUtf8(std::string_view bytes)

@@ -221,19 +221,7 @@ private:
 
 std::string pythonFunction(const Plan& plan)
 {
-    for (size_t rule = 0; rule < plan.rules.size(); ++rule) {
-        if (plan.outcomes[rule].blocksExport) {
-            throw Error(ErrorKind::Refused, {},
-                        fmt::format("rule {} cannot apply: {}", rule + 1, ruleProblem(plan, rule)), "Correct it first");
-        }
-    }
-    for (const Target& target : plan.targets) {
-        if (target.status == Status::Conflict || target.status == Status::Unreadable) {
-            throw Error(ErrorKind::Refused, {},
-                        fmt::format("'{}' is {}: {}", target.key, namesOf(target.status).label, target.reason),
-                        "Correct or drop that first");
-        }
-    }
+    refuseBrokenPlan(plan);
     refuseStrandedFactors(plan);
     return Writer(plan).run();
 }

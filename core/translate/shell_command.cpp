@@ -114,8 +114,14 @@ std::string exportCommand(const Plan& plan, const CommandOptions& options)
         }
     }
     if (options.rulesFile.empty() && !options.exporting.decisions.empty()) {
-        for (const Doubt& doubt : verdictOn(plan, options.exporting).decided) {
-            lines.push_back("--accept " + doubt.id);
+        // The command has no file to carry a proof, so it accepts what that has closed.
+        const Verdict verdict = verdictOn(plan, options.exporting);
+        for (const Doubts* doubts : {&verdict.decided, &verdict.proven}) {
+            for (const Doubt& doubt : *doubts) {
+                if (!isAboutProof(doubt)) {
+                    lines.push_back("--accept " + doubt.id);
+                }
+            }
         }
     }
     lines.push_back(fmt::format("{}", fmt::join(outputWords(plan, options.exporting), " ")));

@@ -7,6 +7,16 @@
 
 namespace ckptscope {
 
+void Work::report(double share) const
+{
+    if (stop.stop_requested()) {
+        throw Cancelled();
+    }
+    if (progress) {
+        progress(share);
+    }
+}
+
 Work Work::stage(double from, double to) const
 {
     Work part = *this;

@@ -18,6 +18,8 @@ struct Work {
 
     /// For a stage that makes up the shares from `from` to `to` of this work.
     Work stage(double from, double to) const;
+    /// Throws Cancelled on a stop.
+    void report(double share) const;
 };
 
 /// The elements of one item, and how many of them make a slab.

@@ -69,7 +69,7 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
     : QDialog(parent),
       m_plan(document.comparison()->plan),
       m_otherInputs{toPath(document.rulesPath())},
-      m_decisions(document.decisions()),
+      m_decisions(document.decisionsInForce()),
       m_form(new ExportForm(m_plan)),
       m_questions(messageLabel("warning")),
       m_headline(messageLabel("title")),

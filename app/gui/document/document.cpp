@@ -9,6 +9,7 @@
 #include "core/formats/runs/steps.h"
 #include "core/io/platform/atomic_output.h"
 #include "core/io/platform/local_file.h"
+#include "core/learn/reverse.h"
 #include "core/model/model.h"
 
 namespace ckptscope::gui {
@@ -120,11 +121,38 @@ void Document::swapSides()
     State next = m_state;
     std::swap(next.sides.checkpoint, next.sides.model);
     next.decisions.clear();
-    // Rules run one way, and backwards they could put a weight in the wrong place.
-    for (Rule& rule : next.rules) {
-        rule.enabled = false;
+    QStringList losses;
+    try {
+        const Reversal reversal =
+            m_comparison->plan && !next.rules.empty() ? reversalOf(*m_comparison->plan) : Reversal{next.rules};
+        next.rules = reversal.rules;
+        std::ranges::transform(reversal.losses, std::back_inserter(losses),
+                               [](const Reversal::Loss& loss) { return sentence(loss.text()); });
+    } catch (const Error& error) {
+        // As they are, the rules could put a weight in the wrong place.
+        std::ranges::for_each(next.rules, [](Rule& rule) { rule.enabled = false; });
+        emit noticed(tr("The rules could not be reversed, so they are switched off. %1").arg(failureText(error)));
     }
+    next.rulesPath.clear(); // saving must not replace the way there with the way back
     change(tr("swap the sides"), std::move(next));
+    if (!losses.isEmpty()) {
+        emit noticed(tr("The rules are reversed, but not everything comes back. %1 The export can fill missing keys in "
+                        "from the model.")
+                         .arg(losses.join(' ')));
+    }
+}
+
+void Document::adopt(const Lesson& lesson)
+{
+    State next = m_state;
+    // An adapter belongs to the checkpoint, and has nothing to do with its layout.
+    std::erase_if(next.rules, [](const Rule& rule) { return !std::holds_alternative<MergeLoraRule>(rule.action); });
+    next.rules.insert(next.rules.end(), lesson.plan.rules.begin(), lesson.plan.rules.end());
+    next.decisions = {proofOf(lesson.plan, lesson.checks)};
+    if (!next.sides.checkpoint.checkpoint && !next.sides.model.checkpoint) {
+        next.sides = {Opened::from(lesson.plan.checkpoint), Opened::from(lesson.plan.model)};
+    }
+    change(tr("learn from an example"), std::move(next));
 }
 
 Plan Document::inputPlan() const
@@ -287,7 +315,8 @@ void Document::saveRules(const QString& path)
 {
     refuseOverwritingInput(toPath(path), inputsOf(inputPlan(), {}));
     // Through a link, so that a rules file shared that way stays shared.
-    writeFileAtomically(weakly_canonical(toPath(path)), decidedRulesText(decidedRules(), folderOf(toPath(path))), true);
+    writeFileAtomically(weakly_canonical(toPath(path)),
+                        decidedRulesText({rules(), decisionsInForce()}, folderOf(toPath(path))), true);
     m_savedRules[path] = decidedRules();
     m_state.rulesPath = path;
     emit rulesChanged();
@@ -310,6 +339,7 @@ void Document::exchange(State& other)
     std::swap(m_state, other);
     endPreview();
     m_adviceJob.cancel();
+    m_valuesJob.cancel();
     m_stopAdvice.request_stop();
     for (const Side side : bothSides) {
         if (m_state.sides[side].checkpoint != other.sides[side].checkpoint) {
@@ -332,27 +362,57 @@ void Document::exchange(State& other)
 void Document::setComparison(ComparisonPtr comparison)
 {
     m_comparison = std::move(comparison);
-    m_stopAdvice = {};
     emit comparisonChanged(); // first, since the views lay out on all cores
-    const auto publish = [this](AdvicePtr advice) {
-        m_advice = std::move(advice);
-        emit adviceChanged();
+    advise();
+}
+
+void Document::publish(AdvicePtr advice)
+{
+    m_advice = std::move(advice);
+    emit adviceChanged();
+}
+
+void Document::advise()
+{
+    m_valuesJob.cancel();
+    std::exchange(m_stopAdvice, {}).request_stop();
+    const std::stop_token stop = m_stopAdvice.get_token();
+    const auto failed = [this](const std::exception& error) {
+        publish(std::make_shared<Advice>(Advice{m_comparison, {}, failureText(error)}));
     };
-    m_adviceJob.start(
-        [comparison = m_comparison, decisions = m_state.decisions, stop = m_stopAdvice.get_token()] {
-            auto advice = std::make_shared<Advice>(Advice{comparison});
-            if (const PlanPtr& plan = comparison->plan) {
-                advice->diagnosis = diagnose(*plan, stop);
-                advice->verdict = verdictAsItStands(*plan, decisions);
-                std::erase_if(advice->diagnosis.findings,
-                              [&advice](const Finding& each) { return advice->verdict.hasDecided(each); });
-            }
-            return AdvicePtr(std::move(advice));
-        },
-        publish,
-        [this, publish](const std::exception& error) {
-            publish(std::make_shared<Advice>(Advice{m_comparison, {}, failureText(error)}));
-        });
+    m_adviceJob.start([comparison = m_comparison, decisions = m_state.decisions,
+                       stop] { return adviceByNames(comparison, decisions, stop); },
+                      [this, stop, failed](const AdvicePtr& byNames) {
+                          // Names are quick, and values may lie on a slow disk.
+                          if (m_usesValues && m_comparison->hasBothSides()) {
+                              m_valuesJob.start([byNames, decisions = m_state.decisions,
+                                                 stop] { return adviceByValues(*byNames, decisions, stop); },
+                                                [this](const AdvicePtr& byValues) {
+                                                    if (byValues) {
+                                                        publish(byValues);
+                                                    }
+                                                },
+                                                failed);
+                          }
+                          publish(byNames);
+                      },
+                      failed);
+}
+
+void Document::setUsesValues(bool usesValues)
+{
+    m_usesValues = usesValues;
+    if (!m_compareJob.isRunning()) {
+        advise();
+    }
+}
+
+Decisions Document::decisionsInForce() const
+{
+    return isCurrent(m_advice) && m_advice->values.proof &&
+                   (!m_advice->verdict.proven.empty() || !m_advice->verdict.open.empty())
+               ? withProof(m_state.decisions, *m_advice->values.proof)
+               : m_state.decisions;
 }
 
 QString nameOf(Side side)

@@ -1,27 +1,15 @@
 #pragma once
 
 #include "app/gui/common/background.h"
-#include "app/gui/document/comparison.h"
-#include "core/export/verdict/verdict.h"
+#include "app/gui/document/advice.h"
+#include "core/learn/learn.h"
 #include "core/remap/decided_rules.h"
-#include "core/suggest/findings.h"
 #include "core/translate/shell_command.h"
 
 #include <QHash>
 #include <QUndoStack>
 
 namespace ckptscope::gui {
-
-/// The diagnosis of a comparison, without the questions that the user has decided, and its verdict.
-struct Advice {
-    ComparisonPtr comparison{};
-    Diagnosis diagnosis{};
-    QString failure{};
-    /// Empty without a plan.
-    Verdict verdict{};
-};
-
-using AdvicePtr = std::shared_ptr<const Advice>;
 
 /// Both sides, the rules and the undo stack. Views change things here and redraw on its signals.
 class Document : public QObject {
@@ -50,6 +38,11 @@ public:
     /// Whether it is of the files and the rules as they are now.
     bool isCurrent(const AdvicePtr& advice) const { return !isBusy() && advice->comparison == m_comparison; }
     const Decisions& decisions() const { return m_state.decisions; }
+    /// The user's, and what values have proven of the rules as they are now.
+    Decisions decisionsInForce() const;
+    /// Whether the advice by names is there, and that by values is still to come.
+    bool isWeighingValues() const { return m_valuesJob.isRunning(); }
+    void setUsesValues(bool usesValues);
     DecidedRules decidedRules() const { return {m_state.rules, m_state.decisions}; }
     /// What the trees show: the comparison, or else one of the rules that are being previewed.
     const ComparisonPtr& shownComparison() const { return m_preview ? m_preview : m_comparison; }
@@ -79,6 +72,7 @@ public:
     void reload(Side side);
     /// False for a model that is known only from an error.
     bool canSwapSides() const;
+    /// Reverses the rules too.
     void swapSides();
     /// Replaces everything, with rules that need no saving: those of the command line or of the example.
     void start(const QString& label, State state);
@@ -89,6 +83,8 @@ public:
     /// Closes a current doubt as things stand, or opens a decided one again.
     void accept(const Doubt& doubt);
     void reconsider(const Doubt& doubt);
+    /// Takes its rules in place of the present ones, and its files if none is open.
+    void adopt(const Lesson& lesson);
     void restore(DecidedRules file);
     /// Changes nothing but shownComparison.
     void preview(Rules rules);
@@ -111,6 +107,8 @@ signals:
     void comparisonChanged();
     void adviceChanged();
     void previewChanged();
+    /// Something that the user should read, though nothing has failed.
+    void noticed(const QString& text);
 
 private:
     class Change;
@@ -122,6 +120,8 @@ private:
     void redraw();
     void exchange(State& other);
     void setComparison(ComparisonPtr comparison);
+    void advise();
+    void publish(AdvicePtr advice);
 
     State m_state;
     /// By path; under the empty path, the rules that the window started with.
@@ -139,6 +139,8 @@ private:
     LatestJob m_compareJob;
     LatestJob m_previewJob;
     LatestJob m_adviceJob;
+    LatestJob m_valuesJob;
+    bool m_usesValues = true;
     std::stop_source m_stopAdvice;
 };
 

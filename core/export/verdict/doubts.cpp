@@ -96,7 +96,49 @@ void addUnproven(const Plan& plan, Doubts& doubts)
     }
 }
 
+/// An example closes the doubts about how keys are made, and raises one where this checkpoint is not like it.
+void weighProof(const Plan& plan, const std::vector<Proven>& proven, Doubts& doubts)
+{
+    for (Doubt& doubt : doubts) {
+        if (doubt.about == "names_only") {
+            std::vector<size_t> left = doubt.targets;
+            std::erase_if(left, [&](size_t target) {
+                return proven[target] >= Proven::AtOtherSize || proven[target] == Proven::Refuted;
+            });
+            doubt.isProven = left.empty();
+            doubt.targets = left.empty() ? doubt.targets : left;
+        } else {
+            doubt.isProven = doubt.about != idOf(Cause::TiedApart) && settles(proven, plan, doubt.targets);
+        }
+    }
+    const auto add = [&](Proven level, const char* about, const char* why) {
+        std::vector<size_t> targets =
+            targetsWhere(plan, [](const Target& target) { return target.status == Status::Matched; });
+        std::erase_if(targets, [&](size_t target) {
+            const auto holdsIt = [&](const Doubt& doubt) {
+                return doubt.about == "names_only" && !doubt.isProven &&
+                       std::ranges::binary_search(doubt.targets, target);
+            };
+            return proven[target] != level || std::ranges::any_of(doubts, holdsIt);
+        });
+        if (!targets.empty()) {
+            doubts.push_back({about, why, std::move(targets)});
+        }
+    };
+    add(Proven::AtOtherSize, "other_size",
+        "The rules for these keys hold sizes of their example, such as the size of a head, and this checkpoint has "
+        "other shapes; check that those sizes still hold");
+    add(Proven::Refuted, "unexplained",
+        "When the rules were checked by value, they did not give these keys the values that were expected");
+    add(Proven::No, "not_in_example", "When the rules were checked by value, no key was made as these are");
+}
+
 } // namespace
+
+bool isAboutProof(const Doubt& doubt)
+{
+    return doubt.about == "other_size" || doubt.about == "unexplained" || doubt.about == "not_in_example";
+}
 
 void nameKeys(const Plan& plan, Doubt& doubt)
 {
@@ -112,7 +154,7 @@ void nameKeys(const Plan& plan, Doubt& doubt)
     doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys.size(), folds[0]) : listSome(folds);
 }
 
-Doubts doubtsAbout(const Plan& plan, const Selection& written)
+Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven)
 {
     Doubts doubts;
     addReadersDoubts(plan, doubts);
@@ -121,8 +163,13 @@ Doubts doubtsAbout(const Plan& plan, const Selection& written)
     std::ranges::move(companionDoubts(plan, written), std::back_inserter(doubts));
     std::ranges::move(leftBehindDoubts(plan), std::back_inserter(doubts));
     std::ranges::move(surroundingDoubts(plan), std::back_inserter(doubts));
-    addQuestions(plan, doubts);
-    addUnproven(plan, doubts);
+    Doubts byNames;
+    addQuestions(plan, byNames);
+    addUnproven(plan, byNames);
+    if (!proven.empty()) {
+        weighProof(plan, proven, byNames);
+    }
+    std::ranges::move(byNames, std::back_inserter(doubts));
 
     DistinctIds ids;
     for (Doubt& doubt : doubts) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/export/selection.h"
+#include "core/learn/proof.h"
 
 /// Ways in which an export can load without complaint and still be the wrong model.
 namespace ckptscope {
@@ -20,6 +21,8 @@ struct Doubt {
     std::string keys{};
     /// As `--accept` takes it: its kind, with a number from the second of that kind on.
     std::string id{};
+    /// Whether values have closed it.
+    bool isProven = false;
 
     /// The sentence with its keys.
     std::string text() const { return keys.empty() ? why : why + ": " + keys; }
@@ -27,8 +30,9 @@ struct Doubt {
 
 using Doubts = std::vector<Doubt>;
 
-/// All of them, decided or not. `written` is empty where nothing can be exported yet.
-Doubts doubtsAbout(const Plan& plan, const Selection& written);
+/// All of them, decided or not. `written` is empty where nothing can be
+/// exported yet.
+Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven);
 
 /// Checkpoint tensors that the model has no place for, but that the weights which load may need.
 Doubts leftBehindDoubts(const Plan& plan);
@@ -38,6 +42,9 @@ Doubts surroundingDoubts(const Plan& plan);
 Doubts companionDoubts(const Plan& plan, const Selection& written);
 /// Throws if a cast would change bytes that are codes and not numbers.
 void refuseCastOfCodes(const Plan& plan, const ExportOptions& options, const Selection& written);
+
+/// Whether only a proof can raise it.
+bool isAboutProof(const Doubt& doubt);
 
 /// Gives a doubt its `keys`.
 void nameKeys(const Plan& plan, Doubt& doubt);

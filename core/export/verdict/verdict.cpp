@@ -1,38 +1,21 @@
 #include "core/export/verdict/verdict.h"
 
 #include "core/export/choice.h"
-#include "core/remap/rule_json.h"
+#include "core/learn/proof.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <algorithm>
 
 namespace ckptscope {
 namespace {
 
-uint32_t crcOfText(std::string_view text)
-{
-    return static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
-}
-
-/// A rule's effect alone: not its note, nor where its adapter is kept today.
-std::string ruleEffect(const Rule& rule)
-{
-    Json json = ruleJson({rule.action, rule.enabled});
-    if (const auto* merge = std::get_if<MergeLoraRule>(&rule.action); merge && merge->adapter) {
-        json["adapter"] = merge->adapter->path().filename().string();
-    }
-    return inlineJson(json);
-}
-
 /// Stored in rules files, so a change here lets every user's decisions lapse.
 std::string fingerprintOf(const Plan& plan, const Doubt& doubt)
 {
     std::vector<uint32_t> ruleCrcs;
-    std::ranges::transform(plan.rules, std::back_inserter(ruleCrcs),
-                           [](const Rule& rule) { return crcOfText(ruleEffect(rule)); });
+    std::ranges::transform(plan.rules, std::back_inserter(ruleCrcs), effectCrcOf);
     const auto rulesText = [&ruleCrcs](const std::vector<size_t>& rules) {
         std::string text;
         std::ranges::for_each(rules, [&](size_t rule) { text += fmt::format(" {:x}", ruleCrcs[rule]); });
@@ -71,7 +54,10 @@ void sortOut(const Plan& plan, Doubts doubts, const Decisions& decisions, Verdic
             return each.about == doubt.about && each.fingerprint == fingerprint;
         };
         std::erase_if(unused, fits);
-        (std::ranges::any_of(decisions, fits) ? verdict.decided : verdict.open).push_back(std::move(doubt));
+        (doubt.isProven                         ? verdict.proven
+         : std::ranges::any_of(decisions, fits) ? verdict.decided
+                                                : verdict.open)
+            .push_back(std::move(doubt));
     }
     std::ranges::copy_if(unused, std::back_inserter(verdict.lapsed), [&verdict](const Decision& each) {
         return std::ranges::count(verdict.open, each.about, &Doubt::about) > 0;
@@ -87,10 +73,12 @@ Cleared judgeExport(const Plan& plan, const ExportOptions& options)
     } catch (const Error& error) {
         verdict.blocker = error;
     }
-    sortOut(plan, doubtsAbout(plan, selection), options.decisions, verdict);
+    const std::vector<Proven> proven = provenIn(plan, options.decisions);
+    sortOut(plan, doubtsAbout(plan, selection, proven), options.decisions, verdict);
     for (const Target& target : plan.targets) {
+        const bool isProven = !proven.empty() && proven[verdict.evidence.size()] == Proven::Yes;
         const bool fits = target.status == Status::Matched && target.expected && target.expected->hasShape();
-        verdict.evidence.push_back(fits ? Evidence::Names : Evidence::None);
+        verdict.evidence.push_back(isProven ? Evidence::Values : fits ? Evidence::Names : Evidence::None);
     }
     return result;
 }
@@ -129,7 +117,7 @@ Standing Verdict::standing() const
 
 const Doubt& Verdict::doubt(std::string_view id) const
 {
-    for (const Doubts* doubts : {&open, &decided}) {
+    for (const Doubts* doubts : {&open, &decided, &proven}) {
         if (const auto found = std::ranges::find(*doubts, id, &Doubt::id); found != doubts->end()) {
             return *found;
         }
@@ -145,7 +133,7 @@ const Doubt* Verdict::doubtFor(const Finding& question) const
 
 bool Verdict::hasDecided(const Finding& question) const
 {
-    return findQuestion(decided, question) != nullptr;
+    return findQuestion(decided, question) || findQuestion(proven, question);
 }
 
 Verdict verdictOn(const Plan& plan, const ExportOptions& options)
@@ -202,6 +190,13 @@ Selection selectTensors(const Plan& plan, const ExportOptions& options)
     return clearForExport(plan, options).selection;
 }
 
+Decisions withUsefulProof(const Plan& plan, Decisions decisions, const std::optional<Decision>& proof)
+{
+    const Verdict verdict = proof ? verdictAsItStands(plan, withProof(decisions, *proof)) : Verdict();
+    const bool matters = !verdict.proven.empty() || !verdict.open.empty();
+    return matters ? withProof(std::move(decisions), *proof) : std::move(decisions);
+}
+
 Decision decide(const Plan& plan, const Doubt& doubt, std::string answer)
 {
     return {doubt.about, doubt.keys, std::move(answer), fingerprintOf(plan, doubt)};
@@ -238,6 +233,7 @@ Json verdictJson(const Plan& plan, const Verdict& verdict, RemedyWording wording
               {"blockers", Json::array()},
               {"doubts", doubtsJson(plan, verdict.open)},
               {"decided", doubtsJson(plan, verdict.decided)},
+              {"proven", doubtsJson(plan, verdict.proven)},
               {"lapsed", Json::array()}};
     if (const auto& error = verdict.blocker) {
         json["blockers"].push_back(

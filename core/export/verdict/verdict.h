@@ -27,16 +27,19 @@ struct Verdict {
     Doubts open{};
     /// Those that a decision has closed.
     Doubts decided{};
+    /// Those that values have closed.
+    Doubts proven{};
     /// Decisions on a doubt that is open again, since the rules or the keys have changed.
     Decisions lapsed{};
     /// Parallel to the plan's targets.
     std::vector<Evidence> evidence{};
 
     Standing standing() const;
-    /// The open or decided doubt of this id. Throws an Error that lists the open ones if there is none.
+    /// The open or closed doubt of this id. Throws an Error that lists the open ones if there is none.
     const Doubt& doubt(std::string_view id) const;
     /// The open doubt that a question about matched keys stands for, or null.
     const Doubt* doubtFor(const Finding& question) const;
+    /// By a decision, or by values.
     bool hasDecided(const Finding& question) const;
 };
 
@@ -52,6 +55,9 @@ struct Cleared {
 };
 /// Throws what blocks the export, and with `strict` any open doubt.
 Cleared clearForExport(const Plan& plan, const ExportOptions& options);
+
+/// Adds the proof unless the plan has no doubt with it or without, so that a simple rules file stays simple.
+Decisions withUsefulProof(const Plan& plan, Decisions decisions, const std::optional<Decision>& proof);
 
 /// The decision that closes this doubt for as long as its keys, and the rules that make them, stay as they are.
 Decision decide(const Plan& plan, const Doubt& doubt, std::string answer = "Accepted as it is");

@@ -168,8 +168,9 @@ private:
             m_contents.spareFiles.push_back(m_files.modelStates(part, rank));
         }
         if (!zero.faults.empty()) {
-            m_contents.addFault(listSome(zero.faults) +
-                                (m_files.isStage3 ? "" : ". The 16-bit weights can still be had"));
+            m_contents.addFault(
+                listSome(zero.faults) +
+                (m_files.isStage3 ? "" : ". The 16-bit weights are whole, and can be read in place of the masters"));
             m_contents.hasOnlySoundCopies = !m_files.isStage3;
         }
         if (!zero.faults.empty() && (zero.masters.empty() || !m_files.experts.empty())) {

@@ -4,15 +4,12 @@
 #include "core/formats/shards/index.h"
 #include "core/formats/shards/shards.h"
 
-#include <re2/re2.h>
-
 namespace ckptscope {
 namespace {
 
 bool isShardIndex(const Candidate& file)
 {
-    static const RE2 weightMap(R"("weight_map"\s*:\s*[{/])", RE2::Latin1);
-    return RE2::PartialMatch(file.jsonText(), weightMap);
+    return hasWeightMap(file.jsonText());
 }
 
 Contents readIndexedShards(const Candidate& file, bool /*useMasters*/)

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/text/json_scan.h"
+#include "core/text/strings.h"
 
 #include <fmt/format.h>
 
@@ -13,6 +14,8 @@ namespace {
 class WeightMapListener : public JsonListener {
 public:
     explicit WeightMapListener(const std::string& file) : m_file(file) {}
+
+    bool hasMap() const { return m_hasMap; }
 
     ShardIndex take()
     {
@@ -75,7 +78,35 @@ private:
     bool m_hasMap = false;
 };
 
+class MapSeeker : public WeightMapListener {
+public:
+    using WeightMapListener::WeightMapListener;
+
+    void open(bool isObject) override
+    {
+        WeightMapListener::open(isObject);
+        if (hasMap()) {
+            throw Cancelled();
+        }
+    }
+};
+
 } // namespace
+
+bool hasWeightMap(std::string_view text)
+{
+    if (!contains(text, R"("weight_map")")) {
+        return false;
+    }
+    const std::string file;
+    try {
+        MapSeeker seeker(file);
+        scanJson(text, JsonDialect::Lenient, file, seeker);
+        return false;
+    } catch (const std::exception&) { // found, or damaged before it
+        return true;
+    }
+}
 
 ShardIndex parseShardIndex(std::string_view text, const std::string& file)
 {

@@ -21,5 +21,7 @@ struct ShardIndex {
 
 /// Throws an Error if the text is not JSON with a "weight_map" of file names.
 ShardIndex parseShardIndex(std::string_view text, const std::string& file);
+/// Whether it is meant as an index, even if it is damaged. It reads no further than the start of the map.
+bool hasWeightMap(std::string_view text);
 
 } // namespace ckptscope

@@ -31,17 +31,17 @@ struct SettledParts {
 
 Json inverseOf(const Regrouping& rule, const SettledParts& parts)
 {
-    Shape order(parts.order.size());
+    const Shape order = inverseOrder(parts.order);
     Shape ratios;
-    const int64_t unit =
-        std::accumulate(parts.sizes.begin(), parts.sizes.end(), int64_t{0}, std::gcd<int64_t, int64_t>);
-    for (const int64_t part : parts.order) {
-        order[part] = std::ssize(ratios);
-        ratios.push_back(parts.sizes[part] / unit);
-    }
-    Json json{{"rule", "regroup"}, {"to", rule.toGrouped ? "plain" : "grouped"}, {"ratios", ratios}, {"dim", rule.dim}};
+    std::ranges::transform(parts.order, std::back_inserter(ratios),
+                           [&parts](int64_t part) { return parts.sizes[part]; });
+    Json json{{"rule", "regroup"},
+              {"to", rule.toGrouped ? "plain" : "grouped"},
+              {"ratios", inLowestTerms(ratios)},
+              {"dim", rule.dim}};
     if (rule.headSize) {
         json["head_size"] = std::ranges::min(parts.sizes) / parts.groups;
+        json["from_config"] = rule.fromConfig;
     } else {
         json["groups"] = parts.groups;
     }
@@ -88,7 +88,7 @@ void regroupTensor(const Regrouping& rule, MatchedTensor& tensor)
     parts = [parts[part].flatten(dim, dim + 1).unflatten(dim, (after, -1)) for part in order]
     return torch.cat(parts, dim + 1).flatten(dim, dim + 1)
 )"};
-    tensor.change(op::Custom{{tensor.shape()}, code, perform, inlineJson(inverseOf(rule, parts))});
+    tensor.change(op::Custom{{tensor.shape()}, code, perform, inlineJson(inverseOf(rule, parts)), true});
 }
 
 void checkRegrouping(const Regrouping& rule)

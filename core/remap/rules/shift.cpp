@@ -36,7 +36,8 @@ void shiftRows(const Shift& shift, MatchedTensor& tensor)
     return torch.cat([tensor.new_zeros(shape), tensor], dim)
 )"},
                              perform,
-                             inlineJson({{"rule", "shift"}, {"rows", -shift.rows}, {"dim", shift.dim}})});
+                             inlineJson({{"rule", "shift"}, {"rows", -shift.rows}, {"dim", shift.dim}}),
+                             true});
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "core/suggest/pairing/investigation.h"
 
+#include "core/suggest/outline/kinship.h"
 #include "core/suggest/pairing/steps.h"
 
 #include <fmt/format.h>
@@ -21,6 +22,25 @@ size_t pairedTargets(const Pairing& pairing)
 bool sharesLittle(const Pairing& pairing, size_t paired)
 {
     return paired * 4 < std::min(pairing.targets().size(), pairing.items().size());
+}
+
+/// How many tensors make a weight that the other side has whole, under the same name.
+size_t reparametrizedNamesakes(const Pairing& pairing)
+{
+    const auto countIn = [](const auto& side, const auto& other) {
+        const Kinship kinship(side);
+        std::set<std::string> modules;
+        for (size_t index = 0; !kinship.all().empty() && index < other.size(); ++index) {
+            modules.insert(bareModuleOf(other[index].key));
+        }
+        size_t count = 0;
+        for (const Kin& kin : kinship.all()) {
+            count +=
+                kin.kind == CompanionKind::Reparametrization && modules.contains(kin.module) ? kin.members.size() : 0;
+        }
+        return count;
+    };
+    return countIn(pairing.items(), pairing.targets()) + countIn(pairing.targets(), pairing.items());
 }
 
 /// Returns false if the two have too little in common for any of it to be trusted, and then takes it back.
@@ -97,7 +117,7 @@ Pairing investigate(const Plan& plan, const std::stop_token& stop)
                      {{{.label = fmt::format("Load '{}'", rootName(*root)), .root = root}}},
                      pairing.freeItems(),
                      pairing.freeTargets()});
-    } else if (!isRelated && sharesLittle(pairing, paired)) {
+    } else if (!isRelated && sharesLittle(pairing, paired + reparametrizedNamesakes(pairing))) {
         pairing.forgetFrom(afterObstacles);
         const bool isSameSize =
             std::abs(plan.checkpoint->parameters() - plan.model->parameters()) * 1000 < plan.model->parameters();

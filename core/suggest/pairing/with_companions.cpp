@@ -245,7 +245,12 @@ private:
             const auto wanted =
                 loads ? std::vector<size_t>()
                       : counterpartsOf(kin, *m_pairing.items()[*kin.weight].tensor, m_pairing.targets(), targets);
-            if (loads || !wanted.empty()) {
+            // A pruned bias has no module of its own to be found by.
+            const bool isBias = kin.kind == CompanionKind::Reparametrization &&
+                                computedWeightOf(m_pairing.items()[*kin.weight].key).ends_with("bias");
+            if (isBias) {
+                explain(kin, true, free, {});
+            } else if (loads || !wanted.empty()) {
                 explain(kin, true, free, wanted);
                 useUp(targets, m_pairing.targets(), wanted);
             }

@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace ckptscope::suggest {
 namespace {
@@ -42,12 +41,10 @@ struct Refit {
             }
             Shape ratios;
             std::ranges::transform(from.parts, std::back_inserter(ratios), &Fusion::Part::size);
-            const int64_t unit = std::accumulate(ratios.begin(), ratios.end(), int64_t{0}, std::gcd<int64_t, int64_t>);
-            std::ranges::for_each(ratios, [unit](int64_t& size) { size /= unit; });
             const Json rule{{"rule", "regroup"},
                             {"keys", "**"},
                             {"to", to.groups > 1 ? "grouped" : "plain"},
-                            {"ratios", ratios},
+                            {"ratios", inLowestTerms(ratios)},
                             {"groups", from.groups * to.groups},
                             {"dim", from.dim}};
             byRule[inlineJson(rule)].push_back(targets[index]);

@@ -60,7 +60,7 @@ void Driver::settle()
 {
     QCoreApplication::processEvents();
     watchModels();
-    waitUntil([this] { return document.isCurrent(document.advice()); }, "the document");
+    waitUntil([this] { return document.isCurrent(document.advice()) && !document.isWeighingValues(); }, "the document");
     // There is no window manager to do this when a dialog opens or closes.
     top()->activateWindow();
     waitUntil([this] { return QApplication::activeWindow() == top(); }, "the window to be active");

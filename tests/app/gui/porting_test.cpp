@@ -169,7 +169,7 @@ esac
 void PortingTest::rulesAreCopiedAndPasted()
 {
     Job user("module._orig_mod.w module._orig_mod.b", "w b");
-    user.chooseFromMenuBar({"Rules", "Example", "DDP"});
+    user.chooseFromMenuBar({"Rules", "Add an", "DDP"});
     QCOMPARE(user.count(Status::Matched), 2);
     const auto copy = [&user](const QString& form) {
         QApplication::clipboard()->clear();

@@ -17,7 +17,7 @@ class SessionTest : public QObject {
 private slots:
     void initTestCase() { prepareApplication(); }
     void filesAndFoldersAreDroppedOnEitherSide();
-    void sidesAreSwappedWithTheRulesOff();
+    void sidesAreSwappedWithTheRulesReversed();
     void aChangedFileIsOfferedForReloading();
     void layoutThemeAndFilesAreRemembered();
     void unsavedRulesAreAskedAboutAndSurviveACrash();
@@ -70,14 +70,13 @@ void SessionTest::filesAndFoldersAreDroppedOnEitherSide()
     QCOMPARE(pathOn(user, Side::Checkpoint) + pathOn(user, Side::Model), folder + file);
 }
 
-void SessionTest::sidesAreSwappedWithTheRulesOff()
+void SessionTest::sidesAreSwappedWithTheRulesReversed()
 {
     Job user("a b", "a c");
     user.document.editRules("map", rulesOf(R"({"rule": "map", "from": "b", "to": "c"})"));
     user.settle();
     user.chooseFromMenuBar({"File", "Swap"});
-    QCOMPARE(user.plan(), "a b:missing +c");
-    QVERIFY(!user.document.rules().at(0).enabled);
+    QCOMPARE(user.plan(), "a b<-c");
     user.press(Qt::Key_Z, Qt::ControlModifier);
     QCOMPARE(user.plan(), "a c<-b");
 }

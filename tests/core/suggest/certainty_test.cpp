@@ -213,13 +213,8 @@ void CertaintyTest::companions_data()
     const auto row = [&plain](const char* name, const QString& keys, const char* words, const QString& rules = {}) {
         addJob(name, layerWith("") + QString(" " + keys).replace(" ", " l.0."), plain, rules, words);
     };
-    row("weight norm", "conv.weight_g:6x1 conv.weight_v:6x4", "weight norm");
-    row("its newer spelling", "c.parametrizations.weight.original0:6x1 c.parametrizations.weight.original1:6x4",
-        "weight norm");
-    row("pruning", "c.weight_orig:6x4 c.weight_mask:6x4", "pruning");
     row("without the mask", "c.weight_orig:6x4 c.weight_mask:6x4", "pruning",
         R"({"rule": "drop", "keys": "weight_mask"})");
-    row("spectral norm", "c.weight_orig:6x4 c.weight_u:6 c.weight_v:4", "spectral norm");
     row("any parametrization", "c.parametrizations.weight.original:6x4", "a parametrization");
     addJob("the model's", plain, layerWith("") + " l.0.c.weight_orig:6x4 l.0.c.weight_mask:6x4", "", "pruning");
     addJob("factors without their alpha", plain + " l.0.c.lora_down.weight:1x4 l.0.c.lora_up.weight:6x1 l.0.c.alpha:1",

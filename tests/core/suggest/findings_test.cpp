@@ -89,8 +89,8 @@ void FindingsTest::causes_data()
          body + " c.parametrizations.weight.original0:4 c.parametrizations.weight.original1:4x3"
                 " d.parametrizations.weight.original0:5 d.parametrizations.weight.original1:5x3"},
         "spelling!", "map weight_(g|v)$ → parametrizations.weight.(original0|original1)");
-    row("weight_norm against a plain weight", {body + " c.weight_g:4 c.weight_v:4x3", body + " c.weight:4x3"},
-        "spelling");
+    row("weight_norm against a plain weight", {body + " c.weight_g:4x1 c.weight_v:4x3", body + " c.weight:4x3"},
+        "reparametrized!", "fold-weight-norm everywhere");
     row("a head that the model ties", {body, body + " lm_head.weight=embed.weight"}, "tied_head!",
         "copy ^embed → lm_head");
     row("a head that may be tied", {body, body + " lm_head.weight:10x4"}, "tied_head?", "copy ^embed → lm_head");

@@ -37,7 +37,8 @@ const SideKind& tokenizerKind()
     static const SideKind kind{
         R"(tokenizer(\.[\d.]+)?\.json|tekken\.json|byte_maps\.json|.*vocab.*\.(json|txt)|tokenizer\.model\..*|)"
         R"(.*\.(model|spm|tiktoken|tokenizer))",
-        R"((tokenizer.*|special_tokens_map|added_tokens|normalizer|emoji|word_shape|word_pronunciation|alphabet)\.json|)"
+        R"((tokenizer.*|special_tokens_map|added_tokens|normalizer|emoji|word_shape|word_pronunciation|alphabet|)"
+        R"(artists|genres|lyrics)\.json|)"
         R"((merges|dict)\.txt|bpe\.codes|chat_template.*\.(json|jinja))",
         R"(additional_chat_templates|\w+_tokenizer)"};
     return kind;

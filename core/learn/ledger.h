@@ -1,0 +1,53 @@
+#pragma once
+
+#include "core/learn/fit.h"
+#include "core/suggest/outline/lexicon.h"
+
+namespace ckptscope::learn {
+
+using Solutions = std::vector<std::optional<Solution>>;
+
+/// The targets that are solved so far, and what they say about where the sources of the others are likely to be.
+class Ledger {
+public:
+    /// Gives the source that names and structure alone would pair with a target, if any.
+    using NameGuess = std::function<std::optional<size_t>(size_t target)>;
+
+    Ledger(Example& example, NameGuess nameGuess);
+
+    const Solutions& solutions() const { return m_solutions; }
+    void settle(size_t target, Solution solution);
+
+    bool isUsed(const Slice& source) const { return m_used.contains(source); }
+    /// Whether any of it is used.
+    bool isTouched(size_t source) const { return m_touched[source]; }
+    /// Of the source's family, as fitCut takes them.
+    const std::set<double>& seamsIn(size_t source) { return m_seams[m_example.from.familyId(source)]; }
+    /// Whether the two halves differ by a fine-tuning.
+    bool isFineTuned() const { return m_drift > 0; }
+    /// The largest gap of a tensor that is close.
+    double drift() const { return m_drift; }
+
+    /// High if the source lies in the layer from which the target's neighbours come.
+    int nearness(const Slice& source, size_t target) const;
+    double nameSimilarity(size_t source, size_t target);
+    /// Sorts the likeliest source first: by neighbours, by being unused, and by names.
+    void sortByLikelihood(std::vector<Slice>& sources, size_t target, bool asksNames = false);
+
+private:
+    const suggest::Meaning& meaningOf(const std::string& key);
+
+    Example& m_example;
+    NameGuess m_nameGuess;
+    Solutions m_solutions;
+    std::set<Slice> m_used;
+    std::vector<bool> m_touched;
+    std::map<size_t, std::set<double>> m_seams;
+    /// By each numbered scope of the solved targets, the source of the first of them.
+    std::map<std::string, Slice, std::less<>> m_neighbours;
+    std::set<std::string, std::less<>> m_sourceLayers;
+    std::unordered_map<std::string, suggest::Meaning> m_meanings;
+    double m_drift = 0;
+};
+
+} // namespace ckptscope::learn

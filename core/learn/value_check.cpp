@@ -1,0 +1,153 @@
+#include "core/learn/value_check.h"
+
+#include "core/io/error.h"
+#include "core/io/parallel.h"
+#include "core/learn/agreement.h"
+#include "core/learn/side.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+namespace ckptscope {
+namespace {
+
+using namespace learn;
+
+constexpr int64_t runLength = 8;
+constexpr int64_t sampledRuns = 48;
+
+bool isComputed(const Stage* stage)
+{
+    const auto computes = [](const Operation& operation) {
+        const auto* custom = std::get_if<op::Custom>(&operation);
+        return std::holds_alternative<op::AddLora>(operation) || std::holds_alternative<op::Scale>(operation) ||
+               std::holds_alternative<op::Pad>(operation) || (custom && !custom->onlyMovesValues);
+    };
+    return stage && ((stage->operation && computes(*stage->operation)) ||
+                     std::ranges::any_of(stage->inputs, [](const StagePtr& input) { return isComputed(input.get()); }));
+}
+
+void append(Numbers& numbers, const Recipe& tensor, int64_t first, int64_t count, std::vector<double>& values)
+{
+    numbers.read(tensor, first, count);
+    for (int64_t offset = 0; offset < count; offset += Numbers::blockSize) {
+        std::ranges::copy(numbers.block(offset), std::back_inserter(values));
+    }
+}
+
+/// Runs from all over, the two ends among them.
+std::vector<double> sampleOf(const Recipe& tensor)
+{
+    Numbers numbers;
+    std::vector<double> values;
+    const int64_t runs = tensor.count() / runLength;
+    if (runs <= 2 * sampledRuns) {
+        append(numbers, tensor, 0, tensor.count(), values);
+        return values;
+    }
+    for (int64_t nth = 0; nth < sampledRuns; ++nth) {
+        const int64_t first = nth == 1 ? tensor.count() - runLength : scattered(nth, runs) * runLength;
+        // A run of a transposed tensor would be read with all that lies between its values.
+        const int64_t step = tensor.isTransposed() ? 1 : runLength;
+        for (int64_t place = first; place < first + runLength; place += step) {
+            append(numbers, tensor, place, step, values);
+        }
+    }
+    return values;
+}
+
+/// Corrects what a sample gave by reading everything.
+void readAll(const Recipe& given, const Recipe& wanted, bool computed, const ValueOptions& options, KeyCheck& check)
+{
+    constexpr int64_t slabLength = int64_t{1} << 19;
+    Numbers numbers;
+    bool isExact = true;
+    double squares = 0;
+    for (int64_t first = 0; first < given.count(); first += slabLength) {
+        if (options.work.stop.stop_requested()) {
+            throw Cancelled();
+        }
+        const int64_t count = std::min(slabLength, given.count() - first);
+        Samples slab;
+        append(numbers, given, first, count, slab.given);
+        append(numbers, wanted, first, count, slab.wanted);
+        const Agreement agreement = agreementOf(slab, {}, computed);
+        isExact = isExact && agreement.distance == 0;
+        squares += agreement.distance * agreement.distance * static_cast<double>(count);
+        if (agreement.likeness == Likeness::Different && count > sampledRuns * runLength) {
+            check = {Support::Unexplained, {}, fmt::format("its values differ from element {} on", first)};
+            return;
+        }
+    }
+    if (check.support != Support::Close && !isExact) {
+        check = {Support::Unexplained, {}, "most of its values are equal, but some differ"};
+    } else {
+        check.distance = std::sqrt(squares / static_cast<double>(given.count()));
+    }
+}
+
+KeyCheck checkTarget(const Target& target, const ValueOptions& options)
+{
+    if (target.status != Status::Matched) {
+        return {.why = target.status == Status::Missing && !target.tensor ? "nothing was found that gives its values"
+                                                                          : target.reason};
+    }
+    if (target.tensor->presence() != Presence::Stored || target.expected->presence() != Presence::Stored) {
+        return {Support::NameOnly, {}, "one side has no values for it"};
+    }
+    const Tensor given = asReal(target.tensor);
+    const Tensor wanted = asReal(target.expected);
+    if (given->count() != wanted->count()) {
+        return {.why = "one side is complex, and the other is not"};
+    }
+    if (given->count() == 0) {
+        return {Support::Exact, 0};
+    }
+    const Samples samples{sampleOf(*given), sampleOf(*wanted)};
+    const bool computed = isComputed(target.stage.get());
+    const Agreement agreement = agreementOf(samples, {}, computed);
+    KeyCheck check{agreement.likeness == Likeness::Close ? Support::Close : Support::Exact, agreement.distance};
+    if (agreement.likeness == Likeness::Different) {
+        return {Support::Unexplained, std::min(agreement.distance, 1e9), "its values differ"};
+    }
+    if (agreement.likeness == Likeness::Uniform && !target.sources.empty()) {
+        check = {Support::NameOnly, 0, "all its values are one number, which many tensors share"};
+    }
+    if (check.support == Support::Close && agreement.distance > 0.01 && withoutOnes(wanted->shape()).size() > 1 &&
+        differByRowFactors(samples, runLength)) {
+        return {Support::Unexplained, agreement.distance, "its rows differ by factors, which no fine-tuning explains"};
+    }
+    if (options.thorough) {
+        readAll(*given, *wanted, computed, options, check);
+    }
+    return check;
+}
+
+} // namespace
+
+std::string_view idOf(Support support)
+{
+    return std::array{"exact", "close", "name_only", "unexplained"}.at(static_cast<size_t>(support));
+}
+
+std::string_view labelOf(Support support)
+{
+    return support == Support::NameOnly ? "by name only" : idOf(support);
+}
+
+KeyChecks checkValues(const Plan& plan, const ValueOptions& options)
+{
+    KeyChecks checks(plan.targets.size());
+    std::mutex reporting;
+    parallelFor(checks.size(), options.work.threads, [&](size_t index, unsigned /*thread*/) {
+        checks[index] = checkTarget(plan.targets[index], options);
+        const std::scoped_lock lock(reporting);
+        options.work.report(static_cast<double>(index) / static_cast<double>(checks.size()));
+    });
+    return checks;
+}
+
+} // namespace ckptscope
