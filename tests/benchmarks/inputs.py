@@ -95,7 +95,8 @@ def given(name):
         if name in MAKERS:
             MAKERS[name](Path(name))
         else:
-            script = Path(__file__).with_name("trained_inputs.py")
+            # In a process of its own, since a child reports at least the memory that its parent had.
+            script = Path(__file__).with_name("example_pairs.py" if "example" in name else "trained_inputs.py")
             subprocess.run([sys.executable, "-B", script, name], check=True, stdout=subprocess.DEVNULL)
         made.touch()
     return name

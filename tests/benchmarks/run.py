@@ -109,6 +109,22 @@ def diff():
         row(f"`diff` that must explain {work}", pair(times(each)), "", f"{each[0].megabytes:.0f} MB")
 
 
+def learning():
+    for size in ("250m", "7b"):
+        files = [given(f"example-{size}"), given(f"example-{size}-ported")]
+        for direction, order in [("", files), (", backwards", files[::-1])]:
+            command = [OURS, "learn", *order]
+            each = interleaved({"": command})[""]
+            assert "all of the example's" in each[0].output, each[0].output
+            run(command, LD_PRELOAD=SHIM, IO_SHIM_REPORT="counts")
+            counts = dict(map(str.split, Path("counts").read_text().splitlines()))
+            share = int(counts["bytes"]) / sum(map(os.path.getsize, files))
+            peak = max(one.megabytes for one in each)
+            result = f"{peak:.0f} MB, reads {share:.3%} in {int(counts['read']):,} calls"
+            is_met = times(each)[1] < 5 and peak < 300 and share <= 0.02
+            row(f"`learn` {size}{direction}", pair(times(each)), "", result, is_met)
+
+
 def ranks():
     limited = ["bash", "-c", 'ulimit -n 256 && exec "$@"', "-", OURS]
     opening = interleaved({"": [*limited, "ls", given("zero3-1024")]})[""]
@@ -177,7 +193,7 @@ def reads():
         )
 
 
-PARTS = [agreement, export, converters, memory, listing, diff, ranks, window, values, reads]
+PARTS = [agreement, export, converters, memory, listing, diff, learning, ranks, window, values, reads]
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace ckptscope {
 namespace {
@@ -99,11 +100,23 @@ void addUnproven(const Plan& plan, Doubts& doubts)
 /// An example closes the doubts about how keys are made, and raises one where this checkpoint is not like it.
 void weighProof(const Plan& plan, const std::vector<Proven>& proven, Doubts& doubts)
 {
+    std::unordered_set<std::string_view> provenModules;
+    for (size_t target = 0; target < proven.size(); ++target) {
+        if (proven[target] >= Proven::AtOtherSize) {
+            provenModules.insert(parentPath(plan.targets[target].key));
+        }
+    }
+    const auto followsItsWeight = [&](size_t target) {
+        const std::string& key = plan.targets[target].key;
+        return proven[target] == Proven::Unconfirmed && provenModules.contains(parentPath(key)) &&
+               (lastSegment(key) == "bias" || lastSegment(key) == "num_batches_tracked");
+    };
     for (Doubt& doubt : doubts) {
         if (doubt.about == "names_only") {
             std::vector<size_t> left = doubt.targets;
             std::erase_if(left, [&](size_t target) {
-                return proven[target] >= Proven::AtOtherSize || proven[target] == Proven::Refuted;
+                return proven[target] >= Proven::AtOtherSize || proven[target] == Proven::Refuted ||
+                       followsItsWeight(target);
             });
             doubt.isProven = left.empty();
             doubt.targets = left.empty() ? doubt.targets : left;
