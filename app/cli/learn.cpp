@@ -58,7 +58,7 @@ void printLesson(const Lesson& lesson, bool thorough)
         for (const Rule& rule : lesson.plan.rules) {
             rows.push_back({"  " + std::string(kindName(rule)), describe(rule)});
         }
-        printLine(rows.empty() ? "No rule is needed." : "Rules:");
+        printLine(!rows.empty() ? "Rules:" : lesson.explainsAll() ? "No rule is needed." : "No rule was found.");
         printTable(std::exchange(rows, {}));
         for (const CheckedKeys& line : checkedKeysOf(lesson)) {
             rows.push_back({"  " + std::string(labelOf(line.support)), line.keys, line.detail});
@@ -86,7 +86,8 @@ int runLearn(const LearnArguments& arguments)
     }
     const Lesson lesson = learnRules(loaded.plan, {arguments.thorough, ProgressLine().work()});
     DecidedRules file{lesson.plan.rules, loaded.decisions};
-    const bool writesRules = arguments.output && lesson.isRelated;
+    const bool writesRules =
+        arguments.output && (lesson.explainsAll() || lesson.plan.rules.size() > loaded.plan.rules.size());
     if (writesRules) {
         file.decisions = withProof(std::move(file.decisions), proofOf(lesson.plan, lesson.checks));
         writeFileAtomically(*arguments.output, decidedRulesText(file, folderOf(*arguments.output)), arguments.force);

@@ -146,6 +146,9 @@ void confirm(AnsweredGuess& answered, const Plan& result, const Decision& proof)
 
 std::string ValueFindings::text() const
 {
+    if (!proof && !findings.empty()) {
+        return "Sampled values show that the two are related.";
+    }
     return proof ? fmt::format("Sampled values agree with the model's in {} of {}.", provenKeys(checks),
                                counted(std::ssize(checks), "key"))
                  : "Names and shapes were compared; values were not.";

@@ -69,7 +69,9 @@ bool agreeOnlyInPart(std::vector<double> differences, double spread)
     const auto middle = differences.begin() + std::ssize(differences) / 2;
     std::ranges::nth_element(differences, middle);
     const double far = std::max(7 * *middle, 0.5 * spread);
-    return std::ranges::count_if(differences, [far](double each) { return each > far; }) * 40 > std::ssize(differences);
+    const auto strays = std::ranges::count_if(differences, [far](double each) { return each > far; });
+    // Among values that are otherwise untouched, even one is too many.
+    return strays * 40 > std::ssize(differences) || (strays > 0 && *middle == 0);
 }
 
 /// Near this number, with the simplest first.
@@ -89,9 +91,14 @@ std::vector<double> plainNumbersNear(double number)
     return numbers;
 }
 
-std::optional<Agreement> exactAffine(const Samples& samples, double slope)
+std::optional<Agreement> exactAffine(const Samples& samples, double slope, std::span<const int64_t> shape)
 {
-    for (const double multiply : plainNumbersNear(slope)) {
+    std::vector<double> factors = plainNumbersNear(slope);
+    for (const int64_t size : shape) { // within the rounding of bf16, a root passes for some fraction too
+        factors.insert(factors.begin() + 1,
+                       {std::copysign(std::sqrt(size), slope), std::copysign(1 / std::sqrt(size), slope)});
+    }
+    for (const double multiply : factors) {
         if (std::abs(multiply - slope) > 0.05 * std::abs(slope)) {
             continue;
         }
@@ -186,13 +193,14 @@ Agreement bestAgreementOf(const Samples& samples, std::span<const int64_t> shape
     const double explained = slope * slope * spread / covarianceOf(samples.wanted, samples.wanted);
     if (samples.given.size() >= 6 && explained > 0.98 && std::abs(slope) < 1e30 && std::abs(slope) > 1e-30) {
         // Within the rounding of bf16, a light fine-tune would pass for a factor next to 1.
-        if (const auto exact = exactAffine(samples, slope);
-            exact && (best.likeness != Likeness::Close || best.distance > 0.05)) {
+        if (const auto exact = exactAffine(samples, slope, shape);
+            exact && (best.likeness != Likeness::Close ||
+                      best.distance > 8 * std::max(roundingOf(samples.given), roundingOf(samples.wanted)))) {
             return *exact;
         }
     }
     if (shape.size() > 1 && explained > 0.7) {
-        std::vector<double> factors{std::exp2(std::round(std::log2(std::abs(slope))))};
+        std::vector<double> factors{std::exp2(std::round(2 * std::log2(std::abs(slope))) / 2)};
         for (const int64_t size : shape) {
             factors.insert(factors.end(), {std::sqrt(size), 1 / std::sqrt(size)});
         }

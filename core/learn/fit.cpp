@@ -84,10 +84,13 @@ int64_t RowView::placeOf(int64_t row, int64_t column) const
 
 int64_t Shuffle::sourceOf(int64_t row, int64_t rows) const
 {
-    const int64_t within = row % number;
-    const int64_t half = number / 2;
+    const int64_t within = row % number - firstRotating;
+    const int64_t half = (rotating > 0 ? rotating : number) / 2;
     switch (kind) {
     case Kind::Rotary:
+        if (within < 0 || within >= 2 * half) {
+            return row;
+        }
         return row - within + (isForward ? within % half * 2 + within / half : within % 2 * half + within / 2);
     case Kind::SwapHalves: return (row + rows / 2) % rows;
     case Kind::Regroup: return regroupedSource(*this, row, rows);

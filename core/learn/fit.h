@@ -65,6 +65,9 @@ struct Shuffle {
     int64_t number = 1;
     Shape ratios{};
     Shape order{};
+    /// Of each head, if not all of it rotates.
+    int64_t rotating = 0;
+    int64_t firstRotating = 0;
 
     /// Which of the rows comes to stand here.
     int64_t sourceOf(int64_t row, int64_t rows) const;

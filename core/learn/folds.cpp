@@ -3,6 +3,7 @@
 #include "core/learn/agreement.h"
 #include "core/remap/rule_json.h"
 #include "core/remap/rules/reparametrized.h"
+#include "core/suggest/findings.h"
 #include "core/text/strings.h"
 
 #include <algorithm>
@@ -36,11 +37,15 @@ std::vector<size_t> variancesOf(const Side& side)
     return found;
 }
 
+constexpr std::array usualEpsilons{1e-5, 1e-3, 1e-4, 1e-6, 2e-5, 1.001e-5, 1e-2, 0.0};
+
 struct NormFold {
     size_t weight = 0;
     size_t dim = 0;
-    double eps = 0;
-    double distance = 0.5;
+    /// With each of the usual epsilons.
+    std::array<double, usualEpsilons.size()> distances{};
+
+    double distance() const { return std::ranges::min(distances); }
 };
 
 class NormFinder {
@@ -114,17 +119,15 @@ private:
             }
             return agreementOf(samples, {}, true).distance;
         };
-        constexpr std::array usualEpsilons{1e-5, 1e-3, 1e-4, 1e-6, 2e-5, 1.001e-5, 1e-2, 0.0};
+
         if (distanceWith(usualEpsilons[0], 6) > 1 && distanceWith(usualEpsilons[1], 6) > 1) {
             return;
         }
         const double unfolded = distanceWith(std::nullopt, 32);
-        for (const double eps : usualEpsilons) {
-            fold.eps = eps;
-            fold.distance = distanceWith(eps, 32);
-            if (fold.distance < 0.5 * std::min(unfolded, best ? best->distance : 1.0)) {
-                best = fold;
-            }
+        std::ranges::transform(usualEpsilons, fold.distances.begin(),
+                               [&](double eps) { return distanceWith(eps, 32); });
+        if (fold.distance() < 0.5 * std::min(unfolded, best ? best->distance() : 1.0)) {
+            best = fold;
         }
     }
 
@@ -156,12 +159,28 @@ Rules batchNormFolds(Side& from, Side& to)
     NormFinder finder(from, to);
     Keys norms;
     std::map<std::string, std::vector<KeyStep>> bySettings;
+    std::vector<std::pair<std::string, NormFold>> folds;
+    NormFold together;
     for (const size_t variance : variances) {
         const std::string& norm = norms.emplace_back(parentPath(from.key(variance)));
         if (const auto fold = finder.foldOf(variance)) {
-            const Json rule{{"rule", "fold-batch-norm"}, {"eps", fold->eps}, {"dim", fold->dim}};
-            bySettings[inlineJson(rule)].push_back({rule, {norm}, {std::string(parentPath(from.key(fold->weight)))}});
+            folds.emplace_back(norm, *fold);
+            std::ranges::transform(together.distances, fold->distances, together.distances.begin(), std::plus());
         }
+    }
+    for (const auto& [norm, fold] : folds) {
+        // Where rounding or fine-tuning blurs a norm's own eps, all the norms decide together.
+        const NormFold& judge = fold.distance() == 0 ? fold : together;
+        const auto isAsGood = [&judge](double distance) { return distance <= 1.05 * judge.distance(); };
+        const double eps = usualEpsilons.at(std::ranges::find_if(judge.distances, isAsGood) - judge.distances.begin());
+        const bool isUnclear = judge.distance() > 0 && isAsGood(judge.distances[0]) && isAsGood(judge.distances[1]);
+        const Json rule{{"rule", "fold-batch-norm"},
+                        {"eps", eps},
+                        {"dim", fold.dim},
+                        {"note", isUnclear ? std::string(uncertainMark) +
+                                                 "The example is too coarse to show eps, so see the model's code"
+                                           : ""}};
+        bySettings[inlineJson(rule)].push_back({rule, {norm}, {std::string(parentPath(from.key(fold.weight)))}});
     }
     Script script(norms); // the rule's patterns are for modules, so those are its keys
     std::ranges::for_each(bySettings, [&script](const auto& each) { script.addRound(each.second); });

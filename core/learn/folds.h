@@ -3,7 +3,7 @@
 #include "core/learn/script.h"
 #include "core/learn/side.h"
 
-/// What must be computed before any values can be compared: weights from their companions, and from their batch norms.
+/// What must be computed before any values can be compared: folds and interpolations.
 namespace ckptscope::learn {
 
 /// For each kind of companion that the sources have and the targets lack, the rule that folds it.
@@ -11,6 +11,9 @@ Rules companionFolds(const std::vector<NamedTensor>& sources, const std::vector<
 
 /// The folds of batch norms that give weights of the target.
 Rules batchNormFolds(Side& from, Side& to);
+
+/// The interpolations of position embeddings that give tensors of the target.
+Rules interpolations(const Side& from, Side& to);
 
 /// If only the targets have weight norm, makes them the plain weights, and returns the steps that unfold those.
 std::vector<KeyStep> takeOutWeightNorms(const std::vector<NamedTensor>& sources, std::vector<NamedTensor>& targets);

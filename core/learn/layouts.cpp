@@ -121,6 +121,28 @@ std::vector<Shuffle> shufflesOf(int64_t rows, bool regroups, const std::string& 
     return shuffles;
 }
 
+/// Rotary permutations of the front or the end of each head.
+std::vector<Shuffle> partialRotationsOf(int64_t rows)
+{
+    std::vector<Shuffle> shuffles;
+    for (const int64_t head : divisorsOf(rows)) {
+        std::set<int64_t> sizes{head / 2, head / 4};
+        for (int64_t size = 4; size < head; size *= 2) {
+            sizes.insert(size);
+        }
+        // A sample would miss a smaller share.
+        std::erase_if(sizes, [head](int64_t size) { return size < 4 || size % 2 != 0 || size * 10 < head; });
+        for (const int64_t size : sizes) {
+            for (const bool isForward : {true, false}) {
+                shuffles.push_back({.kind = Kind::Rotary, .isForward = isForward, .number = head, .rotating = size});
+                shuffles.push_back(shuffles.back());
+                shuffles.back().firstRotating = head - size;
+            }
+        }
+    }
+    return shuffles;
+}
+
 /// Of equal parts, which may also be grouped on one side.
 std::vector<Shuffle> reorderingsOf(int64_t rows)
 {
@@ -242,6 +264,14 @@ std::optional<Fit> fitShuffled(Example& example, const Slice& source, const Slic
         const int64_t rows = fit.from.length = fit.to.length = fit.source.rows;
         for (const Shuffle& shuffle : contest.startsRight(fit) ? shufflesOf(rows, true, example.to.key(target.tensor))
                                                                : std::vector<Shuffle>()) {
+            fit.shuffle = shuffle;
+            contest.enter(fit);
+        }
+        const bool isTelling = fit.source.columns() >= shortestTellingRow || rows >= 4 * shortestTellingRow;
+        fit.shuffle = {};
+        for (const Shuffle& shuffle : isTelling && !contest.isWon() && contest.startsRight(fit)
+                                          ? partialRotationsOf(rows)
+                                          : std::vector<Shuffle>()) {
             fit.shuffle = shuffle;
             contest.enter(fit);
         }

@@ -43,32 +43,33 @@ public:
         const Side& to = m_example.to;
         const auto isMatrix = [&to](size_t target) { return withoutOnes(to.shape(target)).size() > 1; };
         const bool hasMatrices = std::ranges::any_of(openTargets(), isMatrix);
-        // A part in the middle of a tensor may be found only once its neighbours have been.
-        for (size_t open = to.size() + 1; open > openTargets().size(); m_search.forgetFailures()) {
-            open = openTargets().size();
+        const auto searchAll = [&](bool matrices, Search::Effort effort) {
+            m_search.forgetFailures();
             forEachOpen([&](size_t target) {
-                return (isMatrix(target) || !hasMatrices) && !m_example.to.isUniform(target)
-                           ? m_search.solve(target, false)
-                           : std::nullopt;
+                const auto following = matrices ? std::nullopt : followModule(m_example, m_ledger, target);
+                const bool isProven = following && following->first().agreement.isEvidence();
+                const bool isMeant = (isMatrix(target) || !hasMatrices) == matrices && !m_example.to.isUniform(target);
+                return isProven ? following : isMeant ? m_search.solve(target, effort) : std::nullopt;
             });
+        };
+        searchAll(true, {.movesRows = false});
+        // A part in the middle of a tensor may be found only once its neighbours have been.
+        for (size_t open = to.size() + 1; open > openTargets().size();) {
+            open = openTargets().size();
+            searchAll(true, {});
         }
         if (!areRelated()) {
             return {};
         }
+        searchAll(false, {.movesRows = false, .onlyExact = true});
         const auto follow = [this](size_t target) { return followModule(m_example, m_ledger, target); };
-        forEachOpen([&](size_t target) {
-            auto solution = follow(target);
-            const bool isProven = solution && solution->first().agreement.isEvidence();
-            auto found = isProven || isMatrix(target) || m_example.to.isUniform(target) ? std::nullopt
-                                                                                        : m_search.solve(target, true);
-            return found ? found : solution;
-        });
-        forEachOpen(follow);
         if (m_ledger.isFineTuned()) {
+            forEachOpen(follow);
             std::vector<size_t> vectors = openTargets();
             std::erase_if(vectors, isMatrix);
             settleByVote(m_example, m_ledger, m_search, vectors);
         }
+        searchAll(false, {.onlyExact = !m_ledger.isFineTuned()});
         forEachOpen([&](size_t target) {
             auto solution = follow(target);
             return solution || m_learning == Learning::LayoutOnly ? solution
@@ -150,8 +151,10 @@ public:
         m_unfoldings = takeOutWeightNorms(m_sources, targets);
         add(companionFolds(m_sources, start.model->weights()));
         m_example.emplace(Side(m_sources), Side(std::move(targets)));
-        if (const Rules folds = batchNormFolds(m_example->from, m_example->to); !folds.empty()) {
-            add(folds);
+        Rules computing = batchNormFolds(m_example->from, m_example->to);
+        std::ranges::move(interpolations(m_example->from, m_example->to), std::back_inserter(computing));
+        if (!computing.empty()) {
+            add(computing);
             m_example->from = Side(m_sources);
         }
     }
@@ -263,7 +266,7 @@ private:
         }
     }
 
-    Rules written() const
+    Rules written()
     {
         Keys keys;
         std::ranges::transform(m_sources, std::back_inserter(keys), &NamedTensor::key);

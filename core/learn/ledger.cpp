@@ -3,7 +3,6 @@
 #include "core/text/strings.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace ckptscope::learn {
 namespace {
@@ -17,6 +16,17 @@ std::vector<std::string_view> numberedScopesOf(std::string_view key)
             scopes.emplace_back(key.begin(), digits.end() + 1);
         }
     }
+    return scopes;
+}
+
+/// Those and all others, from the widest.
+std::vector<std::string_view> scopesOf(std::string_view key)
+{
+    std::vector<std::string_view> scopes = numberedScopesOf(key);
+    for (size_t end = key.find_first_of("./"); end != std::string_view::npos; end = key.find_first_of("./", end + 1)) {
+        scopes.push_back(key.substr(0, end + 1));
+    }
+    std::ranges::sort(scopes);
     return scopes;
 }
 
@@ -51,10 +61,15 @@ void Ledger::settle(size_t target, Solution solution)
     }
     if (!solution.slices.empty() && !solution.isByName) {
         const Slice& source = solution.first().source.slice;
-        for (const std::string_view scope : numberedScopesOf(m_example.to.key(target))) {
-            m_neighbours.emplace(scope, source);
+        const std::string& key = m_example.from.key(source.tensor);
+        for (const std::string_view scope : scopesOf(m_example.to.key(target))) {
+            const auto [place, isNew] =
+                m_neighbours.try_emplace(std::string(scope), Origin{key, source.stackDim ? source.index : -1});
+            Origin& origin = place->second;
+            origin.start.erase(std::ranges::mismatch(origin.start, key).in1, origin.start.end());
+            origin.index = !source.stackDim || origin.index == source.index ? origin.index : -1;
         }
-        for (const std::string_view scope : numberedScopesOf(m_example.from.key(source.tensor))) {
+        for (const std::string_view scope : numberedScopesOf(key)) {
             m_sourceLayers.emplace(scope);
         }
     }
@@ -63,20 +78,19 @@ void Ledger::settle(size_t target, Solution solution)
 
 int Ledger::nearness(const Slice& source, size_t target) const
 {
-    const std::vector<std::string_view> own = numberedScopesOf(m_example.from.key(source.tensor));
-    const std::vector<std::string_view> scopes = numberedScopesOf(m_example.to.key(target));
-    for (const std::string_view scope : std::views::reverse(scopes)) {
-        if (const auto found = m_neighbours.find(scope); found != m_neighbours.end()) {
-            const Slice& neighbour = found->second;
-            const std::string& key = m_example.from.key(neighbour.tensor);
-            const bool isSameIndex = source.stackDim && neighbour.stackDim && source.index == neighbour.index;
-            return static_cast<int>(
-                       std::ranges::count_if(own, [&key](std::string_view each) { return key.starts_with(each); })) +
-                   (isSameIndex ? 1 : 0);
-        }
+    Origin origin;
+    for (const std::string_view scope : scopesOf(m_example.to.key(target))) {
+        const auto found = m_neighbours.find(scope);
+        origin = found == m_neighbours.end() ? origin : found->second;
     }
-    // A key outside the layers comes from one that is outside them too.
-    return std::ranges::none_of(own, [this](std::string_view scope) { return m_sourceLayers.contains(scope); }) ? 1 : 0;
+    int shared = source.stackDim && source.index == origin.index ? 1 : 0;
+    for (const std::string_view scope : numberedScopesOf(m_example.from.key(source.tensor))) {
+        if (!origin.start.starts_with(scope)) {
+            return 2 * shared + (m_sourceLayers.contains(scope) ? 0 : 1);
+        }
+        ++shared;
+    }
+    return 2 * shared + 1;
 }
 
 const suggest::Meaning& Ledger::meaningOf(const std::string& key)

@@ -28,13 +28,21 @@ public:
     /// The largest gap of a tensor that is close.
     double drift() const { return m_drift; }
 
-    /// High if the source lies in the layer from which the target's neighbours come.
+    /// High if the source lies in the layer from which the target's neighbours come. It is odd unless the source lies
+    /// in some further layer that is spoken for.
     int nearness(const Slice& source, size_t target) const;
     double nameSimilarity(size_t source, size_t target);
     /// Sorts the likeliest source first: by neighbours, by being unused, and by names.
     void sortByLikelihood(std::vector<Slice>& sources, size_t target, bool asksNames = false);
 
 private:
+    /// What the sources of some targets have in common.
+    struct Origin {
+        std::string start{};
+        /// In a stack, or -1.
+        int64_t index = -1;
+    };
+
     const suggest::Meaning& meaningOf(const std::string& key);
 
     Example& m_example;
@@ -43,8 +51,8 @@ private:
     std::set<Slice> m_used;
     std::vector<bool> m_touched;
     std::map<size_t, std::set<double>> m_seams;
-    /// By each numbered scope of the solved targets, the source of the first of them.
-    std::map<std::string, Slice, std::less<>> m_neighbours;
+    /// By each scope of the solved targets.
+    std::map<std::string, Origin, std::less<>> m_neighbours;
     std::set<std::string, std::less<>> m_sourceLayers;
     std::unordered_map<std::string, suggest::Meaning> m_meanings;
     double m_drift = 0;

@@ -44,6 +44,15 @@ public:
     /// Of that and the shapes.
     std::string ofShapes(const Target& target) const { return markOf(target, true); }
 
+    /// Of which keys the checkpoint has.
+    std::string ofDepth() const
+    {
+        uint32_t sum = 0;
+        std::ranges::for_each(m_plan.checkpoint->weights(),
+                              [&sum](const NamedTensor& each) { sum += crcOfText(each.key); });
+        return fmt::format("={:08x}", sum);
+    }
+
     bool dependsOnSize(const Target& target, bool countsConfig) const
     {
         const bool hasConfig = countsConfig && m_configs.headsAt(target.key);
@@ -53,11 +62,22 @@ public:
             const Json& rule = m_rules[index];
             const bool isPlainSplit =
                 rule["rule"] == "split" && !rule.contains("groups") && !rule.contains("head_size");
-            return holdsSizes(rule) && !(hasConfig && rule.contains("from_config")) && !(hasShape && isPlainSplit);
+            // With one key-value head, an example cannot show whether q, k and v are grouped.
+            const bool mayBeGrouped = rule["rule"] == "concat" && hasUnequalTriple(target);
+            return (holdsSizes(rule) || mayBeGrouped) && !(hasConfig && rule.contains("from_config")) &&
+                   !(hasShape && isPlainSplit);
         });
     }
 
 private:
+    bool hasUnequalTriple(const Target& target) const
+    {
+        const auto countOf = [&](size_t nth) {
+            return m_plan.checkpoint->weights()[target.sources[nth]].tensor->count();
+        };
+        return target.sources.size() == 3 && (countOf(0) != countOf(1) || countOf(1) != countOf(2));
+    }
+
     std::string markOf(const Target& target, bool withShapes) const
     {
         std::set<std::string> sources;
@@ -88,6 +108,68 @@ private:
     std::vector<uint32_t> m_crcs;
     std::vector<Json> m_rules;
 };
+
+/// A key's list of layers, and its place in a layer: "blocks." and ".attn.weight". Unset outside the layers.
+struct LayerKey {
+    std::string list;
+    int64_t layer = 0;
+    std::string rest;
+};
+
+std::optional<LayerKey> layerKeyOf(const std::string& key)
+{
+    const std::vector<size_t> places = learn::layerPlacesIn(parentPath(key), true);
+    if (places.empty()) {
+        return std::nullopt;
+    }
+    const std::string_view digits = digitRuns(key)[places[0]];
+    const size_t start = digits.data() - key.data();
+    return LayerKey{key.substr(0, start), parseNatural(digits).value_or(0), key.substr(start + digits.size())};
+}
+
+/// The makings that the example cannot vouch for at another depth, because its layers are not all treated alike.
+std::set<std::string> makingsBoundToDepth(const Plan& plan, const Marks& marks)
+{
+    std::set<std::string> bound;
+    std::map<std::string, std::map<std::string, std::set<int64_t>>> layersByMaking;
+    for (const Target& target : plan.targets) {
+        if (target.status != Status::Matched || target.sources.empty()) {
+            continue;
+        }
+        const auto from = layerKeyOf(plan.sourceKey(target.sources[0]));
+        const auto to = layerKeyOf(target.key);
+        if (from) {
+            layersByMaking[from->list + from->rest +
+                           (target.sources.size() == 1 && plan.sources[target.sources[0]].targets.size() > 1
+                                ? learn::skeletonOf(target.key)
+                                : "")][marks.ofMaking(target)]
+                .insert(from->layer);
+        }
+        // A layer that is written as a plain number, as for a final norm that follows the layers.
+        const auto namesLayer = [&](size_t rule) {
+            const auto* map = std::get_if<MapRule>(&plan.rules[rule].action);
+            return map && to->layer > 1 && !contains(map->to.substr(0, to->list.size() + 1), "{") &&
+                   contains(map->to, std::to_string(to->layer));
+        };
+        if (to && std::ranges::any_of(target.rules, namesLayer)) {
+            bound.insert(marks.ofMaking(target));
+        }
+    }
+    for (const auto& [kind, makings] : layersByMaking) {
+        std::set<int64_t> layers;
+        std::ranges::for_each(makings,
+                              [&layers](const auto& each) { layers.insert(each.second.begin(), each.second.end()); });
+        const auto isEnd = [&layers](const auto& each) {
+            return each.second == std::set{*layers.begin()} || each.second == std::set{*layers.rbegin()};
+        };
+        const bool isPlain =
+            makings.size() == 1 || (makings.size() == 2 && layers.size() > 2 && std::ranges::any_of(makings, isEnd));
+        for (const auto& [making, own] : isPlain ? decltype(makings)() : makings) {
+            bound.insert(making);
+        }
+    }
+    return bound;
+}
 
 } // namespace
 
@@ -125,6 +207,9 @@ Decision proofOf(const Plan& plan, const KeyChecks& checks)
                       : *found.begin() == Support::NameOnly ? "?"
                                                             : "") +
                      mark);
+    }
+    for (const std::string& making : makingsBoundToDepth(plan, marks)) {
+        words.insert({"#" + making, marks.ofDepth()});
     }
     return {.about = std::string(proofId),
             .answer =
@@ -165,9 +250,11 @@ std::vector<Proven> provenIn(const Plan& plan, const Decisions& decisions)
         return proven;
     }
     const Marks marks(plan);
+    const bool isOtherDepth = !words.contains(marks.ofDepth());
     for (const Target& target : plan.targets) {
         const std::string mark = target.status == Status::Matched ? marks.ofMaking(target) : "none";
-        const bool isOtherSize = marks.dependsOnSize(target, true) && !words.contains(marks.ofShapes(target));
+        const bool isOtherSize = (isOtherDepth && words.contains("#" + mark)) ||
+                                 (marks.dependsOnSize(target, true) && !words.contains(marks.ofShapes(target)));
         const bool isKnown = words.contains(mark) || words.contains("?" + mark);
         proven.push_back(!isKnown               ? (words.contains("!" + mark) ? Proven::Refuted : Proven::No)
                          : isOtherSize          ? Proven::AtOtherSize

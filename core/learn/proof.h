@@ -19,7 +19,7 @@ enum class Proven : uint8_t {
     Refuted,
     /// The example had such a key, whose values could not tell.
     Unconfirmed,
-    /// Its rules hold sizes of the example, which has other shapes.
+    /// Its rules hold sizes or layer numbers of the example, which has another width or depth.
     AtOtherSize,
     Yes,
 };

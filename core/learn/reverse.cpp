@@ -58,6 +58,13 @@ public:
                     .push_back(key);
             }
         }
+        const auto comesBack = [this](const NamedTensor& weight) { return m_script.has(weight.key); };
+        if (!m_losses.empty() && std::ranges::none_of(m_plan.checkpoint->weights(), comesBack)) {
+            throw Error(ErrorKind::Refused, m_plan.checkpoint->path(),
+                        "none of its keys would come back. " +
+                            Reversal::Loss{m_losses.begin()->first, m_losses.begin()->second}.text(),
+                        "Keep the original");
+        }
         Reversal reversal{m_script.rules()};
         for (auto& [why, keys] : m_losses) {
             reversal.losses.push_back({why, std::move(keys)});
@@ -88,19 +95,21 @@ private:
         return fmt::format("Rule {} ({})", rule + 1, kindName(m_plan.rules[rule]));
     }
 
-    /// The first stage of its phase, whose inputs are what the phase started from.
-    const Stage& startOf(const Stage& stage) const
+    /// What the stage's phase started from.
+    const std::vector<StagePtr>& inputsOf(const Stage* stage) const
     {
-        const Stage& input = *stage.inputs[0];
-        return input.kind == Stage::Kind::Rule && m_phaseOf[input.rule] == m_phaseOf[stage.rule] ? startOf(input)
-                                                                                                 : stage;
+        while (stage->inputs[0]->kind == Stage::Kind::Rule &&
+               m_phaseOf[stage->inputs[0]->rule] == m_phaseOf[stage->rule]) {
+            stage = stage->inputs[0].get();
+        }
+        return stage->inputs;
     }
 
     void gather(const Stage& stage, std::unordered_set<const Stage*>& seen)
     {
         if (stage.kind == Stage::Kind::Rule && seen.insert(&stage).second) {
             m_byPhase[m_phaseOf[stage.rule]].push_back(&stage);
-            std::ranges::for_each(startOf(stage).inputs, [&](const StagePtr& input) { gather(*input, seen); });
+            std::ranges::for_each(inputsOf(&stage), [&](const StagePtr& input) { gather(*input, seen); });
         }
     }
 
@@ -119,23 +128,21 @@ private:
         std::erase_if(stages, [this](const Stage* stage) { return !m_script.has(stage->key); });
         const Json forward = ruleJson(m_plan.rules[rule]);
         std::map<std::string, Stages> byInput;
-        std::ranges::for_each(stages,
-                              [&](const Stage* stage) { byInput[startOf(*stage).inputs[0]->key].push_back(stage); });
+        std::ranges::for_each(stages, [&](const Stage* stage) { byInput[inputsOf(stage)[0]->key].push_back(stage); });
         for (const Stage* stage : stages) {
-            const std::string& input = startOf(*stage).inputs[0]->key;
+            const std::string& input = inputsOf(stage)[0]->key;
             const Stages& fellows = byInput[input];
             if (std::holds_alternative<SplitRule>(m_plan.rules[rule].action)) {
                 if (stage == fellows[0]) {
                     undoSplit(forward, fellows);
                 }
-            } else if (forward["rule"] == "constant") {
-                drop(*stage);
             } else if (forward["rule"] == "unfold-weight-norm") {
                 undoUnfolding(*stage, fellows);
-            } else if (stage->operation) {
+            } else if (stage->operation && forward["rule"] != "constant") {
                 undoOperation(forward, *stage);
-            } else if (stage != fellows[0] || (!onlyRenames(rule) && input != stage->key && m_script.has(input))) {
-                drop(*stage); // a copy
+            } else if (stage->operation || stage != fellows[0] ||
+                       (!onlyRenames(rule) && input != stage->key && m_script.has(input))) {
+                drop(*stage); // a constant or a copy
             } else if (input != stage->key) {
                 m_renames.push_back({{{"rule", "map"}}, {stage->key}, {input}});
             }

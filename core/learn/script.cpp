@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 
 namespace ckptscope::learn {
 namespace {
@@ -107,7 +108,10 @@ std::deque<Bundles> groupsOf(const std::vector<Bundle>& bundles)
         groups[place].push_back(&bundle);
     }
     std::ranges::stable_sort(groups, {}, [&](const Bundles& group) {
-        return std::pair(firstOfKind[skeletonOf(group[0]->from[0])], group.size());
+        // Of two single layers, the last is the likelier exception.
+        const Shape numbers = numbersIn(group[0]->from[0]);
+        const bool isLayer = group.size() == 1 && !layerPlacesIn(group[0]->from[0], group[0]->isModule).empty();
+        return std::tuple(firstOfKind[skeletonOf(group[0]->from[0])], group.size(), isLayer ? -numbers[0] : 0);
     });
     return {groups.begin(), groups.end()};
 }
@@ -257,7 +261,7 @@ Json reshaping(const Shape& from, const Shape& to)
     const size_t shorter = std::min(from.size(), to.size());
     const size_t front = std::ranges::mismatch(from, to).in2 - to.begin();
     const size_t back = std::min<size_t>(
-        std::mismatch(from.rbegin(), from.rend(), to.rbegin(), to.rend()).second - to.rbegin(), shorter - front);
+        std::ranges::mismatch(std::views::reverse(from), std::views::reverse(to)).in2 - to.rbegin(), shorter - front);
     Shape shape = to;
     std::fill_n(shape.begin(), front, 0);
     std::fill_n(shape.rbegin(), back, 0);

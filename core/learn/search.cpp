@@ -42,7 +42,7 @@ std::vector<Slice> Search::candidatesFor(size_t target, const std::function<bool
 
 bool Search::isGoodEnough(const std::optional<Fit>& fit) const
 {
-    return fit && (!m_onlyExact || fit->agreement.likeness == Likeness::Exact);
+    return fit && (!m_effort.onlyExact || fit->agreement.likeness == Likeness::Exact);
 }
 
 std::optional<Fit> Search::repeat(Fit& known, const Slice& target)
@@ -105,7 +105,7 @@ void Search::remember(const Tiling& tiling)
 std::optional<Fit> Search::firstFit(const Slice& target, const std::function<bool(int64_t)>& suits,
                                     const std::function<std::optional<Fit>(const Slice&)>& fit)
 {
-    for (const Slice& source : candidatesFor(target.tensor, suits)) {
+    for (const Slice& source : m_effort.movesRows ? candidatesFor(target.tensor, suits) : std::vector<Slice>()) {
         // Only what lies outside the layers, such as an embedding, is ever used twice.
         if (!m_ledger.isUsed(source) || m_example.from.familyOf(source.tensor).size() == 1) {
             if (auto found = fit(source); isGoodEnough(found)) {
@@ -207,9 +207,9 @@ std::optional<Solution> Search::findStacked(size_t target, size_t dim)
     return isCounted ? std::optional(std::move(solution)) : std::nullopt;
 }
 
-std::optional<Solution> Search::solve(size_t target, bool onlyExact)
+std::optional<Solution> Search::solve(size_t target, Effort effort)
 {
-    m_onlyExact = onlyExact;
+    m_effort = effort;
     m_hasRivals = false;
     const size_t family = m_example.to.familyId(target);
     if (auto tiling = repeat({target})) {
@@ -222,7 +222,7 @@ std::optional<Solution> Search::solve(size_t target, bool onlyExact)
     }
     const bool wasStacked = !m_known[family].empty() && m_known[family][0].parts[0].target.slice.stackDim;
     auto tiling = wasStacked ? std::nullopt : findAlone({target});
-    for (size_t dim = 0; dim < stackDims && !tiling; ++dim) {
+    for (size_t dim = 0; dim < stackDims && !tiling && effort.movesRows; ++dim) {
         if (auto stacked = findStacked(target, dim)) {
             return stacked;
         }

@@ -14,8 +14,13 @@ public:
     {
     }
 
-    /// With `onlyExact`, as for vectors, where a wrong layer can come close.
-    std::optional<Solution> solve(size_t target, bool onlyExact);
+    struct Effort {
+        /// Otherwise only whole tensors are tried, with their rows in place. That is quick, and uses up most sources.
+        bool movesRows = true;
+        /// As for vectors, where a wrong layer can come close.
+        bool onlyExact = false;
+    };
+    std::optional<Solution> solve(size_t target, Effort effort);
     /// Lets the families that were given up on be tried again, once more is known.
     void forgetFailures() { m_failures.clear(); }
 
@@ -37,7 +42,7 @@ private:
     Example& m_example;
     Ledger& m_ledger;
     bool m_isOneModel;
-    bool m_onlyExact = false;
+    Effort m_effort;
     bool m_hasRivals = false;
     /// By the target's family: how its members were made, each with the sources that were last used.
     std::map<size_t, std::vector<Tiling>> m_known;

@@ -15,6 +15,7 @@ public:
     explicit Side(std::vector<NamedTensor> tensors);
 
     size_t size() const { return m_tensors.size(); }
+    const NamedTensor& named(size_t tensor) const { return m_tensors[tensor]; }
     const std::string& key(size_t tensor) const { return m_tensors[tensor].key; }
     const Recipe& tensor(size_t tensor) const { return *m_tensors[tensor].tensor; }
     const Shape& shape(size_t tensor) const { return m_tensors[tensor].tensor->shape(); }

@@ -100,7 +100,7 @@ std::vector<Slice> nearSources(Example& example, Ledger& ledger, Search& search,
         return ledger.isUsed(source) || (!source.stackDim && ledger.isTouched(source.tensor)) ||
                rearrangements(example, source, {target}).empty();
     });
-    const int nearest = sources.empty() ? 0 : std::max(1, ledger.nearness(sources[0], target));
+    const int nearest = sources.empty() ? 0 : ledger.nearness(sources[0], target) / 2 * 2;
     std::erase_if(sources, [&](const Slice& source) { return ledger.nearness(source, target) < nearest; });
     return sources;
 }

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace ckptscope::learn {
 namespace {
@@ -33,20 +34,14 @@ std::set<int64_t> distinct(const Shape& column)
     return {column.begin(), column.end()};
 }
 
-/// Which of a text's numbers look like those of layers: whole segments with a module below them.
-std::vector<size_t> layerPlacesIn(std::string_view text, bool isModule, std::optional<size_t> counter)
+/// The step between them, or 0 unless they are evenly spaced.
+int64_t strideOf(const std::set<int64_t>& values)
 {
-    std::vector<size_t> places;
-    const auto runs = digitRuns(text);
-    for (size_t place = 0; place < runs.size(); ++place) {
-        const std::string_view before(text.begin(), runs[place].begin());
-        const std::string_view after(runs[place].end(), text.end());
-        const bool isSegment = (before.empty() || before.ends_with('.')) && after.starts_with('.');
-        if (isSegment && place != counter && (isModule || place == 0 || std::ranges::count(after, '.') > 1)) {
-            places.push_back(place);
-        }
-    }
-    return places;
+    const int64_t stride = values.size() < 2 ? 0 : *std::next(values.begin()) - *values.begin();
+    return std::ranges::adjacent_find(values, [stride](int64_t a, int64_t b) { return b - a != stride; }) ==
+                   values.end()
+               ? stride
+               : 0;
 }
 
 /// The text as a pattern, with each number replaced unless its replacement is empty.
@@ -65,7 +60,7 @@ std::string withNumbers(std::string_view text, const Keys& replacements)
 }
 
 /// How far a rule reaches beyond the numbers that it was made from, from the furthest.
-enum class Reach : uint8_t { AlsoSingleLayers, AllNumbers, TheLast, FromHereOn, TheseNumbers };
+enum class Reach : uint8_t { AlsoSingleLayers, AllNumbers, TheLast, EveryNth, FromHereOn, TheseNumbers };
 
 class Stencil {
 public:
@@ -109,6 +104,8 @@ private:
         size_t place;
         std::string name;
         std::string capture;
+        /// What it stands for in each bundle.
+        Shape values;
     };
 
     bool isLastAt(size_t place, const std::function<int64_t(size_t bundle)>& number) const
@@ -130,18 +127,23 @@ private:
         const int64_t least = *values.begin();
         const int64_t most = *values.rbegin();
         const bool isLast = most > 0 && isLastAt(place, [&](size_t bundle) { return column[bundle]; });
-        const std::string theLast = m_first.to.empty() ? "{-1}" : "{" + name + ":-1}";
+        std::string theLast = m_first.to.empty() ? "{-1}" : "{" + name + ":-1}";
         if (values.size() == 1) {
             const bool isLayer = std::ranges::count(layerPlacesOf(&Bundle::from, 0), place) > 0;
             if (isLayer && reach == Reach::AlsoSingleLayers && isCarried(place)) {
                 return "{" + name + "}";
             }
-            return isLayer && isLast && reach != Reach::TheseNumbers ? theLast : "";
+            // The last layer must not be sent to a fixed one.
+            const bool mayMove = isCarried(place) || m_first.to.empty() || layerPlacesOf(&Bundle::to, 0).empty();
+            return isLayer && isLast && mayMove && reach != Reach::TheseNumbers ? theLast : "";
         }
         const bool runsToEnd =
             most - least + 1 == std::ssize(values) && isLastAt(place, [most](size_t) { return most; });
         if (reach == Reach::TheLast && isLast) {
             return theLast;
+        }
+        if (const int64_t stride = strideOf(values); reach == Reach::EveryNth && stride > 1) {
+            return fmt::format("{{{}*{}{}}}", stride, name, least == 0 ? "" : fmt::format("+{}", least));
         }
         if (reach == Reach::FromHereOn && runsToEnd && least > 0) {
             return fmt::format("{{{}:{}-9999}}", name, least);
@@ -161,7 +163,12 @@ private:
                                    letters[m_variables.size() % letters.size()]);
             if (std::string capture = place == m_first.fromCounter ? "" : captureAt(place, name, reach);
                 !capture.empty()) {
-                m_variables.push_back({place, name, std::move(capture)});
+                Shape values = m_columns[place];
+                if (const std::set<int64_t> all = distinct(values); contains(capture, "*")) {
+                    std::ranges::for_each(values,
+                                          [&](int64_t& value) { value = (value - *all.begin()) / strideOf(all); });
+                }
+                m_variables.push_back({place, name, std::move(capture), std::move(values)});
             }
         }
     }
@@ -198,12 +205,13 @@ private:
     /// "{2*i+1}", if the column follows from that variable.
     std::optional<std::string> formulaFor(const Shape& column, const Variable& variable) const
     {
-        const Shape& given = m_columns[variable.place];
+        const Shape& given = variable.values;
         const size_t other =
             std::ranges::find_if(given, [&](int64_t each) { return each != given[0]; }) - given.begin();
         const int64_t slope = other == given.size() ? 1 : (column[other] - column[0]) / (given[other] - given[0]);
         const int64_t offset = column[0] - slope * given[0];
-        if (slope == -1 && isLastAt(variable.place, [&](size_t index) { return column[index] + given[index]; })) {
+        if (slope == -1 && given == m_columns[variable.place] &&
+            isLastAt(variable.place, [&](size_t index) { return column[index] + given[index]; })) {
             return "{-1-" + variable.name + "}";
         }
         if (slope == 0 || slope < -1 ||
@@ -307,6 +315,24 @@ private:
 
 } // namespace
 
+std::vector<size_t> layerPlacesIn(std::string_view text, bool isModule, std::optional<size_t> counter)
+{
+    std::vector<size_t> places;
+    const auto runs = digitRuns(text);
+    for (size_t place = 0; place < runs.size(); ++place) {
+        const std::string_view before(text.begin(), runs[place].begin());
+        const std::string_view after(runs[place].end(), text.end());
+        const bool isSegment = (before.empty() || before.ends_with('.')) && after.starts_with('.');
+        const bool isSuffix = place == 0 && before.ends_with('_') && after.find_first_of("./") == 0;
+        const bool hasModuleBelow =
+            std::ranges::count(after, '.') + std::ranges::count(after, '/') > (isModule ? 0 : 1);
+        if (place != counter && ((isSegment && place == 0) || ((isSegment || isSuffix) && hasModuleBelow))) {
+            places.push_back(place);
+        }
+    }
+    return places;
+}
+
 std::string skeletonOf(std::string_view key)
 {
     return withNumbers(key, Keys(digitRuns(key).size(), "#"));
@@ -331,8 +357,8 @@ std::optional<Rule> ruleFor(const Bundles& bundles, const std::set<std::string>&
         last->add(*name);
     }
     Stencil stencil(bundles, names, last);
-    for (const Reach reach :
-         {Reach::AlsoSingleLayers, Reach::AllNumbers, Reach::TheLast, Reach::FromHereOn, Reach::TheseNumbers}) {
+    for (const Reach reach : {Reach::AlsoSingleLayers, Reach::AllNumbers, Reach::TheLast, Reach::EveryNth,
+                              Reach::FromHereOn, Reach::TheseNumbers}) {
         if (auto rule = stencil.rule(reach)) {
             return rule;
         }
@@ -345,7 +371,7 @@ std::vector<Bundles> divided(const Bundles& bundles)
     // The first number is usually the layer's, so any other goes before it.
     const Columns columns = columnsOf(bundles, &Bundle::from, 0);
     const auto varying =
-        std::find_if(columns.rbegin(), columns.rend(), [](const Shape& each) { return distinct(each).size() > 1; });
+        std::ranges::find_if(std::views::reverse(columns), [](const Shape& each) { return distinct(each).size() > 1; });
     std::map<int64_t, Bundles> groups;
     for (size_t index = 0; index < bundles.size(); ++index) {
         groups[varying == columns.rend() ? static_cast<int64_t>(index) : (*varying)[index]].push_back(bundles[index]);

@@ -24,6 +24,8 @@ using Bundles = std::vector<const Bundle*>;
 /// The key without its numbers.
 std::string skeletonOf(std::string_view key);
 Shape numbersIn(std::string_view key);
+/// Which of the numbers in a key or a module's path look like those of layers, leaving out the `counter`.
+std::vector<size_t> layerPlacesIn(std::string_view text, bool isModule, std::optional<size_t> counter = {});
 
 /// The rule that does just these steps among these names, if there is one. The bundles have equal skeletons.
 std::optional<Rule> ruleFor(const Bundles& bundles, const std::set<std::string>& names);

@@ -59,6 +59,21 @@ std::vector<double> sampleOf(const Recipe& tensor)
     return values;
 }
 
+/// The start of the first and the last few rows, where a converter moves or clears special tokens.
+std::vector<double> endRowsOf(const Recipe& tensor)
+{
+    constexpr int64_t rowsAtEachEnd = 8;
+    Numbers numbers;
+    std::vector<double> values;
+    const int64_t rows = tensor.shape()[0];
+    for (int64_t nth = 0; nth < 2 * rowsAtEachEnd; ++nth) {
+        const int64_t row =
+            std::clamp<int64_t>(nth < rowsAtEachEnd ? nth : rows - 2 * rowsAtEachEnd + nth, 0, rows - 1);
+        append(numbers, tensor, row * (tensor.count() / rows), std::min<int64_t>(2, tensor.count() / rows), values);
+    }
+    return values;
+}
+
 /// Corrects what a sample gave by reading everything.
 void readAll(const Recipe& given, const Recipe& wanted, bool computed, const ValueOptions& options, KeyCheck& check)
 {
@@ -66,14 +81,19 @@ void readAll(const Recipe& given, const Recipe& wanted, bool computed, const Val
     Numbers numbers;
     bool isExact = true;
     double squares = 0;
+    Samples slab;
     for (int64_t first = 0; first < given.count(); first += slabLength) {
         if (options.work.stop.stop_requested()) {
             throw Cancelled();
         }
         const int64_t count = std::min(slabLength, given.count() - first);
-        Samples slab;
+        slab.given.clear();
+        slab.wanted.clear();
         append(numbers, given, first, count, slab.given);
         append(numbers, wanted, first, count, slab.wanted);
+        if (slab.given == slab.wanted) {
+            continue;
+        }
         const Agreement agreement = agreementOf(slab, {}, computed);
         isExact = isExact && agreement.distance == 0;
         squares += agreement.distance * agreement.distance * static_cast<double>(count);
@@ -120,10 +140,41 @@ KeyCheck checkTarget(const Target& target, const ValueOptions& options)
         differByRowFactors(samples, runLength)) {
         return {Support::Unexplained, agreement.distance, "its rows differ by factors, which no fine-tuning explains"};
     }
+    if (check.support == Support::Exact && !wanted->shape().empty()) {
+        Samples all = samples;
+        std::ranges::copy(endRowsOf(*given), std::back_inserter(all.given));
+        std::ranges::copy(endRowsOf(*wanted), std::back_inserter(all.wanted));
+        if (agreementOf(all, {}, computed).distance > 0.01) {
+            return {Support::Unexplained, {}, "its values are equal, except in its first or last rows"};
+        }
+    }
     if (options.thorough) {
         readAll(*given, *wanted, computed, options, check);
     }
     return check;
+}
+
+/// Where most matrices are equal, one that is far off has been through something that no rule does.
+void doubtOutliers(const Plan& plan, KeyChecks& checks)
+{
+    std::vector<double> distances;
+    for (size_t index = 0; index < checks.size(); ++index) {
+        if (checks[index].isProven() && withoutOnes(plan.targets[index].tensor->shape()).size() > 1) {
+            distances.push_back(*checks[index].distance);
+        }
+    }
+    std::ranges::sort(distances);
+    constexpr double slight = 0.1;
+    constexpr double unmoved = 0.005;
+    if (distances.empty() || distances[distances.size() * 3 / 4] > unmoved || distances.size() < 4) {
+        return;
+    }
+    for (KeyCheck& check : checks) {
+        if (check.support == Support::Close && *check.distance > slight) {
+            check = {Support::Unexplained, check.distance,
+                     "its values are only alike, while those of the other keys are equal"};
+        }
+    }
 }
 
 } // namespace
@@ -147,6 +198,7 @@ KeyChecks checkValues(const Plan& plan, const ValueOptions& options)
         const std::scoped_lock lock(reporting);
         options.work.report(static_cast<double>(index) / static_cast<double>(checks.size()));
     });
+    doubtOutliers(plan, checks);
     return checks;
 }
 

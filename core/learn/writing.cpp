@@ -1,5 +1,6 @@
 #include "core/learn/writing.h"
 
+#include "core/remap/companions.h"
 #include "core/suggest/findings.h"
 #include "core/text/strings.h"
 
@@ -8,6 +9,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace ckptscope::learn {
@@ -70,10 +72,39 @@ std::string idOf(const Solution& solution)
     return id;
 }
 
+/// The matrices that nothing uses, and that have the values of one which is used.
+std::set<size_t> unusedTwins(Side& from, const Solutions& solutions)
+{
+    std::set<size_t> used;
+    for (const auto& solution : solutions) {
+        if (solution && !solution->slices.empty()) {
+            used.insert(solution->first().source.slice.tensor);
+        }
+    }
+    std::set<size_t> twins;
+    for (size_t source = 0; source < from.size(); ++source) {
+        const auto isTwin = [&](size_t other) {
+            return from.shape(other) == from.shape(source) && std::ranges::all_of(std::views::iota(1, 9), [&](int nth) {
+                       const int64_t place = scattered(nth, from.tensor(source).count());
+                       return from.at(other, place) == from.at(source, place);
+                   });
+        };
+        if (!used.contains(source) && from.familyOf(source).size() == 1 && from.shape(source).size() > 1 &&
+            !from.isUniform(source) && std::ranges::any_of(used, isTwin)) {
+            twins.insert(source);
+        }
+    }
+    return twins;
+}
+
 class SolutionWriter {
 public:
-    SolutionWriter(const Example& example, const Solutions& solutions, const Architectures& configs)
-        : m_from(example.from), m_to(example.to), m_solutions(solutions), m_configs(configs)
+    SolutionWriter(Example& example, const Solutions& solutions, const Architectures& configs)
+        : m_from(example.from),
+          m_to(example.to),
+          m_solutions(solutions),
+          m_configs(configs),
+          m_twins(unusedTwins(example.from, solutions))
     {
     }
 
@@ -84,7 +115,7 @@ public:
             if (m_uses.contains(source)) {
                 takeApart(source);
             } else if (dropsTheRest) {
-                add(Round::Drop, {{"rule", "drop"}}, {m_from.key(source)});
+                add(Round::Drop, {{"rule", "drop"}, {"note", doubtAboutDropping(source)}}, {m_from.key(source)});
             } else if (isGoal(m_from.key(source))) {
                 add(Round::Rename, {{"rule", "map"}}, {m_from.key(source)}, {aside(m_from.key(source))});
             }
@@ -108,6 +139,20 @@ private:
     {
         const auto target = m_to.find(key);
         return target && m_solutions[*target];
+    }
+
+    /// What was idle in the example need not be in another checkpoint.
+    std::string doubtAboutDropping(size_t source) const
+    {
+        if (adapterMarkOf(m_from.key(source))) {
+            return fmt::format(
+                "{}These belong to an adapter, so the rules hold only where they have the example's values",
+                uncertainMark);
+        }
+        return m_twins.contains(source) ? fmt::format("{}In the example this is a copy of another tensor; if it has "
+                                                      "been trained apart, that training is lost",
+                                                      uncertainMark)
+                                        : "";
     }
 
     static std::string aside(const std::string& key) { return "old." + key; }
@@ -269,7 +314,7 @@ private:
             rule[countsGroups ? "groups" : "head_size"] = countsGroups ? groups : share;
         }
         rule["from_config"] = heads && sizes == Shape{heads->heads * heads->headSize, shared, shared} &&
-                              (groups == 1 ? rule["rule"] != "concat" : groups == heads->keyValueHeads);
+                              (groups == 1 ? heads->keyValueHeads > 1 : groups == heads->keyValueHeads);
     }
 
     static bool isAttention(const std::string& key) { return suggest::Lexicon::get().meaningOf(key).has("attn"); }
@@ -280,10 +325,13 @@ private:
         Json rule{{"rule", "swap-halves"}, {"dim", fit.target.firstDim}};
         if (shuffle.kind == Shuffle::Kind::Rotary) {
             const auto heads = m_configs.headsAt(key);
+            if (shuffle.rotating > 0) {
+                rule.update({{"rotary_size", shuffle.rotating}, {"rotary_start", shuffle.firstRotating}});
+            }
             rule.update({{"rule", "rope-permute"},
                          {"to", shuffle.isForward ? "halves" : "pairs"},
                          {"head_size", shuffle.number},
-                         {"from_config", heads && heads->headSize == shuffle.number}});
+                         {"from_config", heads && heads->headSize == shuffle.number && shuffle.rotating == 0}});
         } else if (shuffle.kind == Shuffle::Kind::Regroup) {
             rule.update({{"rule", "regroup"},
                          {"to", shuffle.isForward ? "grouped" : "plain"},
@@ -379,6 +427,7 @@ private:
     const Side& m_to;
     const Solutions& m_solutions;
     const Architectures& m_configs;
+    std::set<size_t> m_twins;
     std::set<size_t> m_originals;
     std::map<const Fit*, Strand> m_strands;
     /// By source.
@@ -388,7 +437,7 @@ private:
 
 } // namespace
 
-void writeSolutions(const Example& example, const Solutions& solutions, const Architectures& configs, bool dropsTheRest,
+void writeSolutions(Example& example, const Solutions& solutions, const Architectures& configs, bool dropsTheRest,
                     Script& script)
 {
     SolutionWriter(example, solutions, configs).write(dropsTheRest, script);

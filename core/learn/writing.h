@@ -7,7 +7,7 @@
 namespace ckptscope::learn {
 
 /// Adds the rules that make the solved targets from the sources. With `dropsTheRest`, unused sources are dropped.
-void writeSolutions(const Example& example, const Solutions& solutions, const Architectures& configs, bool dropsTheRest,
+void writeSolutions(Example& example, const Solutions& solutions, const Architectures& configs, bool dropsTheRest,
                     Script& script);
 
 } // namespace ckptscope::learn

@@ -125,6 +125,9 @@ struct RopePermute {
     int64_t dim = 0;
     /// Where a config gives the head size, that takes the place of the rule's.
     bool fromConfig = false;
+    /// How many rows of each head rotate, if not all, and where in the head they start.
+    std::optional<int64_t> rotarySize{};
+    int64_t rotaryStart = 0;
 
     bool operator==(const RopePermute&) const = default;
 };

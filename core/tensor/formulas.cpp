@@ -7,6 +7,7 @@
 #include "core/tensor/operation.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -75,7 +76,14 @@ public:
             for (size_t index = 0; index < m_arity; ++index) {
                 values[index] = columns[index][place];
             }
-            columns[0][place] = m_formula(values.data());
+            const double result = columns[0][place] = m_formula(values.data());
+            if (!std::isfinite(result) &&
+                std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+                throw Error(
+                    ErrorKind::Refused, {},
+                    fmt::format("a rule that computes would make {} of the finite {}", result, fmt::join(values, ", ")),
+                    "Check that it matches only the keys that it should, and that their values are sound");
+            }
         }
         storeDoubles(columns[0], dtype(), out);
     }

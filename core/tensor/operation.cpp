@@ -333,7 +333,10 @@ size_t dimensionOf(int64_t dim, size_t rank)
 void requireWideFloat(const Recipe& tensor)
 {
     if (!isFloat(tensor.dtype()) || isFloat8(tensor.dtype())) {
-        unfit(fmt::format("a tensor is {}, and must be dequantized first", shortName(tensor.dtype())));
+        unfit(fmt::format("a tensor is {}, and {}", shortName(tensor.dtype()),
+                          isFloat8(tensor.dtype()) || tensor.dtype() == DType::I8 || tensor.dtype() == DType::U8
+                              ? "must be dequantized first"
+                              : "not a float"));
     }
 }
 

@@ -56,7 +56,7 @@ void appendUtf8(std::string& out, uint32_t code)
 
 bool isUtf8(std::string_view text)
 {
-    const bool isAscii = std::reduce(text.begin(), text.end(), char{0}, std::bit_or<char>()) >> 7 == 0;
+    const bool isAscii = std::reduce(text.begin(), text.end(), char{0}, std::bit_or<>()) >> 7 == 0;
     return isAscii || utf8::is_valid(text.begin(), text.end());
 }
 

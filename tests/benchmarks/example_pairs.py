@@ -1,4 +1,4 @@
-"""A Llama with random values in two layouts, for `learn`. It is written a tensor at a time, so it needs little memory."""
+"""A Llama with random values in two layouts, for `learn`. It is written a tensor at a time."""
 
 import json
 import sys

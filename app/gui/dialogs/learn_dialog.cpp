@@ -32,7 +32,7 @@ LearnDialog::LearnDialog(Document& document, QWidget* parent)
 {
     setAttribute(Qt::WA_DeleteOnClose);
     setWindowTitle(tr("Learn from an Example"));
-    resize(860, 0);
+    resize(860, 520);
     QLabel* explanation = messageLabel("muted");
     showMessage(explanation,
                 tr("Choose the same weights in both layouts, such as a base model that is published in both. "
@@ -40,12 +40,11 @@ LearnDialog::LearnDialog(Document& document, QWidget* parent)
     m_outcome->setAccessibleName(tr("What was learnt"));
     styleAsList(m_keys, tr("Keys of the example"), {tr("Values"), tr("Keys"), tr("Detail")});
     m_keys->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
-    m_keys->setMinimumHeight(fontMetrics().height() * 16);
 
-    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+    auto* buttons = new QDialogButtonBox;
     m_go = buttons->addButton(QString(), QDialogButtonBox::AcceptRole);
     m_go->setProperty("primary", true);
-    buttons->button(QDialogButtonBox::Cancel)->setAutoDefault(false);
+    buttons->addButton(tr("Cancel"), QDialogButtonBox::RejectRole)->setAutoDefault(false);
     auto* layout = new QVBoxLayout(this);
     for (QWidget* widget :
          std::initializer_list<QWidget*>{explanation, m_form, m_outcome, m_keys, m_progress, buttons}) {
@@ -130,7 +129,7 @@ void LearnDialog::refresh()
 {
     m_form->setEnabled(!m_job.isRunning());
     m_progress->setVisible(m_job.isRunning());
-    m_keys->setVisible(m_lesson != nullptr);
+    m_keys->setHeaderHidden(!m_lesson);
     m_go->setText(!m_lesson                    ? tr("&Learn")
                   : m_document.rules().empty() ? tr("&Use These Rules")
                                                : tr("&Use These Rules Instead"));

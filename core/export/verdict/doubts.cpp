@@ -54,14 +54,38 @@ void addRuleDoubts(const Plan& plan, Doubts& doubts)
     }
 }
 
-void addGuesses(const Rules& rules, Doubts& doubts)
+/// Whether it drops nothing but further names of tensors that load, which cannot be wrong.
+bool dropsOnlyAliases(const Plan& plan, size_t rule)
 {
+    if (!std::holds_alternative<DropRule>(plan.rules[rule].action) || plan.outcomes[rule].hits == 0) {
+        return false;
+    }
+    std::unordered_set<const Recipe*> dropped;
+    const std::vector<NamedTensor>& weights = plan.checkpoint->weights();
+    for (size_t source = 0; source < weights.size(); ++source) {
+        if (plan.sources[source].dropped && plan.sources[source].rules[0] == rule) {
+            dropped.insert(weights[source].tensor.get());
+        }
+    }
+    const bool dropsAny = !dropped.empty();
+    for (size_t source = 0; source < weights.size(); ++source) {
+        if (plan.sources[source].status == Status::Matched) {
+            dropped.erase(weights[source].tensor.get());
+        }
+    }
+    return dropsAny && dropped.empty();
+}
+
+void addGuesses(const Plan& plan, Doubts& doubts)
+{
+    const Rules& rules = plan.rules;
     for (size_t rule = 0; rule < rules.size(); ++rule) {
         const std::string& note = rules[rule].note;
-        if (!note.starts_with(uncertainMark)) {
+        if (!note.starts_with(uncertainMark) || dropsOnlyAliases(plan, rule)) {
             continue;
         }
-        if (rule > 0 && rules[rule - 1].note == note) { // one guess may take several rules
+        if (rule > 0 && rules[rule - 1].note == note &&
+            !dropsOnlyAliases(plan, rule - 1)) { // one guess may take several rules
             doubts.back().rules.push_back(rule);
         } else {
             doubts.push_back({.about = "guessed_rule",
@@ -139,8 +163,8 @@ void weighProof(const Plan& plan, const std::vector<Proven>& proven, Doubts& dou
         }
     };
     add(Proven::AtOtherSize, "other_size",
-        "The rules for these keys hold sizes of their example, such as the size of a head, and this checkpoint has "
-        "other shapes; check that those sizes still hold");
+        "The rules for these keys hold sizes or layer numbers of their example, and this checkpoint has another width "
+        "or depth; check that those still hold");
     add(Proven::Refuted, "unexplained",
         "When the rules were checked by value, they did not give these keys the values that were expected");
     add(Proven::No, "not_in_example", "When the rules were checked by value, no key was made as these are");
@@ -172,7 +196,7 @@ Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector
     Doubts doubts;
     addReadersDoubts(plan, doubts);
     addRuleDoubts(plan, doubts);
-    addGuesses(plan.rules, doubts);
+    addGuesses(plan, doubts);
     std::ranges::move(companionDoubts(plan, written), std::back_inserter(doubts));
     std::ranges::move(leftBehindDoubts(plan), std::back_inserter(doubts));
     std::ranges::move(surroundingDoubts(plan), std::back_inserter(doubts));

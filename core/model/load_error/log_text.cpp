@@ -116,7 +116,7 @@ bool isPlainKey(std::string_view key)
 
 std::string_view between(std::string_view from, std::string_view to)
 {
-    return {from.data(), static_cast<size_t>(to.data() - from.data())};
+    return {from.begin(), to.begin()};
 }
 
 } // namespace ckptscope::loadlog

@@ -88,7 +88,8 @@ bool Matcher::matchTokens(std::span<const Token> tokens, std::string_view text)
             const auto highest = highestAt(digits);
             return highest && *highest - *number == token.fromEnd - 1 && take(digits.size());
         }
-        return number && (token.ranges.empty() || std::ranges::any_of(token.ranges, holds)) && take(digits.size());
+        return number && *number >= token.offset && (*number - token.offset) % token.stride == 0 &&
+               (token.ranges.empty() || std::ranges::any_of(token.ranges, holds)) && take(digits.size());
     }
     for (size_t option = 0; option < token.options.size(); ++option) {
         if (text.starts_with(token.options[option]) && take(token.options[option].size(), option)) {

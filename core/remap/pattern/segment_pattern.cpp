@@ -226,27 +226,32 @@ private:
     {
         const std::vector<Term>& terms = index.terms;
         const std::vector<Capture>& captures = matcher.captures();
-        const auto digitsOf = [&captures](const std::string& name) {
-            return std::ranges::find_if(captures,
-                                        [&name](const Capture& capture) {
-                                            return capture.token->kind == Kind::Index && capture.token->text == name;
-                                        })
-                ->text;
+        const auto captureOf = [&captures](const std::string& name) {
+            return *std::ranges::find_if(captures, [&name](const Capture& capture) {
+                return capture.token->kind == Kind::Index && capture.token->text == name;
+            });
+        };
+        const auto valueOf = [](const Capture& capture) {
+            return (*parseNatural(capture.text) - capture.token->offset) / capture.token->stride;
         };
         if (terms.size() == 1 && terms[0].factor == 1) {
-            return std::string(digitsOf(terms[0].name)); // with any leading zeros
+            const Capture capture = captureOf(terms[0].name);
+            const bool isAsWritten = capture.token->stride == 1 && capture.token->offset == 0; // with any leading zeros
+            return isAsWritten ? std::string(capture.text) : std::to_string(valueOf(capture));
         }
         int64_t total = 0;
         if (index.fromEnd > 0) {
             const std::string& name = std::ranges::find_if_not(terms, &std::string::empty, &Term::name)->name;
-            const auto highest = name == m_counter.text ? std::nullopt : matcher.highestAt(digitsOf(name));
+            const auto highest = name == m_counter.text || captureOf(name).token->stride != 1
+                                     ? std::nullopt
+                                     : matcher.highestAt(captureOf(name).text);
             if (!highest) {
                 throw Error(ErrorKind::BadRules, {}, fmt::format("the last number of {{{}}} is not known", name));
             }
             total = checkedAdd(*highest, 1);
         }
         for (const Term& term : terms) {
-            const int64_t value = term.name.empty() ? 1 : *parseNatural(digitsOf(term.name));
+            const int64_t value = term.name.empty() ? 1 : valueOf(captureOf(term.name));
             total = checkedAdd(total, checkedMultiply(term.factor, value));
         }
         if (total < 0) {

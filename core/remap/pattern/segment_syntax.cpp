@@ -100,6 +100,9 @@ private:
     /// "i", "i:24-31", "0-3,7" or "-1".
     Token capture(std::string_view inside) const
     {
+        if (contains(inside, "*")) {
+            return strided(inside);
+        }
         Token token{Token::Kind::Index};
         if (const std::string_view name = inside.substr(0, inside.find(':')); isName(name)) {
             token.text = name;
@@ -122,6 +125,18 @@ private:
             token.ranges.push_back({*first, *last});
         }
         return token;
+    }
+
+    /// "2*i" or "2*i+1".
+    Token strided(std::string_view inside) const
+    {
+        const std::vector<std::string_view> added = split(inside, '+');
+        const Term counted = term(added[0], 1);
+        const Term offset = added.size() > 1 ? term(added[1], 1) : Term{0};
+        if (added.size() > 2 || counted.name.empty() || counted.factor == 0 || !offset.name.empty()) {
+            fail("every nth index is written like {2*i} or {3*i+1}");
+        }
+        return {.kind = Token::Kind::Index, .text = counted.name, .stride = counted.factor, .offset = offset.factor};
     }
 
     /// "i", "i+16", "3-i", "2*i+1", "-1-i".

@@ -32,6 +32,9 @@ struct Token {
     std::vector<Term> terms{};
     /// For {-1} it is 1. In a replacement such as {-1-i}, the sum counts from the end of the list that i is in.
     int64_t fromEnd = 0;
+    /// {2*i+1} accepts every second number from 1 on, and i counts those.
+    int64_t stride = 1;
+    int64_t offset = 0;
 };
 
 using Segment = std::vector<Token>;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace ckptscope::apply {
 namespace {
@@ -28,6 +29,16 @@ std::optional<DType> typeNamedBy(const Constant& rule)
     return dtypeOfTorchName(rule.dtype.empty() ? "float32" : rule.dtype);
 }
 
+bool canHold(DType dtype, double value)
+{
+    if (isFloat(dtype)) {
+        return dtype == DType::F64 ||
+               std::abs(value) <= (dtype == DType::F16 ? 65504 : std::numeric_limits<float>::max());
+    }
+    const double largest = dtype == DType::Bool ? 1 : dtype == DType::U8 ? 255 : 1e9;
+    return value == std::trunc(value) && value <= largest && value >= (sizeOf(dtype) == 1 ? 0 : -largest);
+}
+
 op::Custom constantOf(const Constant& rule, const Tensor& wanted)
 {
     if (!rule.shape && !wanted) {
@@ -39,9 +50,7 @@ op::Custom constantOf(const Constant& rule, const Tensor& wanted)
     if (shape.size() < (rule.fill == Filling::Causal ? 2 : rule.fill == Filling::Count ? 1 : 0)) {
         unfit("it has too few dimensions for that");
     }
-    const double largest = dtype == DType::Bool ? 1 : dtype == DType::U8 ? 255 : 1e9;
-    if (!isFloat(dtype) && (rule.value != std::trunc(rule.value) || rule.value > largest ||
-                            rule.value < (sizeOf(dtype) == 1 ? 0 : -largest))) {
+    if (!canHold(dtype, rule.value)) {
         unfit(fmt::format("{} cannot hold {}", shortName(dtype), rule.value));
     }
     const std::string python =

@@ -1,5 +1,7 @@
 // interpolate, with the results of torch.nn.functional.interpolate.
 
+#include "core/remap/rules/interpolate.h"
+
 #include "core/remap/rules/transform.h"
 #include "core/tensor/arithmetic.h"
 #include "core/tensor/formulas.h"
@@ -13,7 +15,24 @@
 #include <cmath>
 #include <numeric>
 
-namespace ckptscope::apply {
+namespace ckptscope {
+
+std::optional<int64_t> prefixBeforeGrid(int64_t from, int64_t to)
+{
+    const auto isSquare = [](int64_t count) {
+        const int64_t side = count > 0 ? std::llround(std::sqrt(count)) : 0;
+        return side > 1 && side * side == count;
+    };
+    constexpr int64_t mostTokens = 9;
+    for (int64_t prefix = 0; prefix <= mostTokens; ++prefix) {
+        if (isSquare(from - prefix) && isSquare(to - prefix)) {
+            return prefix;
+        }
+    }
+    return std::nullopt;
+}
+
+namespace apply {
 namespace {
 
 enum class Sampling : uint8_t { Bicubic, Bilinear, Linear };
@@ -73,7 +92,10 @@ Shape gridOf(const Interpolate& rule, int64_t rows, std::string_view field)
 {
     const int64_t positions = rows - rule.prefix;
     const int64_t side = positions > 0 ? std::llround(std::sqrt(positions)) : 0;
-    if (positions <= 0 || (rule.rank() == 2 && side * side != positions)) {
+    if (positions <= 0) {
+        unfit(fmt::format("{} rows leave no positions after a prefix of {}", rows, rule.prefix));
+    }
+    if (rule.rank() == 2 && side * side != positions) {
         unfit(fmt::format(R"({} rows are not {} and then a square grid; give "prefix" or "{}")", rows, rule.prefix,
                           field));
     }
@@ -136,6 +158,8 @@ void checkInterpolate(const Interpolate& rule)
     for (const Shape& size : {rule.size, rule.fromSize}) {
         require(size.empty() || (size.size() == rule.rank() && allPositive(size)),
                 rule.rank() == 1 ? "a size is one positive number" : "a size is a positive height and width");
+        require(std::ranges::all_of(size, [](int64_t each) { return each <= mostPositions; }),
+                "a size is past the safety limit");
     }
     require(rule.prefix >= 0, "the prefix cannot be negative");
     require(!rule.antialias || (rule.rank() == 2 && !rule.alignCorners),
@@ -176,4 +200,5 @@ RuleKind interpolateKind()
     });
 }
 
-} // namespace ckptscope::apply
+} // namespace apply
+} // namespace ckptscope

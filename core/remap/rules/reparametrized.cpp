@@ -178,7 +178,7 @@ void unfoldEach(const Unfolding& rule, WorkingSet& working)
             const Tensor gain = dim ? norms : reshaped(norms, {});
             const op::Custom norm{{gain->shape()},
                                   {fmt::format("norm($0, {})", dim ? static_cast<int64_t>(*dim) : -1), normDefinition},
-                                  [gain](const auto& /*inputs*/) { return gain; }};
+                                  [gain = gain](const auto& /*inputs*/) { return gain; }};
             next.push_back(working.derived({&item}, stem + (rule.asParametrization ? "0" : "g"), norm));
             next.push_back(working.renamed(std::move(item), stem + (rule.asParametrization ? "1" : "v")));
         } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include "core/remap/pointing/generalise.h"
 #include "core/remap/rule_json.h"
+#include "core/remap/rules/interpolate.h"
 #include "core/suggest/pairing/steps.h"
 #include "core/text/strings.h"
 
@@ -10,22 +11,6 @@
 
 namespace ckptscope::suggest {
 namespace {
-
-/// How many class and register tokens leave a square grid on both sides.
-std::optional<int64_t> prefixBeforeGrid(int64_t from, int64_t to)
-{
-    const auto isSquare = [](int64_t count) {
-        const int64_t side = count > 0 ? std::llround(std::sqrt(count)) : 0;
-        return side > 1 && side * side == count;
-    };
-    constexpr int64_t mostTokens = 9;
-    for (int64_t prefix = 0; prefix <= mostTokens; ++prefix) {
-        if (isSquare(from - prefix) && isSquare(to - prefix)) {
-            return prefix;
-        }
-    }
-    return std::nullopt;
-}
 
 /// Labels and rules, with the best guess first.
 std::vector<std::pair<std::string, Json>> waysToResample(const std::string& key, size_t dim, int64_t from, int64_t to)

@@ -188,7 +188,7 @@ void askAboutUngroupedSeams(MatchedKeys& keys, const std::vector<Seam>& seams, c
             const Target& target = keys.plan().targets[seam.targets[0]];
             if (interleaved.contains(moduleName(keys.savedKey(target))) == inCheckpoint &&
                 interleaved.contains(moduleName(target.key)) != inCheckpoint && !isRegrouped(target) &&
-                !keys.hasRegroupRule(target) && !misordered.contains(seam.targets[0])) {
+                !keys.hasRule(target, "regroup") && !misordered.contains(seam.targets[0])) {
                 grouping.add(seam.targets, seam.fusion, seam.isCut);
             }
         }

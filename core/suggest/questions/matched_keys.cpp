@@ -43,12 +43,12 @@ Rules MatchedKeys::rulesOn(const std::vector<size_t>& targets, const Transform& 
 
 bool MatchedKeys::isRearranged(const Target& target) const
 {
-    return stageWith<op::Cut, op::Concat>(target.stage) || hasRegroupRule(target);
+    return stageWith<op::Cut, op::Concat>(target.stage) || hasRule(target, "regroup");
 }
 
-bool MatchedKeys::hasRegroupRule(const Target& target) const
+bool MatchedKeys::hasRule(const Target& target, std::string_view kind) const
 {
-    return std::ranges::any_of(target.rules, [this](size_t rule) { return kindName(m_plan.rules[rule]) == "regroup"; });
+    return std::ranges::any_of(target.rules, [&](size_t rule) { return kindName(m_plan.rules[rule]) == kind; });
 }
 
 Rules MatchedKeys::rulesOn(const std::vector<size_t>& targets, const Rule& kind) const

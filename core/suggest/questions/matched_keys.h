@@ -28,7 +28,7 @@ public:
     /// For just these targets, which are ascending.
     Rules rulesOn(const std::vector<size_t>& targets, const Transform& transform) const;
     Rules rulesOn(const std::vector<size_t>& targets, const Rule& kind) const;
-    bool hasRegroupRule(const Target& target) const;
+    bool hasRule(const Target& target, std::string_view kind) const;
     /// Whether a rule has cut, joined or regrouped it.
     bool isRearranged(const Target& target) const;
 

@@ -71,7 +71,7 @@ private:
             const bool isWhole = meaning.has("q") && meaning.has("v");
             if ((isWhole ? isFused(index) : meaning.has("q") || meaning.has("k")) && !target.tensor->shape().empty()) {
                 m_towers.insert(towerOf(target.key));
-                if (!stageWith<op::RopePermute>(target.stage)) {
+                if (!m_keys.hasRule(target, "rope-permute")) {
                     m_targets.push_back(index);
                 }
             }
