@@ -77,8 +77,9 @@ bool agreeOnlyInPart(std::vector<double> differences, double spread)
 /// Near this number, with the simplest first.
 std::vector<double> plainNumbersNear(double number)
 {
-    std::vector<double> numbers;
-    for (const double denominator : {1, 2, 3, 4, 6, 8, 16, 32, 64}) {
+    std::vector<double> numbers{std::round(number),
+                                std::copysign(std::exp2(std::round(std::log2(std::abs(number)))), number)};
+    for (const double denominator : {2, 3, 4, 6, 8, 10, 20, 16, 32, 64}) {
         numbers.push_back(std::round(number * denominator) / denominator);
     }
     const double sign = number < 0 ? -1 : 1;
@@ -95,7 +96,7 @@ std::optional<Agreement> exactAffine(const Samples& samples, double slope, std::
 {
     std::vector<double> factors = plainNumbersNear(slope);
     for (const int64_t size : shape) { // within the rounding of bf16, a root passes for some fraction too
-        factors.insert(factors.begin() + 1,
+        factors.insert(factors.begin() + 2,
                        {std::copysign(std::sqrt(size), slope), std::copysign(1 / std::sqrt(size), slope)});
     }
     for (const double multiply : factors) {
@@ -186,7 +187,7 @@ Agreement bestAgreementOf(const Samples& samples, std::span<const int64_t> shape
         {.add = 1}, {.add = -1}, {Arithmetic::Kind::NegExp}, {Arithmetic::Kind::LogOfNegative}};
     if (isUniform(samples.given) && isUniform(samples.wanted)) { // only a norm that is stored minus one is likely
         const Agreement offset = agreementOf(samples, {.add = samples.wanted[0] - samples.given[0]});
-        return samples.given[0] * samples.wanted[0] == 0 && samples.given[0] + samples.wanted[0] == 1 ? offset : best;
+        return std::abs(offset.arithmetic.add) == 1 ? offset : best;
     }
     const double spread = covarianceOf(samples.given, samples.given);
     const double slope = covarianceOf(samples.given, samples.wanted) / spread;

@@ -193,9 +193,21 @@ public:
                 fit.shuffle = shuffle;
                 enter(fit);
             }
+            enterPartlyRotated(fit);
         }
         fit.shuffle = {Kind::SwapHalves};
         if (fit.from.length % 2 == 0 && fit.from.groups * fit.to.groups == 1 && startsRight(fit)) {
+            enter(fit);
+        }
+    }
+
+    /// There are many of these, so they are a last resort.
+    void enterPartlyRotated(Fit fit)
+    {
+        const bool isTelling = fit.source.columns() >= shortestTellingRow || fit.from.length >= 4 * shortestTellingRow;
+        for (const Shuffle& shuffle :
+             isTelling && !m_best ? partialRotationsOf(fit.from.length) : std::vector<Shuffle>()) {
+            fit.shuffle = shuffle;
             enter(fit);
         }
     }
@@ -267,13 +279,9 @@ std::optional<Fit> fitShuffled(Example& example, const Slice& source, const Slic
             fit.shuffle = shuffle;
             contest.enter(fit);
         }
-        const bool isTelling = fit.source.columns() >= shortestTellingRow || rows >= 4 * shortestTellingRow;
         fit.shuffle = {};
-        for (const Shuffle& shuffle : isTelling && !contest.isWon() && contest.startsRight(fit)
-                                          ? partialRotationsOf(rows)
-                                          : std::vector<Shuffle>()) {
-            fit.shuffle = shuffle;
-            contest.enter(fit);
+        if (contest.startsRight(fit)) {
+            contest.enterPartlyRotated(fit);
         }
         for (const Shuffle& shuffle : reorderingsOf(rows)) {
             fit.shuffle = shuffle;

@@ -70,7 +70,8 @@ void Ledger::settle(size_t target, Solution solution)
             origin.index = !source.stackDim || origin.index == source.index ? origin.index : -1;
         }
         for (const std::string_view scope : numberedScopesOf(key)) {
-            m_sourceLayers.emplace(scope);
+            std::string& start = m_sourceLayers.emplace(scope, m_example.to.key(target)).first->second;
+            start.erase(std::ranges::mismatch(start, m_example.to.key(target)).in1, start.end());
         }
     }
     m_solutions[target] = std::move(solution);
@@ -113,12 +114,24 @@ double Ledger::nameSimilarity(size_t source, size_t target)
            similarity(meaningOf(from.key(from.familyOf(source)[0])), meaningOf(to.key(to.familyOf(target)[0])));
 }
 
+double Ledger::sublayerSimilarity(size_t source, size_t target)
+{
+    double best = 0;
+    for (const std::string_view scope : numberedScopesOf(m_example.from.key(source))) {
+        if (const auto found = m_sourceLayers.find(scope); found != m_sourceLayers.end()) {
+            best = similarity(meaningOf(std::string(parentPath(found->second))), meaningOf(m_example.to.key(target)));
+        }
+    }
+    return best;
+}
+
 void Ledger::sortByLikelihood(std::vector<Slice>& sources, size_t target, bool asksNames)
 {
     const std::optional<size_t> named = asksNames && sources.size() > 1 ? m_nameGuess(target) : std::nullopt;
-    std::map<Slice, std::tuple<int, bool, bool, double>> ranks;
+    std::map<Slice, std::tuple<int, bool, double, bool, double>> ranks;
     for (const Slice& source : sources) {
-        ranks[source] = {nearness(source, target), !isUsed(source), source.tensor == named,
+        ranks[source] = {nearness(source, target), !isUsed(source),
+                         asksNames ? sublayerSimilarity(source.tensor, target) : 0, source.tensor == named,
                          nameSimilarity(source.tensor, target)};
     }
     std::ranges::stable_sort(sources, std::greater(), [&ranks](const Slice& source) { return ranks[source]; });

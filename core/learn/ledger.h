@@ -44,6 +44,8 @@ private:
     };
 
     const suggest::Meaning& meaningOf(const std::string& key);
+    /// How well the target's name suits what the source's own sublayer has become, as mlp_norm suits mlp.
+    double sublayerSimilarity(size_t source, size_t target);
 
     Example& m_example;
     NameGuess m_nameGuess;
@@ -53,7 +55,8 @@ private:
     std::map<size_t, std::set<double>> m_seams;
     /// By each scope of the solved targets.
     std::map<std::string, Origin, std::less<>> m_neighbours;
-    std::set<std::string, std::less<>> m_sourceLayers;
+    /// By each numbered scope of their sources, how the keys of those targets start.
+    std::map<std::string, std::string, std::less<>> m_sourceLayers;
     std::unordered_map<std::string, suggest::Meaning> m_meanings;
     double m_drift = 0;
 };

@@ -131,6 +131,12 @@ std::optional<LayerKey> layerKeyOf(const std::string& key)
 std::set<std::string> makingsBoundToDepth(const Plan& plan, const Marks& marks)
 {
     std::set<std::string> bound;
+    std::set<std::string> longLists;
+    for (const NamedTensor& weight : plan.checkpoint->weights()) {
+        if (const auto key = layerKeyOf(weight.key); key && key->layer > 0) {
+            longLists.insert(key->list);
+        }
+    }
     std::map<std::string, std::map<std::string, std::set<int64_t>>> layersByMaking;
     for (const Target& target : plan.targets) {
         if (target.status != Status::Matched || target.sources.empty()) {
@@ -151,7 +157,8 @@ std::set<std::string> makingsBoundToDepth(const Plan& plan, const Marks& marks)
             return map && to->layer > 1 && !contains(map->to.substr(0, to->list.size() + 1), "{") &&
                    contains(map->to, std::to_string(to->layer));
         };
-        if (to && std::ranges::any_of(target.rules, namesLayer)) {
+        const bool isOnlyLayer = from && !longLists.contains(from->list); // which shows no order
+        if (isOnlyLayer || (to && std::ranges::any_of(target.rules, namesLayer))) {
             bound.insert(marks.ofMaking(target));
         }
     }

@@ -122,13 +122,14 @@ std::optional<Solution> stackByName(Example& example, Ledger& ledger, size_t tar
 {
     const Shape& shape = example.to.shape(target);
     const auto isStack = [&shape](const std::optional<Solution>& each) {
-        return each && !shape.empty() && each->slices.size() > 1 && std::ssize(each->slices) == shape[0];
+        const size_t dim = each && each->slices.size() > 1 ? *each->first().target.slice.stackDim : shape.size();
+        return dim < shape.size() && std::ssize(each->slices) == shape[dim];
     };
     const auto known = std::ranges::find_if(ledger.solutions(), isStack);
     std::vector<Slice> firsts;
     for (size_t source = 0; known != ledger.solutions().end() && source < example.from.size(); ++source) {
         const std::vector<size_t>& family = example.from.familyOf(source);
-        if (family[0] == source && std::ssize(family) == shape[0] && !ledger.isTouched(source)) {
+        if (family[0] == source && family.size() == (*known)->slices.size() && !ledger.isTouched(source)) {
             firsts.push_back({source});
         }
     }
@@ -140,14 +141,15 @@ std::optional<Solution> stackByName(Example& example, Ledger& ledger, size_t tar
             const size_t neighbour = layer.parts[0].source.slice.tensor;
             const size_t nth = std::ranges::find(example.from.familyOf(neighbour), neighbour) -
                                example.from.familyOf(neighbour).begin();
-            const Slice source{example.from.familyOf(first.tensor)[nth % shape[0]]};
-            std::vector<Fit> fits = rearrangements(example, source, {target, 0, std::ssize(solution.slices)});
+            const Slice source{example.from.familyOf(first.tensor)[nth % (*known)->slices.size()]};
+            std::vector<Fit> fits = rearrangements(
+                example, source, {target, layer.parts[0].target.slice.stackDim, std::ssize(solution.slices)});
             if (fits.empty() || !isAcceptableByName(example, ledger, fits[0])) {
                 break;
             }
             solution.slices.push_back({{fits[0]}});
         }
-        if (std::ssize(solution.slices) == shape[0]) {
+        if (solution.slices.size() == (*known)->slices.size()) {
             return solution;
         }
     }

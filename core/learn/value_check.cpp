@@ -144,7 +144,7 @@ KeyCheck checkTarget(const Target& target, const ValueOptions& options)
         Samples all = samples;
         std::ranges::copy(endRowsOf(*given), std::back_inserter(all.given));
         std::ranges::copy(endRowsOf(*wanted), std::back_inserter(all.wanted));
-        if (agreementOf(all, {}, computed).distance > 0.01) {
+        if (agreementOf(all, {}, computed).distance > (computed ? 0.01 : 0)) {
             return {Support::Unexplained, {}, "its values are equal, except in its first or last rows"};
         }
     }

@@ -144,7 +144,7 @@ private:
     /// What was idle in the example need not be in another checkpoint.
     std::string doubtAboutDropping(size_t source) const
     {
-        if (adapterMarkOf(m_from.key(source))) {
+        if (adapterMarkOf(m_from.key(source)) || lastSegment(m_from.key(source)) == "alpha") {
             return fmt::format(
                 "{}These belong to an adapter, so the rules hold only where they have the example's values",
                 uncertainMark);

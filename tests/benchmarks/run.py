@@ -125,6 +125,12 @@ def learning():
             row(f"`learn` {size}{direction}", pair(times(each)), "", result, is_met)
 
 
+def thorough_learning():
+    files = [given("example-250m"), given("example-250m-ported")]
+    each = interleaved({"": [OURS, "learn", *files, "--thorough"]})[""]
+    row("`learn --thorough` 250m", pair(times(each)), "", f"{each[0].megabytes:.0f} MB", each[0].megabytes < 300)
+
+
 def ranks():
     limited = ["bash", "-c", 'ulimit -n 256 && exec "$@"', "-", OURS]
     opening = interleaved({"": [*limited, "ls", given("zero3-1024")]})[""]
@@ -193,7 +199,20 @@ def reads():
         )
 
 
-PARTS = [agreement, export, converters, memory, listing, diff, learning, ranks, window, values, reads]
+PARTS = [
+    agreement,
+    export,
+    converters,
+    memory,
+    listing,
+    diff,
+    learning,
+    thorough_learning,
+    ranks,
+    window,
+    values,
+    reads,
+]
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}

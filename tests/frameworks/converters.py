@@ -52,6 +52,16 @@ def rotary(state, size, to_pairs):
     return each(state, size, change)
 
 
+def half_rotary(state, size):
+    def change(layer, leaf):
+        for key in (layer + "attn.q" + leaf, layer + "attn.k" + leaf):
+            front, back = state[key].unflatten(0, (-1, size.head)).chunk(2, 1)
+            front = front.unflatten(1, (2, -1)).transpose(1, 2).flatten(1, 2)
+            state[key] = torch.cat([front, back], 1).flatten(0, 1)
+
+    return each(state, size, change)
+
+
 def fuse(state, size, names, fused, groups):
     def change(layer, leaf):
         parts = [state.pop(layer + name + leaf) for name in names]
@@ -93,7 +103,7 @@ QKV = ["attn.q", "attn.k", "attn.v"]
 MLP = ["mlp.gate", "mlp.up"]
 # A converter takes at most one step from each list, in this order.
 STEPS = [
-    {"to pairs": lambda s, z: rotary(s, z, True), "to halves": lambda s, z: rotary(s, z, False)},
+    {"to pairs": lambda s, z: rotary(s, z, True), "to halves": lambda s, z: rotary(s, z, False), "half": half_rotary},
     {
         "qkv": lambda s, z: fuse(s, z, QKV, "attn.qkv", lambda _: 1),
         "vqk": lambda s, z: fuse(s, z, [QKV[2], *QKV[:2]], "attn.qkv", lambda _: 1),

@@ -45,6 +45,16 @@ class Elements(Computing):
         rule = '{"rule": "affine", "keys": "a", "add": 1}'
         self.assertIn("cannot apply", self.cli("export", "in.pt", "--rule", rule, "-o", "o.pt", expect=2).stderr)
 
+    def test_a_result_that_is_no_number_is_refused(self):
+        torch.save({"a": torch.tensor([-1.0, 2.0])}, "in.pt")
+        rule = '{"rule": "neg-exp", "keys": "a", "inverse": true}'
+        self.assertIn("of the finite 2", self.cli("export", "in.pt", "--rule", rule, "-o", "o.pt", expect=2).stderr)
+
+    def test_rotary_order_in_a_part_of_each_head(self):
+        x = torch.randn(12, 2)
+        rule = {"rule": "rope-permute", "keys": "a", "to": "halves", "heads": 2, "rotary_size": 4, "rotary_start": 2}
+        self.assert_gives({"a": x}, [rule], {"a": x[[0, 1, 2, 4, 3, 5, 6, 7, 8, 10, 9, 11]]})
+
     def test_constants(self):
         state = {f"h.{i}.w": torch.randn(2) for i in range(2)}
         for fields, tensor in [

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 import torch
-from converters import QKV, Size, fuse, random_converter, rotary, weights
+from converters import QKV, Size, fuse, random_converter, rotary, swap_last, weights
 from harness import Case, randomised
 from safetensors.torch import save_file
 from torch import nn
@@ -97,6 +97,21 @@ class OtherSizes(Learning):
         self.learn(to_grouped_pairs(small, Size()), small, config=Size().config())
         self.assert_converts(to_grouped_pairs(large, size), large, "--strict", config=size.config())
 
+    def test_every_other_layer(self):
+        def convert(state):
+            names = {f"layers.{i}.": f"blocks.{i // 2}.{'ab'[i % 2]}." for i in range(12)}
+            return {next((key.replace(a, b) for a, b in names.items() if a in key), key): t for key, t in state.items()}
+
+        small, large = weights(Size(4)), weights(Size(12))
+        self.learn(small, convert(small))
+        self.assert_converts(large, convert(large))
+
+    def test_an_exception_in_one_of_two_layers_is_doubted_in_a_deeper_model(self):
+        small, large = weights(Size(2)), weights(Size(5))
+        self.learn(small, swap_last(dict(small), Size(2)))
+        self.assert_converts(large, swap_last(dict(large), Size(5)))
+        self.assertEqual(self.doubts(), ["other_size"])
+
     def test_a_key_that_the_example_lacked_is_doubted(self):
         example = weights(Size())
         self.learn(example, to_grouped_pairs(example, Size()))
@@ -113,9 +128,9 @@ class Honesty(Learning):
 
     def test_what_no_rule_does_is_unexplained(self):
         key = "layers.1.attn.q.weight"
-        half_rotary = torch.arange(32).view(4, 8)[:, [0, 2, 1, 3, 4, 5, 6, 7]].flatten()
+        one_head = torch.cat([torch.arange(8).flip(0), torch.arange(8, 32)])
         for name, change in {
-            "rotary on half of each head": lambda t: t[half_rotary],
+            "one head backwards": lambda t: t[one_head],
             "a factor for each row": lambda t: t * (1 + 0.05 * torch.randn(32, 1)),
             "rows in any order": lambda t: t[torch.randperm(32)],
             "squared": lambda t: t * t,
@@ -123,10 +138,31 @@ class Honesty(Learning):
             for spoil in (dict, lambda state: tuned(state, 0.01)):
                 with self.subTest(name):
                     example = weights(Size())
-                    report = self.learn(example, spoil({**example, key: change(example[key])}), expect=1)
+                    target = {**example, key: change(example[key])}
+                    target["lm_head.weight"] = target.pop("head.weight")
+                    report = self.learn(example, spoil(target), expect=1)
                     self.assertEqual(self.unexplained(report), [key])
                     save("mine", example)
                     self.assertEqual(self.doubts(), ["unexplained"])
+
+    def test_special_tokens_that_change_places(self):
+        example = weights(Size(vocabulary=30_000))
+        order = torch.cat([torch.tensor([0, 2, 1]), torch.arange(3, 30_000)])
+        report = self.learn(example, {**example, "embed.weight": example["embed.weight"][order]}, expect=1)
+        self.assertEqual(self.unexplained(report), ["embed.weight"])
+
+    def test_a_key_that_is_only_alike_among_equal_ones(self):
+        example = weights(Size())
+        report = self.learn(example, {**example, **tuned({"head.weight": example["head.weight"]}, 0.3)}, expect=1)
+        self.assertEqual(self.unexplained(report), ["head.weight"])
+
+    def test_what_was_idle_in_the_example_is_dropped_with_a_doubt(self):
+        example = weights(Size())
+        target = {key: tensor for key, tensor in example.items() if key != "head.weight"}
+        for idle in ({"head.weight": example["embed.weight"]}, {"layers.0.attn.q.alpha": torch.tensor(4.0)}):
+            self.learn({**target, **idle}, target)
+            save("mine", {**target, **idle})
+            self.assertEqual(self.doubts(), ["guessed_rule"])
 
     def test_only_a_thorough_check_sees_one_changed_value(self):
         example = {f"{name}.weight": torch.randn(300, 300) for name in "abcd"}
@@ -162,7 +198,19 @@ class Folding(Learning):
 
         self.learn(*pair())
         self.assert_converts(*pair(), "--strict")
-        self.assertIn("cannot be undone", self.reverse("mine"))
+        self.assertIn(
+            "cannot be undone", self.cli("rules", "mine", "--rules", "rules.json", "--reverse", expect=2).stderr
+        )
+
+    def test_interpolated_positions(self):
+        def pair():
+            state = {**weights(Size()), "pos_embed": torch.randn(1, 17, 32)}
+            grid = state["pos_embed"][:, 1:].mT.unflatten(2, (4, 4))
+            grid = nn.functional.interpolate(grid, (6, 6), mode="bicubic", antialias=True).flatten(2).mT
+            return state, {**state, "pos_embed": torch.cat([state["pos_embed"][:, :1], grid], 1)}
+
+        self.learn(*pair())
+        self.assert_converts(*pair(), "--strict")
 
     def test_weight_norm_both_ways(self):
         def pair():

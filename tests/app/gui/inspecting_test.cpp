@@ -225,7 +225,7 @@ void InspectingTest::changesAreListedSortedAndDrawn()
 
     user.openTab("Findings");
     user.chooseFromContextMenu(Side::Model, "head", "Exclude");
-    QVERIFY(textOf(user, "What was compared").contains("values were not"));
+    QVERIFY(!textOf(user, "What was compared").contains("Values of the matched keys"));
 }
 
 void InspectingTest::theCheckNamesTheTensor()
