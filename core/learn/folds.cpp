@@ -17,8 +17,8 @@ std::set<std::string_view> foldsFor(const std::vector<NamedTensor>& tensors)
     std::set<std::string_view> kinds;
     const Companions companions(tensors);
     for (const auto& [index, companion] : companions.all()) {
-        const bool isFloat8Scale =
-            companion.role == CompanionRole::Scale && isFloat8(tensors[*companion.weight].tensor->dtype());
+        const bool isFloat8Scale = companion.role == CompanionRole::Scale && companion.weight &&
+                                   isFloat8(tensors[*companion.weight].tensor->dtype());
         kinds.insert(isFloat8Scale ? "dequantize" : ruleThatFolds(companion.scheme));
     }
     kinds.erase("");

@@ -284,6 +284,12 @@ std::vector<std::string> Plan::sourceKeys(const Target& target) const
 {
     std::vector<std::string> names;
     std::ranges::transform(target.sources, std::back_inserter(names), [this](size_t i) { return sourceKey(i); });
+    // A target's first source is its stored weight, but PyTorch lists a weight norm's gain before the direction.
+    if (names.size() == 2 && std::ranges::any_of(target.rules, [this](size_t rule) {
+            return kindName(rules[rule]) == "fold-weight-norm";
+        })) {
+        std::ranges::sort(names);
+    }
     return names;
 }
 

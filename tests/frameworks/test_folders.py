@@ -354,6 +354,8 @@ class SideFiles(FolderCase):
         self.assertEqual(tokenizer.apply_chat_template(chat, tokenize=False), "<hello>")
         self.assertEqual(tokenizer.apply_chat_template(chat, tokenize=False, chat_template="terse"), "hello!")
 
+        if not Path("source/additional_chat_templates").exists():
+            return  # an older transformers keeps them all in tokenizer_config.json
         for name in ("additional_chat_templates/terse.jinja", "additional_chat_templates/mine.jinja"):
             Path("out", name).write_text("mine")
             self.assertIn(name, self.cli("export", "source", "-o", "out", "--force", expect=2).stderr)
