@@ -17,7 +17,7 @@ find_plain_library(torch_cpu ATen/core/Tensor.h)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 list(FILTER sources EXCLUDE REGEX "/aten_module\\.cpp$")
 # What runs for every key or value is fully optimised, and the rest lightly.
-file(GLOB_RECURSE reasoning_sources compat/*.cpp model/*.cpp suggest/*.cpp translate/*.cpp)
+file(GLOB_RECURSE reasoning_sources compat/*.cpp model/*.cpp suggest/*.cpp translate/*.cpp verify/*.cpp)
 list(REMOVE_ITEM sources ${reasoning_sources})
 add_library(ckptscope_reasoning OBJECT ${reasoning_sources})
 optimise_lightly(ckptscope_reasoning)
@@ -38,7 +38,8 @@ foreach(target ckptscope_core ckptscope_reasoning)
 endforeach()
 
 # As string literals, so that the programs need no files beside them.
-foreach(resource lexicon.json python/describe_model.py python/live_model.txt)
+foreach(resource lexicon.json python/describe_model.py python/live_model.txt
+        python/activations.py python/make_inputs.py python/run_model.py)
     set(path ${PROJECT_SOURCE_DIR}/resources/${resource})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} text)

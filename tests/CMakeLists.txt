@@ -49,6 +49,7 @@ if(CKPTSCOPE_GUI)
 
     file(GLOB window_sources CONFIGURE_DEPENDS app/gui/*_test.cpp)
     add_test_program(window_tests ${window_sources})
+    target_compile_definitions(window_tests PRIVATE TEST_PYTHON="${CKPTSCOPE_TEST_PYTHON}")
     target_link_libraries(window_tests PRIVATE test_driver ckptscope_gui)
 
     add_executable(released_window_test release/released_window_test.cpp)

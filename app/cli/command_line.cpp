@@ -60,16 +60,8 @@ CLI::Option* addCheckpoint(CLI::App& command, Input& input)
     return path;
 }
 
-/// Returns the option for the model, which `modelName` makes an argument or a flag.
-CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::string& modelName)
+void addRules(CLI::App& command, RuleOptions& rules)
 {
-    addCheckpoint(command, inputs.checkpoint);
-    CLI::Option* model = addText(command, modelName, inputs.modelPath, modelName.starts_with('-') ? "MODEL" : "",
-                                 "What the model expects: a checkpoint, a spec, or the text of a load error");
-    addText(command, "--model-root", inputs.modelOptions.root, "PATH", "The model's root");
-    addText(command, "--model-step", inputs.modelOptions.step, "N|TAG", "The model's step");
-
-    RuleOptions& rules = inputs.rules;
     const std::string group = "Rules, applied in this order";
     const auto addList = [&](const std::string& name, std::vector<std::string>& values, const std::string& valueName,
                              const std::string& help) {
@@ -88,6 +80,18 @@ CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::str
     addText(command, "--scope-map", rules.scopeMap, "SRC,DST,...", "FunASR's prefix pairs; None is the empty prefix")
         ->group(group);
     addText(command, "--excludes", rules.excludes, "PREFIX,...", "Model keys that keep their own values")->group(group);
+}
+
+/// Returns the option for the model, which `modelName` makes an argument or a flag.
+CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::string& modelName)
+{
+    addCheckpoint(command, inputs.checkpoint);
+    CLI::Option* model = addText(command, modelName, inputs.modelPath, modelName.starts_with('-') ? "MODEL" : "",
+                                 "What the model expects: a checkpoint, a spec, or the text of a load error");
+    addText(command, "--model-root", inputs.modelOptions.root, "PATH", "The model's root");
+    addText(command, "--model-step", inputs.modelOptions.step, "N|TAG", "The model's step");
+
+    addRules(command, inputs.rules);
     return model;
 }
 
@@ -110,6 +114,7 @@ public:
         defineDiff();
         defineSuggest();
         defineLearn();
+        defineVerify();
         defineExport();
         defineCheck();
         defineCompare();
@@ -187,6 +192,39 @@ private:
         command.add_flag("--thorough", m_learn.thorough, "Check the rules on all values, and not on samples");
         command.add_flag("--force", m_learn.force, "Replace an existing output");
         command.add_flag("--json", m_learn.json, "Print JSON");
+    }
+
+    void defineVerify()
+    {
+        CLI::App& command = add("verify", "Prove a port by running both models, and find where they differ",
+                                verifyFooter, [this] { return runVerify(m_verify); });
+        addCheckpoint(command, m_verify.inputs.checkpoint);
+        addRules(command, m_verify.inputs.rules);
+        VerifyRequest& request = m_verify.request;
+        const auto addOption = [&command](const std::string& name, std::string& value, const char* type,
+                                          const std::string& help) {
+            return command.add_option(name, value, help)->type_name(type)->group("The two models");
+        };
+        for (const auto& [flag, model, what] :
+             {std::tuple(std::string("--source"), &request.source, "The model that the checkpoint was saved from"),
+              std::tuple(std::string("--model"), &request.model, "The model that the rules are for")}) {
+            addOption(flag, model->target, "TARGET", what)->required();
+            addOption(flag + "-class", model->className, "NAME", "For a config; its first architecture by default");
+            addOption(flag + "-kwargs", model->arguments, "JSON",
+                      "Arguments for its callable, or settings for its config");
+            addOption(flag + "-interpreter", model->interpreter, "PATH", "The Python for this side alone");
+        }
+        addOption("--interpreter", m_verify.interpreter, "PATH", "The Python to run; the one on the PATH by default");
+        addOption("--inputs", request.inputs, "TARGET",
+                  "A callable that returns a tuple of arguments, or a dict of keywords");
+        addOption("--model-inputs", request.modelInputs, "TARGET",
+                  "The same, if the model needs other inputs than the source");
+        addOption("--device", request.device, "NAME", "Where both run, such as cuda:0; cpu by default");
+        CLI::Option* output =
+            addText(command, "-o,--output", m_verify.output, "FILE", "Write the rules, with their proof");
+        command.add_flag("--fix", request.fix, "Search for the rules that make the outputs agree")->needs(output);
+        command.add_flag("--force", m_verify.force, "Replace an existing output");
+        command.add_flag("--json", m_verify.json, "Print JSON");
     }
 
     void defineExport()
@@ -331,6 +369,7 @@ private:
     DiffArguments m_diff;
     SuggestArguments m_suggest;
     LearnArguments m_learn;
+    VerifyArguments m_verify;
     ExportArguments m_export;
     CheckArguments m_check;
     CompareArguments m_compare;

@@ -6,6 +6,7 @@
 #include "core/remap/plan.h"
 #include "core/remap/rule_options.h"
 #include "core/values/compare.h"
+#include "core/verify/verification.h"
 
 /// Each command's arguments, and the function that runs it and returns the exit code. Errors are thrown.
 namespace ckptscope::cli {
@@ -86,6 +87,19 @@ struct LearnArguments {
     bool json = false;
 };
 int runLearn(const LearnArguments& arguments);
+
+struct VerifyArguments {
+    /// With no model.
+    PlanInputs inputs;
+    /// Less the checkpoint and the rules.
+    VerifyRequest request;
+    /// For a side that names none of its own.
+    std::string interpreter;
+    std::optional<std::string> output;
+    bool force = false;
+    bool json = false;
+};
+int runVerify(const VerifyArguments& arguments);
 
 struct ExportArguments {
     PlanInputs inputs;

@@ -133,6 +133,9 @@ void printComparison(const Plan& plan, const std::vector<TensorChange>& changes,
     if (const std::string rest = notComparedText(plan); !rest.empty()) {
         printLine(rest + "; `ckptscope diff` names them.");
     }
+    if (areSame && !plan.rules.empty()) {
+        printLine("If the other file was made with these rules, this cannot prove them right; `ckptscope verify` can.");
+    }
     printLine(fmt::format("Compared the values of {}: {}.", counted(std::ssize(changes), "tensor"), tally.text()),
               areSame ? Status::Matched : Status::Missing);
 }

@@ -52,6 +52,15 @@ Example:
   ckptscope learn base-hf/ base-torchtune.pt -o port.json
   ckptscope export my-finetune/ --rules port.json -o mine.pt)";
 
+constexpr const char* verifyFooter =
+    R"(A TARGET is package.module:callable, file.py:callable, or a Hugging Face config. This runs
+that code. Exits with 0 if the outputs agree, and with 1 if they differ. If --source-kwargs
+builds a model that the checkpoint does not fit, such as a small one, random weights are used.
+
+Examples:
+  ckptscope verify hf-model/ --source hf-model/ --model my.py:build --rules port.json
+  ckptscope verify hf-model/ --source hf-model/ --model my.py:build --fix -o port.json)";
+
 constexpr const char* exportFooter =
     R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no
 extension for a folder that from_pretrained opens. With --model, the output has the

@@ -79,6 +79,7 @@ MainWindow::MainWindow(Document& document)
 
     connect(m_ruleCommands, &RuleCommands::said, this,
             [this](const QString& text) { statusBar()->showMessage(text, 6000); });
+    connect(m_ruleCommands, &RuleCommands::rowChosen, m_workspace->compareView(), &CompareView::goTo);
     connect(m_ruleCommands, &RuleCommands::failed, m_banner, &Banner::showError);
     connect(&document, &Document::noticed, this, [this](const QString& text) { m_banner->offer(text, {{tr("OK")}}); });
     connect(m_files, &FileCommands::failed, m_banner, &Banner::showError);

@@ -5,6 +5,7 @@
 #include "app/gui/common/widgets.h"
 #include "app/gui/dialogs/learn_dialog.h"
 #include "app/gui/dialogs/paste_dialog.h"
+#include "app/gui/dialogs/verify_dialog.h"
 #include "app/gui/document/example.h"
 #include "app/gui/rule_editor/rule_dialog.h"
 #include "core/remap/funasr.h"
@@ -41,6 +42,7 @@ RuleCommands::RuleCommands(Document& document, QWidget* window)
 void RuleCommands::addActionsTo(QMenu& menu)
 {
     menu.addAction(tr("Learn from an &Example…"), this, [this] { (new LearnDialog(m_document, m_window))->open(); });
+    menu.addAction(tr("&Run Both Models…"), this, &RuleCommands::runBothModels);
     QAction* usesValues = menu.addAction(tr("Suggest by Values &Too"));
     usesValues->setCheckable(true);
     usesValues->setChecked(true);
@@ -74,6 +76,16 @@ void RuleCommands::append(const QString& label, const Rules& rules)
     Rules all = m_document.rules();
     all.insert(all.end(), rules.begin(), rules.end());
     m_document.editRules(label, std::move(all));
+}
+
+void RuleCommands::runBothModels()
+{
+    if (!m_verifyDialog) { // kept, with all that was typed into it
+        m_verifyDialog = new VerifyDialog(m_document, m_window);
+        connect(m_verifyDialog, &VerifyDialog::rowChosen, this, &RuleCommands::rowChosen);
+    }
+    m_verifyDialog->show();
+    m_verifyDialog->activateWindow();
 }
 
 void RuleCommands::pasteFunAsr()

@@ -9,6 +9,8 @@ class QMenu;
 
 namespace ckptscope::gui {
 
+class VerifyDialog;
+
 /// The commands that bring rules in from elsewhere, and take them away.
 class RuleCommands : public QObject {
     Q_OBJECT
@@ -25,10 +27,12 @@ signals:
     /// For the status bar.
     void said(const QString& text);
     void failed(const QString& text);
+    void rowChosen(Side side, int row);
 
 private:
     void fillExamples(QMenu& menu);
     void append(const QString& label, const Rules& rules);
+    void runBothModels();
     void pasteFunAsr();
     void mergeAdapter();
     void copyCommand();
@@ -37,6 +41,7 @@ private:
     Document& m_document;
     QWidget* m_window;
     QMenu* m_copyMenu;
+    VerifyDialog* m_verifyDialog = nullptr;
     LatestJob m_copyJob;
 };
 

@@ -15,7 +15,8 @@
 namespace ckptscope {
 namespace {
 
-constexpr std::string_view proofId = "values";
+constexpr std::string_view valuesId = "values";
+constexpr std::string_view outputsId = "outputs";
 
 /// Whether it has a number that another size of the model may not share.
 bool holdsSizes(const Json& rule)
@@ -194,7 +195,7 @@ uint32_t effectCrcOf(const Rule& rule)
     return crcOfText(inlineJson(json));
 }
 
-Decision proofOf(const Plan& plan, const KeyChecks& checks)
+Decision proofOf(const Plan& plan, const KeyChecks& checks, ProofKind kind)
 {
     const Marks marks(plan);
     // One layer that agrees proves its kind of key, unless another contradicts it.
@@ -218,9 +219,11 @@ Decision proofOf(const Plan& plan, const KeyChecks& checks)
     for (const std::string& making : makingsBoundToDepth(plan, marks)) {
         words.insert({"#" + making, marks.ofDepth()});
     }
-    return {.about = std::string(proofId),
+    return {.about = std::string(kind == ProofKind::Values ? valuesId : outputsId),
             .answer =
-                fmt::format("These rules gave the expected values for {} of {}",
+                fmt::format("{} {} of {}",
+                            kind == ProofKind::Values ? "These rules gave the expected values for"
+                                                      : "The outputs of both models agreed, and depended on",
                             std::ranges::count_if(checks, &KeyCheck::isProven), counted(std::ssize(checks), "key")),
             .fingerprint = fmt::format("{}", fmt::join(words, " "))};
 }
@@ -244,11 +247,11 @@ bool settles(const std::vector<Proven>& proven, const Plan& plan, const std::vec
            });
 }
 
-std::vector<Proven> provenIn(const Plan& plan, const Decisions& decisions)
+std::vector<Proven> provenIn(const Plan& plan, const Decisions& decisions, ProofKind atLeast)
 {
     std::set<std::string_view, std::less<>> words;
     for (const Decision& decision : decisions) {
-        if (decision.about == proofId) {
+        if (decision.about == outputsId || (decision.about == valuesId && atLeast == ProofKind::Values)) {
             std::ranges::copy(split(decision.fingerprint, ' '), std::inserter(words, words.end()));
         }
     }

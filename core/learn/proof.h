@@ -3,11 +3,13 @@
 #include "core/learn/value_check.h"
 #include "core/remap/decision.h"
 
-/// What an example has shown about some rules. It is kept among the decisions of a rules file, and holds for any
-/// checkpoint whose keys are made by the same rules, whatever their layer numbers.
+/// What an example, or a run of both models, has shown about some rules. It is kept among the decisions of a rules
+/// file, and holds for any checkpoint whose keys are made by the same rules, whatever their layer numbers.
 namespace ckptscope {
 
-Decision proofOf(const Plan& plan, const KeyChecks& checks);
+enum class ProofKind : uint8_t { Values, Outputs };
+
+Decision proofOf(const Plan& plan, const KeyChecks& checks, ProofKind kind = ProofKind::Values);
 
 /// Adds a proof to those of other examples.
 Decisions withProof(Decisions decisions, Decision proof);
@@ -25,7 +27,7 @@ enum class Proven : uint8_t {
 };
 
 /// Parallel to the plan's targets, or empty if there is no proof among the decisions.
-std::vector<Proven> provenIn(const Plan& plan, const Decisions& decisions);
+std::vector<Proven> provenIn(const Plan& plan, const Decisions& decisions, ProofKind atLeast = ProofKind::Values);
 
 /// Whether the proof leaves no question about how these targets are made.
 bool settles(const std::vector<Proven>& proven, const Plan& plan, const std::vector<size_t>& targets);

@@ -46,7 +46,14 @@ bool isPartlyRotary(const Node& node, int64_t headSize)
 std::optional<HeadCounts> headsIn(const Node& node)
 {
     const int64_t heads = numberIn(node, {"heads", "num_attention_heads", "n_heads", "n_head"});
-    const int64_t shared = numberIn(node, {"kv_heads", "num_key_value_heads", "n_kv_heads"});
+    const auto isSet = [&node](std::string_view name) {
+        const Node* flag = node.child(name);
+        return flag && (flag->text == "true" || flag->text == "True");
+    };
+    // The first Falcons and GPTBigCode share one head, whatever their other numbers say.
+    const int64_t shared = isSet("multi_query") && !isSet("new_decoder_architecture")
+                               ? 1
+                               : numberIn(node, {"kv_heads", "num_key_value_heads", "n_kv_heads", "num_kv_heads"});
     int64_t size = numberIn(node, {"head_size", "head_dim"});
     if (size == 0 && heads > 0) {
         size = numberIn(node, {"hidden_size", "dim", "n_embd"}) / heads;

@@ -27,6 +27,8 @@ struct PythonModel {
 class PythonFailure : public Error {
 public:
     PythonFailure(const std::string& target, int exitCode, std::vector<std::string> lines);
+    /// `action` is what failed, such as "run the model".
+    PythonFailure(const std::string& target, int exitCode, std::vector<std::string> lines, std::string_view action);
 
     /// The end of what Python printed, with its traceback.
     const std::vector<std::string>& lines() const { return m_lines; }

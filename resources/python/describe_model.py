@@ -20,7 +20,7 @@ from typing import Any
 
 HEAD_COUNTS = {
     "heads": ("num_heads", "num_attention_heads", "n_heads", "n_head", "heads"),
-    "kv_heads": ("num_key_value_heads", "num_kv_heads", "n_kv_heads"),
+    "kv_heads": ("num_key_value_heads", "num_kv_heads", "n_kv_heads", "n_query_groups"),
     "head_size": ("head_dim", "attention_head_size", "head_size"),
 }
 
@@ -131,6 +131,37 @@ def metadata_of(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def built_model(target: str, class_name: str | None, arguments: dict[str, Any], with_values: bool) -> Any:
+    if importlib.util.find_spec("torch") is None:
+        sys.exit(f"{sys.executable} has no PyTorch; choose the interpreter that your model runs in")
+    import torch
+
+    if ":" in target and not os.path.exists(target):
+        build = from_callable(target, arguments)
+    else:
+        build = from_config(target, class_name, arguments)
+    built = build() if with_values else without_values(build)
+    models = [each for each in (built if isinstance(built, tuple) else [built]) if isinstance(each, torch.nn.Module)]
+    if len(models) != 1:
+        sys.exit(f"{target} gave a {type(built).__name__}, and not one torch.nn.Module")
+    return models[0]
+
+
+def state_of(model: Any) -> dict[str, Any]:
+    import torch
+
+    return {key: t for key, t in model.state_dict(keep_vars=True).items() if isinstance(t, torch.Tensor)}
+
+
+def write_spec(model: Any, path: str) -> None:
+    state = state_of(model)
+    entries = {"__metadata__": metadata_of(model, state)}
+    for key, tensor in state.items():
+        entries[key] = {"dtype": str(tensor.dtype), "shape": list(getattr(tensor, "ds_shape", tensor.shape))}
+    with open(path, "w", encoding="utf-8") as file:
+        json.dump(entries, file)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("target", help="package.module:callable, file.py:callable, or a Hugging Face config")
@@ -139,31 +170,17 @@ def main() -> None:
     parser.add_argument("--kwargs", type=json.loads, default={}, help="JSON arguments, or settings of the config")
     parser.add_argument("--values", action="store_true", help="build it for real, and save its initial values")
     args = parser.parse_args()
-    if importlib.util.find_spec("torch") is None:
-        sys.exit(f"{sys.executable} has no PyTorch; choose the interpreter that your model runs in")
+    model = built_model(args.target, args.class_name, args.kwargs, args.values)
     import torch
 
-    if ":" in args.target and not os.path.exists(args.target):
-        build = from_callable(args.target, args.kwargs)
-    else:
-        build = from_config(args.target, args.class_name, args.kwargs)
-    built = build() if args.values else without_values(build)
-    models = [each for each in (built if isinstance(built, tuple) else [built]) if isinstance(each, torch.nn.Module)]
-    if len(models) != 1:
-        sys.exit(f"{args.target} gave a {type(built).__name__}, and not one torch.nn.Module")
-    state = {key: t for key, t in models[0].state_dict(keep_vars=True).items() if isinstance(t, torch.Tensor)}
-    metadata = metadata_of(models[0], state)
-
+    state = state_of(model)
     if args.values:
         if empty := [key for key, tensor in state.items() if tensor.is_meta]:
             sys.exit(f"{empty[0]} is on the meta device, so it has no values to save")
+        metadata = metadata_of(model, state)
         torch.save({"state_dict": {key: t.detach() for key, t in state.items()}, "__metadata__": metadata}, args.output)
-        return
-    entries = {"__metadata__": metadata}
-    for key, tensor in state.items():
-        entries[key] = {"dtype": str(tensor.dtype), "shape": list(getattr(tensor, "ds_shape", tensor.shape))}
-    with open(args.output, "w", encoding="utf-8") as file:
-        json.dump(entries, file)
+    else:
+        write_spec(model, args.output)
 
 
 if __name__ == "__main__":

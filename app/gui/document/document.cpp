@@ -155,6 +155,16 @@ void Document::adopt(const Lesson& lesson)
     change(tr("learn from an example"), std::move(next));
 }
 
+void Document::adopt(const Verification& result)
+{
+    State next = m_state;
+    next.rules = result.plan.rules;
+    if (result.proof) {
+        next.decisions = withProof(std::move(next.decisions), *result.proof);
+    }
+    change(result.mends.empty() ? tr("keep the proof") : tr("mend the rules"), std::move(next));
+}
+
 Plan Document::inputPlan() const
 {
     return {opened(Side::Checkpoint).checkpoint, opened(Side::Model).checkpoint, m_state.rules};

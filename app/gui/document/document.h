@@ -5,6 +5,7 @@
 #include "core/learn/learn.h"
 #include "core/remap/decided_rules.h"
 #include "core/translate/shell_command.h"
+#include "core/verify/verification.h"
 
 #include <QHash>
 #include <QUndoStack>
@@ -85,6 +86,8 @@ public:
     void reconsider(const Doubt& doubt);
     /// Takes its rules in place of the present ones, and its files if none is open.
     void adopt(const Lesson& lesson);
+    /// Takes its rules and its proof.
+    void adopt(const Verification& result);
     void restore(DecidedRules file);
     /// Changes nothing but shownComparison.
     void preview(Rules rules);

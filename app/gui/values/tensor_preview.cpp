@@ -1,8 +1,8 @@
 #include "app/gui/values/tensor_preview.h"
 
 #include "app/gui/common/widgets.h"
-#include "app/gui/values/bar_plot.h"
 #include "app/gui/values/heatmap_view.h"
+#include "app/gui/values/histogram.h"
 #include "app/gui/values/statistics_label.h"
 
 #include <QGridLayout>

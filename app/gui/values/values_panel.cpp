@@ -1,9 +1,9 @@
 #include "app/gui/values/values_panel.h"
 
+#include "app/gui/common/bar_plot.h"
 #include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
-#include "app/gui/values/bar_plot.h"
 #include "app/gui/values/change_model.h"
 #include "app/gui/values/heatmap_view.h"
 #include "core/text/wording.h"

@@ -191,7 +191,8 @@ void nameKeys(const Plan& plan, Doubt& doubt)
     doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys.size(), folds[0]) : listSome(folds);
 }
 
-Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven)
+Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven,
+                   bool haveOutputsAgreed)
 {
     Doubts doubts;
     addReadersDoubts(plan, doubts);
@@ -199,7 +200,7 @@ Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector
     addGuesses(plan, doubts);
     std::ranges::move(companionDoubts(plan, written), std::back_inserter(doubts));
     std::ranges::move(leftBehindDoubts(plan), std::back_inserter(doubts));
-    std::ranges::move(surroundingDoubts(plan), std::back_inserter(doubts));
+    std::ranges::move(surroundingDoubts(plan, haveOutputsAgreed), std::back_inserter(doubts));
     Doubts byNames;
     addQuestions(plan, byNames);
     addUnproven(plan, byNames);

@@ -32,12 +32,13 @@ using Doubts = std::vector<Doubt>;
 
 /// All of them, decided or not. `written` is empty where nothing can be
 /// exported yet.
-Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven);
+Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven,
+                   bool haveOutputsAgreed);
 
 /// Checkpoint tensors that the model has no place for, but that the weights which load may need.
 Doubts leftBehindDoubts(const Plan& plan);
 /// What lies beside the weights, and speaks against the result.
-Doubts surroundingDoubts(const Plan& plan);
+Doubts surroundingDoubts(const Plan& plan, bool haveOutputsAgreed);
 /// Weights that are written, but not in step with their companions.
 Doubts companionDoubts(const Plan& plan, const Selection& written);
 /// Throws if a cast would change bytes that are codes and not numbers.

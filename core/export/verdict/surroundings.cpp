@@ -47,7 +47,7 @@ void addDisagreements(const Node& saved, const Node& wanted, std::vector<std::st
 
 } // namespace
 
-Doubts surroundingDoubts(const Plan& plan)
+Doubts surroundingDoubts(const Plan& plan, bool haveOutputsAgreed)
 {
     Doubts doubts;
     const Contents& checkpoint = plan.checkpoint->contents();
@@ -59,6 +59,9 @@ Doubts surroundingDoubts(const Plan& plan)
     std::vector<std::string> disagreements;
     if (plan.model) {
         addDisagreements(describingConfig(checkpoint), describingConfig(plan.model->contents()), disagreements);
+    }
+    if (haveOutputsAgreed) { // the other settings may have changed since the run
+        std::erase_if(disagreements, [](const std::string& each) { return each.starts_with("model_type "); });
     }
     if (!disagreements.empty()) {
         const std::string why = "The checkpoint's config and the model's differ in " + listSome(disagreements, 3) +

@@ -74,11 +74,17 @@ Cleared judgeExport(const Plan& plan, const ExportOptions& options)
         verdict.blocker = error;
     }
     const std::vector<Proven> proven = provenIn(plan, options.decisions);
-    sortOut(plan, doubtsAbout(plan, selection, proven), options.decisions, verdict);
+    const std::vector<Proven> run = provenIn(plan, options.decisions, ProofKind::Outputs);
+    sortOut(plan, doubtsAbout(plan, selection, proven, std::ranges::count(run, Proven::Yes) > 0), options.decisions,
+            verdict);
     for (const Target& target : plan.targets) {
         const bool isProven = !proven.empty() && proven[verdict.evidence.size()] == Proven::Yes;
         const bool fits = target.status == Status::Matched && target.expected && target.expected->hasShape();
-        verdict.evidence.push_back(isProven ? Evidence::Values : fits ? Evidence::Names : Evidence::None);
+        const bool hasRun = !run.empty() && run[verdict.evidence.size()] == Proven::Yes;
+        verdict.evidence.push_back(hasRun     ? Evidence::Outputs
+                                   : isProven ? Evidence::Values
+                                   : fits     ? Evidence::Names
+                                              : Evidence::None);
     }
     return result;
 }

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 namespace ckptscope {
@@ -18,13 +19,16 @@ namespace {
 constexpr size_t mostOutput = size_t{1} << 16;
 constexpr int pollMilliseconds = 50;
 
-pid_t spawn(const std::vector<std::string>& arguments, const std::string& folder, int output)
+pid_t spawn(const std::vector<std::string>& arguments, const std::string& folder, int output, int channel = -1)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    if (channel >= 0) {
+        posix_spawn_file_actions_adddup2(&actions, channel, STDERR_FILENO + 1);
+    }
     if (!folder.empty()) {
         posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
     }
@@ -62,6 +66,11 @@ bool readSome(const Descriptor& pipe, int milliseconds, std::string& output)
     return count > 0;
 }
 
+int exitCodeOf(int status)
+{
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 } // namespace
 
 ProcessResult runProcess(const std::vector<std::string>& arguments, const std::string& folder,
@@ -89,8 +98,76 @@ ProcessResult runProcess(const std::vector<std::string>& arguments, const std::s
     kill(-child, SIGKILL);
     while (readSome(reading, 0, result.output)) {
     }
-    result.exitCode = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    result.exitCode = exitCodeOf(status);
     return result;
+}
+
+struct Conversation::State {
+    Descriptor printed;
+    Descriptor channel;
+    pid_t child = 0;
+    bool hasEnded = false;
+    ProcessResult result{};
+};
+
+Conversation::Conversation(const std::vector<std::string>& arguments, const std::string& folder)
+{
+    std::array<int, 2> pipeEnds{};
+    std::array<int, 2> socketEnds{};
+    // A socket, because writing to one whose reader has died can be kept from raising SIGPIPE.
+    if (pipe2(pipeEnds.data(), O_CLOEXEC) != 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, socketEnds.data()) != 0) {
+        throw systemError(arguments[0], "run it", errno);
+    }
+    m_state.reset(new State{Descriptor(pipeEnds[0]),
+                            Descriptor(socketEnds[0])}); // NOLINT(modernize-make-unique): a Descriptor does not move
+    const Descriptor printing(pipeEnds[1]);
+    const Descriptor answering(socketEnds[1]);
+    m_state->child = spawn(arguments, folder, printing.get(), answering.get());
+}
+
+Conversation::~Conversation()
+{
+    kill(-m_state->child, SIGKILL);
+    if (!m_state->hasEnded) {
+        waitpid(m_state->child, nullptr, 0);
+    }
+}
+
+std::optional<std::string> Conversation::ask(const std::string& line, const std::stop_token& stop)
+{
+    State& state = *m_state;
+    const std::string question = line + '\n';
+    std::string_view unsent = question;
+    std::string answer;
+    while (!answer.ends_with('\n')) {
+        if (stop.stop_requested()) {
+            throw Cancelled();
+        }
+        std::array<pollfd, 2> waiting{{{state.channel.get(), static_cast<short>(unsent.empty() ? POLLIN : POLLOUT), 0},
+                                       {state.printed.get(), POLLIN, 0}}};
+        poll(waiting.data(), waiting.size(), pollMilliseconds);
+        unsent.remove_prefix(
+            std::max<ssize_t>(0, send(state.channel.get(), unsent.data(), unsent.size(), MSG_NOSIGNAL | MSG_DONTWAIT)));
+        std::array<char, 4096> buffer{};
+        const ssize_t count = recv(state.channel.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+        answer.append(buffer.data(), std::max<ssize_t>(count, 0));
+        if (int status = 0; count <= 0 && !state.hasEnded && waitpid(state.child, &status, WNOHANG) != 0) {
+            state.hasEnded = true;
+            state.result.exitCode = exitCodeOf(status);
+        }
+        while (readSome(state.printed, 0, state.result.output)) {
+        }
+        if (state.hasEnded) {
+            return std::nullopt;
+        }
+    }
+    return answer;
+}
+
+const ProcessResult& Conversation::result() const
+{
+    return m_state->result;
 }
 
 } // namespace ckptscope

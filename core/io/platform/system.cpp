@@ -35,6 +35,21 @@ void requireWritable(const std::filesystem::path& folder, const std::filesystem:
     }
 }
 
+TemporaryFolder::TemporaryFolder()
+{
+    std::string name = absolute(std::filesystem::temp_directory_path() / "ckptscope-XXXXXX");
+    if (!mkdtemp(name.data())) {
+        throw systemError(name, "create it", errno);
+    }
+    m_path = name;
+}
+
+TemporaryFolder::~TemporaryFolder()
+{
+    std::error_code ignored;
+    remove_all(m_path, ignored);
+}
+
 LoadedSymbol loadSymbol(const std::filesystem::path& library, const char* name)
 {
     void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);

@@ -13,6 +13,20 @@ std::filesystem::path programPath();
 /// Throws an Error about `target` unless this user may create files in `folder`.
 void requireWritable(const std::filesystem::path& folder, const std::filesystem::path& target);
 
+/// A new folder among the system's temporary files, which only this user can read. It is removed when this ends.
+class TemporaryFolder {
+public:
+    TemporaryFolder();
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    ~TemporaryFolder();
+
+    std::filesystem::path operator/(const std::string& name) const { return m_path / name; }
+
+private:
+    std::filesystem::path m_path;
+};
+
 struct LoadedSymbol {
     /// Null if it did not load.
     void* address = nullptr;

@@ -1,5 +1,5 @@
+#include "app/gui/common/bar_plot.h"
 #include "app/gui/common/theme.h"
-#include "app/gui/values/bar_plot.h"
 #include "app/gui/values/heatmap_view.h"
 #include "core/tensor/stored.h"
 #include "tests/app/gui/job.h"

@@ -46,8 +46,4 @@ private:
     int m_current = -1;
 };
 
-class Surveyor;
-/// A plot of the surveyor's histogram, which follows it.
-BarPlot* histogramOf(const Surveyor* surveyor);
-
 } // namespace ckptscope::gui

@@ -1,0 +1,163 @@
+"""Builds one model and runs it for `ckptscope verify`, which sends a line of JSON for each step on descriptor 3."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import sys
+from typing import Any
+
+if importlib.util.find_spec("torch") is None:
+    sys.exit(f"{sys.executable} has no PyTorch; choose the interpreter that your model runs in")
+
+import torch
+from activations import compared, paired_outputs, recording, tensors_in
+from describe_model import built_model, from_callable, metadata_of, state_of, write_spec
+from make_inputs import called, made_inputs
+
+
+def moved(value: Any, device: str) -> Any:
+    if isinstance(value, dict):
+        return {name: moved(each, device) for name, each in value.items()}
+    if isinstance(value, (tuple, list)):
+        return type(value)(moved(each, device) for each in value)
+    return value.to(device, copy=True) if isinstance(value, torch.Tensor) else value
+
+
+def traits_of(module: Any) -> str:
+    """What decides its result, besides its weights."""
+    owners = [module, *(each for each in module.children() if not list(each.parameters()))]
+    names = ("eps", "variance_epsilon", "base", "rope_theta", "scaling", "approximate")
+    values = [(name, getattr(owner, name, None)) for owner in owners for name in names]
+    settings = [f"{name} {value}" for name, value in values if isinstance(value, (int, float, str))]
+    return ", ".join(dict.fromkeys([*(type(owner).__name__ for owner in owners), *settings]))
+
+
+class Runner:
+    def __init__(self) -> None:
+        self.model: Any = None
+        self.device = "cpu"
+        self.inputs: Any = None
+        self.source: dict[str, Any] = {}
+
+    def build(self, target: str, class_name: str, arguments: dict[str, Any], device: str, spec: str) -> Any:
+        torch.manual_seed(0)
+        self.model = built_model(target, class_name or None, arguments, True).eval().to(device)
+        self.device = device
+        if empty := [key for key, tensor in state_of(self.model).items() if tensor.is_meta]:
+            sys.exit(f"{empty[0]} is on the meta device, so the model cannot run")
+        write_spec(self.model, spec)
+        floats = [each.dtype for each in self.model.parameters() if each.is_floating_point()]
+        return {
+            "epsilon": max((torch.finfo(dtype).eps for dtype in floats), default=0),
+            "traits": {path: traits_of(module) for path, module in self.model.named_modules()},
+        }
+
+    def randomise(self, path: str) -> Any:
+        """Fresh norms are all ones, and fresh matrices so small that attention is uniform. Either hides a mistake."""
+        state = state_of(self.model)
+        for each in self.model.parameters():
+            is_matrix = each.squeeze().ndim > 1
+            noise = torch.randn_like(each) * (each[0].numel() ** -0.5 if is_matrix else 0.2)
+            each.data.copy_(noise if is_matrix else each + noise)
+        for key, tensor in state.items():
+            if key.endswith(("running_mean", "running_var")):
+                tensor.add_(0.3 * torch.rand_like(tensor))
+        saved = {key: tensor.detach() for key, tensor in state.items()}
+        torch.save({"state_dict": saved, "__metadata__": metadata_of(self.model, state)}, path)
+
+    def load(self, path: str) -> Any:
+        """ckptscope has checked that every key is there, or is one that the user has left out."""
+        state = torch.load(path, weights_only=True, **({} if torch.__version__ < "2.1" else {"mmap": True}))
+        if unexpected := self.model.load_state_dict(state, strict=False).unexpected_keys:
+            sys.exit(f"the model has no key {unexpected[0]}")
+
+    def choose_inputs(self, target: str) -> None:
+        torch.manual_seed(0)
+        inputs = from_callable(target, {})() if target else made_inputs(self.model)
+        is_keywords = hasattr(inputs, "keys")
+        self.inputs = dict(inputs) if is_keywords else tuple(inputs) if isinstance(inputs, (tuple, list)) else (inputs,)
+
+    def forward(self) -> Any:
+        dtype = next((each.dtype for each in self.model.parameters() if each.is_floating_point()), torch.float32)
+        inputs = moved(self.inputs, self.device)
+        for tensor in tensors_in(inputs):
+            tensor.data = tensor.data.to(dtype)
+        torch.manual_seed(0)
+        return called(self.model, inputs)
+
+    def record(self, inputs: str, path: str) -> Any:
+        self.choose_inputs(inputs)
+        with torch.no_grad(), recording(self.model, None, None) as record:
+            outputs = [each.cpu() for each in tensors_in(self.forward())]
+        if not any(each.isfinite().any() and each.nan_to_num().any() for each in outputs):
+            sys.exit("the model returns no tensor of numbers other than 0 and NaN, so there is nothing to compare")
+        torch.save({"inputs": self.inputs, "outputs": outputs, "record": record}, path)
+
+    def prepare(self, inputs: str, path: str) -> Any:
+        self.source = torch.load(path, weights_only=False)  # the source's process wrote it, in a private folder
+        self.inputs = self.source["inputs"]
+        if inputs:
+            self.choose_inputs(inputs)
+
+    def compare(self, pairs: dict[str, list[str]], tolerance: float, until: list[str] | None) -> Any:
+        outputs = []
+        with torch.no_grad(), recording(self.model, set(pairs), (until[0], until[1]) if until else None) as record:
+            outputs = tensors_in(self.forward())
+        seen = []
+        for (path, end), tensor in record.items():
+            sources = [self.source["record"][name, end] for name in pairs[path] if (name, end) in self.source["record"]]
+            if result := compared(sources, tensor, tolerance):
+                seen.append({"module": path, "end": end, **result})
+        gaps = [min(gap, 1e30) for gap, _ in paired_outputs(self.source["outputs"], outputs)]
+        if not until and not gaps:
+            shapes = [[tuple(each.shape) for each in side] for side in (self.source["outputs"], outputs)]
+            sys.exit(f"the source returns {shapes[0]} and the model {shapes[1]}; wrap one so that they can be compared")
+        return {"seen": seen, "difference": max(gaps, default=None)}
+
+    def idle(self) -> Any:
+        """The keys that the compared outputs do not depend on, or not in all their experts."""
+        names = {id(tensor): key for key, tensor in state_of(self.model).items()}
+        used: set[int] = set()
+
+        def note(parameter: Any) -> None:
+            gradient, parameter.grad = parameter.grad, None  # so that no second copy of the model builds up
+            is_stack = parameter.ndim > 2 and "expert" in names.get(id(parameter), "")
+            if gradient is not None and gradient.ne(0).reshape(len(gradient) if is_stack else 1, -1).any(1).all():
+                used.add(id(parameter))
+
+        floats = [each.requires_grad_() for each in self.model.parameters() if each.is_floating_point()]
+        for each in floats:
+            if hasattr(each, "register_post_accumulate_grad_hook"):
+                each.register_post_accumulate_grad_hook(note)
+        with recording(self.model, None, None) as record:
+            outputs = tensors_in(self.forward())
+        ran = {path for path, _ in record} | {""}
+        chosen = [outputs[index] for _, index in paired_outputs(self.source["outputs"], outputs)]
+        try:
+            torch.stack(
+                [(each.float() * torch.randn(each.shape).to(each.device)).sum() for each in chosen]
+            ).sum().backward()
+        except RuntimeError:  # it runs without gradients, so all that is known is which modules ran
+            floats = []
+        for each in floats:
+            note(each)
+        by_gradient = {id(each) for each in floats}
+        return [
+            key
+            for key, tensor in state_of(self.model).items()
+            if (id(tensor) not in used if id(tensor) in by_gradient else key.rpartition(".")[0] not in ran)
+        ]
+
+
+def main() -> None:
+    runner = Runner()
+    with open(3, encoding="utf-8") as questions, open(os.dup(3), "w", encoding="utf-8") as answers:
+        for line in questions:
+            arguments = json.loads(line)
+            print(json.dumps(getattr(runner, arguments.pop("step"))(**arguments)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
