@@ -39,7 +39,7 @@ endforeach()
 
 # As string literals, so that the programs need no files beside them.
 foreach(resource lexicon.json python/describe_model.py python/live_model.txt
-        python/activations.py python/make_inputs.py python/run_model.py)
+        python/activations.py python/make_inputs.py python/run_model.py python/weight_usage.py)
     set(path ${PROJECT_SOURCE_DIR}/resources/${resource})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     file(READ ${path} text)

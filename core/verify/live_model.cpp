@@ -17,6 +17,9 @@ constexpr std::string_view runningScript =
 constexpr std::string_view activationsScript =
 #include "embedded/activations.py"
     ;
+constexpr std::string_view usageScript =
+#include "embedded/weight_usage.py"
+    ;
 constexpr std::string_view inputsScript =
 #include "embedded/make_inputs.py"
     ;
@@ -29,7 +32,8 @@ LiveModel::LiveModel(const PythonModel& model, const std::string& device, const 
 {
     for (const auto& [name, text] :
          {std::pair("run_model.py", runningScript), std::pair("activations.py", activationsScript),
-          std::pair("make_inputs.py", inputsScript), std::pair("describe_model.py", describingScript())}) {
+          std::pair("make_inputs.py", inputsScript), std::pair("weight_usage.py", usageScript),
+          std::pair("describe_model.py", describingScript())}) {
         writeFileAtomically(scratch / name, std::string(text), true);
     }
     startPython(model, {scratch / "run_model.py"},

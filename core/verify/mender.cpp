@@ -97,8 +97,10 @@ Trace Mender::compare(const Plan& plan, const Sighting* until)
 
 Trace Mender::run(const Plan& plan)
 {
-    load(plan, {});
-    return compare(plan, nullptr);
+    load(plan);
+    Trace trace = compare(plan, nullptr);
+    trace.faintModules = m_faintModules;
+    return trace;
 }
 
 bool Mender::mends(const Plan& plan, const Alternative& alternative, const Fault& fault, std::string_view scope)

@@ -14,6 +14,7 @@ public:
     {
     }
 
+    void load(const Plan& plan, std::string_view scope = {});
     Trace run(const Plan& plan);
 
     struct Mend {
@@ -23,10 +24,10 @@ public:
     /// The first alternative with which the fault's sighting agrees, in every layer unless that does harm.
     std::optional<Mend> mend(const Plan& plan, const Trace& trace, const Fault& fault);
 
+    void setFaintModules(std::set<std::string> modules) { m_faintModules = std::move(modules); }
     int64_t runs() const { return m_runs; }
 
 private:
-    void load(const Plan& plan, std::string_view scope);
     Trace compare(const Plan& plan, const Sighting* until);
     bool mends(const Plan& plan, const Alternative& alternative, const Fault& fault, std::string_view scope);
 
@@ -35,6 +36,7 @@ private:
     double m_tolerance;
     /// By key: how the tensor that is loaded was made.
     std::map<std::string, std::string> m_loaded;
+    std::set<std::string> m_faintModules;
     int64_t m_runs = 0;
 };
 

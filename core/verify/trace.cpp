@@ -95,6 +95,9 @@ double Trace::roundingBefore(size_t place) const
 bool Trace::isExcused(size_t place) const
 {
     const Sighting& sighting = sightings[place];
+    if (faintModules.contains(sighting.module)) {
+        return false;
+    }
     // Another layout differs wholly and leaves no trace. A slight fault that fades must not pass for one.
     double bound = sighting.difference > 0.3 ? tolerance : tolerance / 20;
     if (isCoarse()) { // any fault may fade to below so wide a tolerance, but not to the rounding seen so far

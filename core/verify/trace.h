@@ -36,6 +36,8 @@ struct Trace {
     /// Of the models' outputs, unless the run was stopped early.
     std::optional<double> difference{};
     double tolerance = 0;
+    /// The outputs hardly depend on these, so what agrees later excuses nothing in them.
+    std::set<std::string> faintModules{};
 
     /// From run_model.py's answer.
     Trace(const Json& answer, double allowed);

@@ -58,6 +58,35 @@ std::string traitOf(const Json& traits, const std::string& module)
     return member(traits, module).is_string() ? member(traits, module).get<std::string>() : "";
 }
 
+/// Those in which no key counts for much. A bias alone may well cancel out.
+std::set<std::string> faintModulesIn(const Json& usage)
+{
+    std::set<std::string> faint;
+    std::set<std::string> others;
+    for (const auto& [key, use] : usage.items()) {
+        (use == "faint" ? faint : others).emplace(parentPath(key));
+    }
+    std::erase_if(faint, [&others](const std::string& module) { return others.contains(module); });
+    return faint;
+}
+
+bool isShownByRun(const Plan& plan, const Target& target, const Json& use, const Trace& trace)
+{
+    if (use == "faint") {
+        const auto agrees = [&trace](std::string_view module) {
+            const Sighting* end = trace.find(module, false);
+            return end && end->difference <= trace.tolerance;
+        };
+        const std::string module(parentPath(target.key));
+        const bool couldHoldAnything = trace.faintModules.contains(module) && !trace.find(module, false);
+        return agrees(module) || (agrees(parentPath(module)) && !couldHoldAnything);
+    }
+    // The rows that were read speak for the others, unless a rule may have treated them differently.
+    return use == "whole" || (use == "partly" && std::ranges::none_of(target.rules, [&plan](size_t rule) {
+                                  return changesTensors(plan.rules[rule]);
+                              }));
+}
+
 class Verifier {
 public:
     explicit Verifier(const VerifyRequest& request) : m_request(request) {}
@@ -75,15 +104,15 @@ public:
         Mender mender(model, m_sourcePlan, m_result.tolerance);
         say("Running the model");
         Trace trace = mender.run(plan);
-        while (auto found = search(mender, plan, trace)) {
-            auto& [fault, mend] = *found;
-            if (!mend || !m_request.fix) {
-                describe(fault, plan, trace, mend ? mend->cause : "", model);
-                break;
-            }
-            m_result.mends.push_back({fault.module, mend->cause});
-            plan = std::move(mend->plan);
-            trace = mender.run(plan);
+        model.ask({{"step", "check_ties"}}, "load the weights");
+        settle(mender, plan, trace, model);
+        Json usage;
+        if (!m_result.fault) {
+            say("Looking for tensors that the run did not use");
+            mender.load(plan); // a search that found nothing leaves its last try behind
+            usage = model.ask({{"step", "usage"}, {"tolerance", m_result.tolerance}});
+            mender.setFaintModules(trace.faintModules = faintModulesIn(usage));
+            settle(mender, plan, trace, model);
         }
         if (trace.isCoarse()) {
             m_result.notes.emplace_back("A model runs in 16 bits, whose rounding can hide a slight fault; build both "
@@ -94,8 +123,9 @@ public:
         gatherLayers(trace);
         m_result.plan = std::move(plan);
         if (!m_result.fault) {
-            say("Looking for tensors that the run did not use");
-            prove(model.ask({{"step", "idle"}}));
+            mender.load(m_result.plan);
+            model.ask({{"step", "check_ties"}}, "load the weights");
+            prove(usage, trace);
         }
         return std::move(m_result);
     }
@@ -122,6 +152,21 @@ private:
         return std::nullopt;
     }
 
+    /// Mends one fault after another, until none is left or one stays.
+    void settle(Mender& mender, Plan& plan, Trace& trace, const LiveModel& model)
+    {
+        while (auto found = search(mender, plan, trace)) {
+            auto& [fault, mend] = *found;
+            if (!mend || !m_request.fix) {
+                describe(fault, plan, trace, mend ? mend->cause : "", model);
+                return;
+            }
+            m_result.mends.push_back({fault.module, mend->cause});
+            plan = std::move(mend->plan);
+            trace = mender.run(plan);
+        }
+    }
+
     std::string recordPath() const { return m_scratch / "record.pt"; }
 
     /// The checkpoint as the source takes it: adapters merged, and with no guess about any name.
@@ -146,6 +191,13 @@ private:
                         diagnosis.allCertain ? diagnosis.allCertain->rules : certain->fixes[0].appliedTo(plan.rules));
     }
 
+    bool isSourcesOwnFolder() const
+    {
+        std::error_code ignored;
+        return std::filesystem::is_directory(m_request.source.target, ignored) &&
+               std::filesystem::equivalent(m_request.source.target, m_request.checkpoint->path(), ignored);
+    }
+
     /// Its process has ended before the model's starts, so only one of the two is ever in memory.
     void runSource()
     {
@@ -160,6 +212,12 @@ private:
             const std::string path = m_scratch / "random.pt";
             source.ask({{"step", "randomise"}, {"path", path}});
             m_sourcePlan = makePlan(withKeysOfCheckpoint(openCheckpoint(path)), source.spec(), {});
+        } else if (!unloaded.empty() && isSourcesOwnFolder() &&
+                   source.ask({{"step", "load_pretrained"}, {"folder", m_request.source.target}}, "load the weights") ==
+                       true) {
+            // These rules only say which modules to compare.
+            const Plan plain = makePlan(m_request.checkpoint, source.spec(), {});
+            m_sourcePlan = makePlan(plain.checkpoint, plain.model, guessRules(plain).rules);
         } else if (!unloaded.empty() || !leftOver.empty()) {
             throw Error(
                 ErrorKind::Refused, m_request.checkpoint->path(),
@@ -176,6 +234,7 @@ private:
                 }
             }
             source.load(tensors);
+            source.ask({{"step", "check_ties"}}, "load the weights");
             noteRulesOfSource();
         }
         say("Running the source");
@@ -272,13 +331,13 @@ private:
         }
     }
 
-    void prove(const Json& idle)
+    void prove(const Json& usage, const Trace& trace)
     {
-        const auto idleKeys = idle.get<std::set<std::string>>();
         Plan& plan = m_result.plan;
         KeyChecks checks;
         for (const Target& target : plan.targets) {
-            const bool isProven = target.status == Status::Matched && !idleKeys.contains(target.key);
+            const bool isProven =
+                target.status == Status::Matched && isShownByRun(plan, target, member(usage, target.key), trace);
             if (!isProven && target.status != Status::Missing) {
                 m_result.unproven.push_back(checks.size());
             }
@@ -316,9 +375,9 @@ std::vector<std::string> Verification::lines() const
     }
     std::ranges::transform(notes, std::back_inserter(lines), [](const std::string& note) { return note + "."; });
     if (!unproven.empty()) {
-        lines.push_back(fmt::format(
-            "Not proven, because the run did not use them or all their experts, or they are the model's own: {}.",
-            namesOf(unproven)));
+        lines.push_back(fmt::format("Not proven, because the outputs that could be compared do not depend on all their "
+                                    "values, or they are the model's own: {}.",
+                                    namesOf(unproven)));
     }
     if (hasRandomWeights) {
         lines.emplace_back(

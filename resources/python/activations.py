@@ -14,6 +14,10 @@ import torch
 Record = dict[tuple[str, str], Any]
 
 
+# Values from this size on are taken for a mask, where both sides have them.
+MASK = 1e4
+
+
 class StopRun(BaseException):
     """The module that was waited for has run."""
 
@@ -62,14 +66,19 @@ def recording(model: Any, wanted: set[str] | None, until: tuple[str, str] | None
 def distance(first: Any, second: Any) -> float:
     """The root mean square of the differences, over the spread of the first."""
     first, second = first.float().flatten(), second.float().flatten()
-    is_finite = first.isfinite()
-    if not is_finite.all():  # a mask may hold -inf, but NaN agrees with nothing
-        if not torch.equal(first[~is_finite], second[~is_finite]) or not is_finite.any():
-            return math.inf
-        first, second = first[is_finite], second[is_finite]
+    # A mask of -inf or -1e9 would swamp the spread. NaN agrees with nothing.
+    if (is_large := first.abs() >= MASK).any():
+        is_mask = is_large & (first.bfloat16() == second.bfloat16())
+        if not is_mask.all():
+            first, second = first[~is_mask], second[~is_mask]
     spread = float(first.std()) if first.numel() > 3 else 0.0
     gap = float((first - second).square().mean().sqrt())
-    return math.inf if math.isnan(gap) else gap / (spread or float(first.abs().mean()) or 1e-30)
+    return math.inf if not math.isfinite(gap) else gap / (spread or float(first.abs().mean()) or 1e-30)
+
+
+def unmasked(tensor: Any) -> Any:
+    is_plain = tensor.abs() < MASK
+    return tensor[is_plain] if is_plain.any() else tensor[tensor.isfinite()]
 
 
 def difference(source: Any, target: Any) -> float | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import importlib.util
 import json
 import os
@@ -13,8 +14,9 @@ if importlib.util.find_spec("torch") is None:
 
 import torch
 from activations import compared, paired_outputs, recording, tensors_in
-from describe_model import built_model, from_callable, metadata_of, state_of, write_spec
+from describe_model import built_model, from_callable, is_instance, metadata_of, state_of, write_spec
 from make_inputs import called, made_inputs
+from weight_usage import usage_of
 
 
 def moved(value: Any, device: str) -> Any:
@@ -40,6 +42,8 @@ class Runner:
         self.device = "cpu"
         self.inputs: Any = None
         self.source: dict[str, Any] = {}
+        # By each tied parameter, what its keys were last given.
+        self.tied: dict[int, dict[str, Any]] = {}
 
     def build(self, target: str, class_name: str, arguments: dict[str, Any], device: str, spec: str) -> Any:
         torch.manual_seed(0)
@@ -72,6 +76,28 @@ class Runner:
         state = torch.load(path, weights_only=True, **({} if torch.__version__ < "2.1" else {"mmap": True}))
         if unexpected := self.model.load_state_dict(state, strict=False).unexpected_keys:
             sys.exit(f"the model has no key {unexpected[0]}")
+        own = state_of(self.model)
+        names = collections.Counter(map(id, own.values()))
+        for key in state:
+            if names[id(own[key])] > 1:
+                self.tied.setdefault(id(own[key]), {})[key] = state[key].to(own[key].dtype)
+
+    def check_ties(self) -> Any:
+        for (first, value), *others in (each.items() for each in self.tied.values()):
+            if apart := [key for key, other in others if not torch.equal(value, other)]:
+                sys.exit(f"it ties {apart[0]} to {first}, but they get different values, so one overwrites the other")
+
+    def load_pretrained(self, folder: str) -> Any:
+        """For a class that keeps its weights otherwise than its files do, as with fused experts."""
+        if not is_instance(self.model, "transformers.modeling_utils", "PreTrainedModel"):
+            return False
+        kind, config, dtype = type(self.model), self.model.config, self.model.dtype
+        self.model = None
+        model, report = kind.from_pretrained(
+            folder, config=config, torch_dtype=dtype, local_files_only=True, output_loading_info=True
+        )
+        self.model = model.eval().to(self.device)
+        return not any(report.values())
 
     def choose_inputs(self, target: str) -> None:
         torch.manual_seed(0)
@@ -116,39 +142,13 @@ class Runner:
             sys.exit(f"the source returns {shapes[0]} and the model {shapes[1]}; wrap one so that they can be compared")
         return {"seen": seen, "difference": max(gaps, default=None)}
 
-    def idle(self) -> Any:
-        """The keys that the compared outputs do not depend on, or not in all their experts."""
-        names = {id(tensor): key for key, tensor in state_of(self.model).items()}
-        used: set[int] = set()
-
-        def note(parameter: Any) -> None:
-            gradient, parameter.grad = parameter.grad, None  # so that no second copy of the model builds up
-            is_stack = parameter.ndim > 2 and "expert" in names.get(id(parameter), "")
-            if gradient is not None and gradient.ne(0).reshape(len(gradient) if is_stack else 1, -1).any(1).all():
-                used.add(id(parameter))
-
-        floats = [each.requires_grad_() for each in self.model.parameters() if each.is_floating_point()]
-        for each in floats:
-            if hasattr(each, "register_post_accumulate_grad_hook"):
-                each.register_post_accumulate_grad_hook(note)
+    def usage(self, tolerance: float) -> Any:
+        for each in self.model.parameters():
+            each.requires_grad_(each.is_floating_point())
         with recording(self.model, None, None) as record:
             outputs = tensors_in(self.forward())
-        ran = {path for path, _ in record} | {""}
         chosen = [outputs[index] for _, index in paired_outputs(self.source["outputs"], outputs)]
-        try:
-            torch.stack(
-                [(each.float() * torch.randn(each.shape).to(each.device)).sum() for each in chosen]
-            ).sum().backward()
-        except RuntimeError:  # it runs without gradients, so all that is known is which modules ran
-            floats = []
-        for each in floats:
-            note(each)
-        by_gradient = {id(each) for each in floats}
-        return [
-            key
-            for key, tensor in state_of(self.model).items()
-            if (id(tensor) not in used if id(tensor) in by_gradient else key.rpartition(".")[0] not in ran)
-        ]
+        return usage_of(self.model, chosen, {path for path, _ in record} | {""}, tolerance)
 
 
 def main() -> None:

@@ -67,6 +67,20 @@ class Model(nn.Module):
         return {"logits": self.head(x), "hidden": x} if self.as_dict else self.head(x)
 
 
+class Subtle(nn.Module):
+    """Each part hides a fault from a plain comparison of the outputs."""
+
+    def __init__(self):
+        super().__init__()
+        self.embed, self.positions = nn.Embedding(40, 16), nn.Embedding(512, 16)
+        self.faint, self.strong, self.head = nn.Linear(16, 16), nn.Linear(16, 16), nn.Linear(16, 40)
+        self.head.weight = self.embed.weight
+
+    def forward(self, tokens):
+        x = self.embed(tokens) + self.positions(torch.arange(tokens.shape[1]))
+        return self.head(self.strong(x + 1e-7 * self.faint(x))).masked_fill(torch.arange(40) < 5, -1e9)
+
+
 def in_bf16(**options):
     return Model(**options).bfloat16()
 

@@ -47,6 +47,11 @@ class Learning(Case):
     def unexplained(self, report):
         return [key["key"] for key in report["keys"] if key["support"] == "unexplained"]
 
+    def test_an_adapter_without_its_base(self):
+        down, up = torch.randn(2, 8), torch.randn(8, 2)
+        source = {"q.lora_down.weight": down, "q.lora_up.weight": up, "q.alpha": torch.tensor(2.0)}
+        self.assertEqual(self.unexplained(self.learn(source, {"q.lora_A.weight": down, "q.lora_B.weight": up})), [])
+
 
 class AnyConverter(Learning):
     def check(self, seed, spoil=lambda state: state, fresh=False):

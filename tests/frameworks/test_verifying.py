@@ -81,6 +81,19 @@ class Plain(Verifying):
         self.assertGreater(self.verify(model=PLAIN + "in_bf16")["difference"], 1e-3)
         self.verify("--model-kwargs", '{"pairs": true}', model=PLAIN + "in_bf16", expect=1)
 
+    def test_faults_that_the_outputs_would_hide(self):
+        def run(*rules, expect):
+            return self.verify(*as_flags(rules), source=PLAIN + "Subtle", model=PLAIN + "Subtle", expect=expect)
+
+        torch.save(randomised(plain_models.Subtle()).state_dict(), "in.pt")
+        for module in ("faint", "strong"):
+            self.assertEqual(run({"rule": "transpose", "keys": module}, expect=1)["fault"]["module"], module)
+        cut = [{"rule": "resize", "keys": "positions", "size": size, "fill": "zeros"} for size in (128, 512)]
+        self.assertEqual(run(*cut, expect=0)["not_proven"], ["positions.weight"])
+        arguments = ["--source", PLAIN + "Subtle", "--model", PLAIN + "Subtle", "--interpreter", sys.executable]
+        apart = as_flags([{"rule": "affine", "keys": "embed", "add": 2}])
+        self.assertIn("it ties", self.cli("verify", "in.pt", *arguments, *apart, expect=2).stderr)
+
     def test_small_models_prove_the_rules(self):
         sizes = [
             "--source-kwargs",
@@ -152,6 +165,11 @@ class RealLibraries(Verifying):
             "GlmForCausalLM", "glm", **LLAMA, head_dim=8, partial_rotary_factor=1.0, attention_bias=False
         )
         self.assertTrue(self.assert_fixed(llama, llama, glm)["mends"])
+
+    @needs()
+    def test_a_source_that_fuses_its_experts_on_loading(self):
+        mixtral = self.pretrained("MixtralForCausalLM", "mixtral", **LLAMA, num_local_experts=2)
+        self.verify("--fix", "-o", "r.json", checkpoint=mixtral, source=mixtral, model=mixtral)
 
     @needs("open_clip")
     def test_open_clip_into_transformers(self):

@@ -150,7 +150,7 @@ void VerifyDialog::present(std::shared_ptr<const Verification> result)
         std::vector<BarPlot::Bar> bars;
         for (const auto& [module, difference] : m_result->layers) {
             constexpr double leastShown = 1e-9; // differences span many powers of ten
-            bars.push_back({std::log10(std::clamp(difference, leastShown, 10.0) / leastShown),
+            bars.push_back({1 + std::log10(std::clamp(difference, leastShown, 10.0) / leastShown),
                             tr("%1: %2").arg(shown(module)).arg(difference, 0, 'e', 1)});
         }
         m_plot->setBars(std::move(bars), tr("Difference by layer, in powers of ten"), tr("Click a bar for its keys"));
