@@ -292,10 +292,10 @@ std::vector<KeyStep> inEveryLayer(const std::vector<KeyStep>& steps, const learn
     if (!own) {
         return steps;
     }
-    const std::string list(example.data(), own->data());
+    const std::string list = example.substr(0, own->data() - example.data());
     std::set<std::string, decltype(&naturalLess)> layers(naturalLess);
     for (const std::string& key : keys) {
-        if (const auto digits = layerDigitsOf(key); digits && std::string_view(key.data(), digits->data()) == list) {
+        if (const auto digits = layerDigitsOf(key); digits && key.substr(0, digits->data() - key.data()) == list) {
             layers.emplace(*digits);
         }
     }

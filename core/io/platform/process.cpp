@@ -103,6 +103,8 @@ ProcessResult runProcess(const std::vector<std::string>& arguments, const std::s
 }
 
 struct Conversation::State {
+    State(int pipeEnd, int socketEnd) : printed(pipeEnd), channel(socketEnd) {}
+
     Descriptor printed;
     Descriptor channel;
     pid_t child = 0;
@@ -119,8 +121,7 @@ Conversation::Conversation(const std::vector<std::string>& arguments, const std:
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, socketEnds.data()) != 0) {
         throw systemError(arguments[0], "run it", errno);
     }
-    m_state.reset(new State{Descriptor(pipeEnds[0]),
-                            Descriptor(socketEnds[0])}); // NOLINT(modernize-make-unique): a Descriptor does not move
+    m_state = std::make_unique<State>(pipeEnds[0], socketEnds[0]);
     const Descriptor printing(pipeEnds[1]);
     const Descriptor answering(socketEnds[1]);
     m_state->child = spawn(arguments, folder, printing.get(), answering.get());
