@@ -86,8 +86,8 @@ void printTensors(const Plan& plan, std::vector<TensorChange> changes, bool all)
         rows.push_back(
             {std::string(change.symbol()), key,
              shareText(static_cast<double>(change.differing) / static_cast<double>(std::max<int64_t>(change.count, 1))),
-             numberText(change.largest()), numberText(change.relative()), cosineText(change.cosine()),
-             change.nonFinite > 0 ? fmt::format("NaN or Inf on one side in {}", change.nonFinite) : ""});
+             change.text(change.largest()), change.text(change.relative()), cosineText(change.cosine()),
+             change.nonFiniteText("checkpoint", "other file")});
     }
     if (!changes.empty()) {
         printLine();
@@ -160,8 +160,9 @@ int runCompare(const CompareArguments& arguments)
     const Plan& plan = arguments.inputs.load().plan;
     std::vector<TensorChange> changes = compareValues(plan, arguments.tolerance, ProgressLine().work());
     if (arguments.order != ChangeOrder::Model) {
-        std::ranges::stable_sort(changes, std::greater(),
-                                 [&](const TensorChange& each) { return urgencyOf(each.change, arguments.order); });
+        std::ranges::stable_sort(changes, std::greater(), [&](const TensorChange& each) {
+            return std::pair(!isCounter(plan.targets[each.target]), urgencyOf(each.change, arguments.order));
+        });
     }
     const ChangeTally tally(changes);
     const bool areSame = tally.different + tally.failed == 0 && !plan.hasProblems() && !changes.empty();

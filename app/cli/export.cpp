@@ -10,6 +10,7 @@
 #include "core/export/summary.h"
 #include "core/export/verify.h"
 #include "core/io/error.h"
+#include "core/translate/loading_line.h"
 
 #include <fmt/format.h>
 
@@ -76,6 +77,7 @@ int runExport(const ExportArguments& arguments)
     if (arguments.json) {
         Json json = exportJson(job, result, arguments.dryRun, warnings);
         json["verdict"] = verdictJson(plan, *job.verdict, withFlags);
+        json["python"] = loadingLine(job);
         printJson(json, 2);
     } else if (result.skipped) {
         printLine(fmt::format("Skipped {}: it already exists.", options.output.string()));

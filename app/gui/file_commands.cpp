@@ -15,7 +15,6 @@
 #include <QCryptographicHash>
 #include <QFileDialog>
 #include <QMenu>
-#include <QMessageBox>
 #include <QStandardPaths>
 
 namespace ckptscope::gui {
@@ -26,13 +25,13 @@ QString rulesFilter()
     return FileCommands::tr("Rules (*.json);;All files (*)");
 }
 
-/// So that a copied command can name it.
+/// So that a copied command, and a saved piece of work, can name it.
 std::filesystem::path keptAsFile(const std::string& text)
 {
     const QByteArray hash = QCryptographicHash::hash(text, QCryptographicHash::Sha256).toHex().left(8);
-    const QDir cache(QStandardPaths::writableLocation(QStandardPaths::GenericCacheLocation));
-    const QDir folder = cache.mkpath("ckptscope") ? QDir(cache.filePath("ckptscope")) : QDir::temp();
-    const std::filesystem::path path = toPath(folder.filePath("pasted-error-" + hash + ".txt"));
+    const QDir data(QStandardPaths::writableLocation(QStandardPaths::GenericDataLocation));
+    const QDir folder = data.mkpath("ckptscope") ? QDir(data.filePath("ckptscope")) : QDir::temp();
+    const std::filesystem::path path = toPath(folder.filePath(pastedErrorStem.toString() + hash + ".txt"));
     writeFileAtomically(path, text, true);
     return path;
 }
@@ -60,7 +59,7 @@ void FileCommands::open(Side side)
 {
     const QString path = askForFileOrFolder(m_window, tr("Open a %1").arg(nameOf(side)), startFolder(side));
     if (!path.isEmpty()) {
-        m_document.open(side, toPath(path));
+        emit chosen(side, path);
     }
 }
 
@@ -130,26 +129,13 @@ bool FileCommands::saveRulesAs()
     return !path.isEmpty() && attempt(tr("The rules were not saved"), [&] { m_document.saveRules(path); });
 }
 
-bool FileCommands::mayDiscardRules()
-{
-    if (!m_document.hasUnsavedRules()) {
-        return true;
-    }
-    const auto answer =
-        QMessageBox::question(m_window, tr("Unsaved rules"), tr("Save the rules before closing?"),
-                              QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
-    return answer == QMessageBox::Discard || (answer == QMessageBox::Save && saveRules());
-}
-
 void FileCommands::exportCheckpoint()
 {
     auto* dialog = new ExportDialog(m_document, m_window);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
-    const std::string& path = m_document.comparison()->plan->checkpoint->path();
-    if (std::exchange(m_exportedPath, path) == path) {
-        dialog->form()->restore(m_exportChoices);
-    }
-    connect(dialog, &QDialog::finished, this, [this, dialog] { m_exportChoices = dialog->form()->choices(); });
+    dialog->form()->restore(settings().value("export/choices").toMap());
+    connect(dialog, &QDialog::finished, this,
+            [dialog] { settings().setValue("export/choices", dialog->form()->choices()); });
     dialog->open();
 }
 
@@ -187,8 +173,10 @@ QMenu* FileCommands::createOpenMenu(Side side)
                     [this, side] { open(side); });
     menu->addMenu(createRecentMenu(side));
     if (isModel) {
-        menu->addAction(tr("Model from &Python…"), tr("Ctrl+P"), this, &FileCommands::describeFromPython);
-        menu->addAction(tr("Model from a Pas&ted Error…"), tr("Ctrl+Shift+V"), this, &FileCommands::pasteError);
+        m_pythonAction =
+            menu->addAction(tr("Model from &Python…"), tr("Ctrl+P"), this, &FileCommands::describeFromPython);
+        m_pasteAction =
+            menu->addAction(tr("Model from a Pas&ted Error…"), tr("Ctrl+Shift+V"), this, &FileCommands::pasteError);
     }
     QAction* close = menu->addAction(isModel ? tr("Close Model") : tr("Close Checkpoint"), this,
                                      [this, side] { m_document.close(side); });

@@ -20,6 +20,9 @@ public:
 
     /// All the ways to open, and to close, one side.
     QMenu* createOpenMenu(Side side);
+    /// Two of those for the model, once its menu has been made.
+    QAction* pythonAction() const { return m_pythonAction; }
+    QAction* pasteAction() const { return m_pasteAction; }
     void open(Side side);
     void describeFromPython();
     void pasteError();
@@ -27,11 +30,11 @@ public:
     /// Return whether the rules were saved.
     bool saveRules();
     bool saveRulesAs();
-    /// Asks about unsaved rules. Returns false if the user would rather stay.
-    bool mayDiscardRules();
+
     void exportCheckpoint();
 
 signals:
+    void chosen(Side side, const QString& path);
     void failed(const QString& text);
 
 private:
@@ -43,9 +46,8 @@ private:
     QWidget* m_window;
     /// Kept, so that its fields are as they were left.
     PythonDialog* m_python = nullptr;
-    /// The export dialog's fields as they were left, and for which checkpoint.
-    QVariantMap m_exportChoices;
-    std::string m_exportedPath;
+    QAction* m_pythonAction = nullptr;
+    QAction* m_pasteAction = nullptr;
 };
 
 } // namespace ckptscope::gui

@@ -2,6 +2,7 @@
 #include "app/gui/common/theme.h"
 #include "app/gui/main_window.h"
 #include "app/gui/session/settings.h"
+#include "app/gui/session/work.h"
 #include "core/io/error.h"
 #include "core/remap/rule_options.h"
 #include "core/text/unicode.h"
@@ -29,7 +30,7 @@ void parseArguments(QCommandLineParser& parser, int argc, char** argv)
     parser.setApplicationDescription("See a checkpoint beside a model, fix what will not load, and export.");
     parser.addHelpOption();
     parser.addVersionOption();
-    parser.addPositionalArgument("CHECKPOINT", "A file or a folder.", "[CHECKPOINT");
+    parser.addPositionalArgument("CHECKPOINT", "A file or a folder, or a piece of work that was saved.", "[CHECKPOINT");
     parser.addPositionalArgument("MODEL", "What the model expects: a checkpoint, a spec, or the text of a load error.",
                                  "[MODEL]]");
     parser.addOptions({{"root", "Where the checkpoint's weights are, as a dotted path.", "PATH"},
@@ -104,7 +105,15 @@ int run(int argc, char** argv)
     MainWindow window(document);
     document.start({}, std::move(state));
     const QStringList paths = parser.positionalArguments();
-    if (!paths.isEmpty()) {
+    if (paths.size() == 1 && paths[0].endsWith(shown(workEnding))) {
+        if (document.decidedRules() != DecidedRules() ||
+            std::ranges::any_of(std::array{"root", "step", "no-masters", "model-root", "model-step"},
+                                [&parser](const char* flag) { return parser.isSet(flag); })) {
+            throw Error(ErrorKind::BadArgument, toPath(paths[0]), "a file of work has its own rules, steps and roots",
+                        "Open it without other options");
+        }
+        window.open(Side::Checkpoint, paths[0]);
+    } else if (!paths.isEmpty()) {
         document.open(Side::Checkpoint, toPath(paths[0]),
                       {valueOf(parser, "root"), valueOf(parser, "step"), !parser.isSet("no-masters")});
     }

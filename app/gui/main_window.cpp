@@ -5,17 +5,21 @@
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/compare/compare_view.h"
-#include "app/gui/compare/row_commands.h"
+#include "app/gui/compare/pointing/row_commands.h"
 #include "app/gui/dialogs/shortcuts_dialog.h"
 #include "app/gui/document/example.h"
 #include "app/gui/file_commands.h"
-#include "app/gui/findings/suggestions_panel.h"
+#include "app/gui/findings/todo_panel.h"
+#include "app/gui/findings/verdict_strip.h"
 #include "app/gui/panels/rules_panel.h"
+#include "app/gui/panels/side_chip.h"
+#include "app/gui/panels/side_notices.h"
 #include "app/gui/panels/start_page.h"
 #include "app/gui/rule_commands.h"
 #include "app/gui/session/recovery.h"
 #include "app/gui/session/settings.h"
 #include "app/gui/values/values_panel.h"
+#include "app/gui/work_commands.h"
 #include "app/gui/workspace.h"
 
 #include <QActionGroup>
@@ -28,78 +32,131 @@
 #include <QMimeData>
 #include <QScreen>
 #include <QStackedWidget>
-#include <QStatusBar>
+#include <QToolButton>
 
 namespace ckptscope::gui {
 namespace {
 
 enum Page { StartingPage, WorkingPage };
+constexpr int spacing = 5;
 
 } // namespace
 
 MainWindow::MainWindow(Document& document)
     : m_document(document),
       m_files(new FileCommands(document, this)),
+      m_work(new WorkCommands(document, this, [this] { return m_files->saveRules(); })),
       m_ruleCommands(new RuleCommands(document, this)),
       m_openMenus{m_files->createOpenMenu(Side::Checkpoint), m_files->createOpenMenu(Side::Model)},
       m_banner(new Banner(tr("Message"))),
       m_recovery(new Recovery(document, m_banner)),
       m_pages(new QStackedWidget),
-      m_scopeNote(plainLabel({}, "muted")),
-      m_rulesState(plainLabel({}, "muted"))
+      m_workspace(new Workspace(document, m_ruleCommands->copyMenu()))
 {
     setAcceptDrops(true);
     resize(QSize(1440, 900).boundedTo(screen()->availableSize() * 0.95));
     restoreGeometry(settings().value("layout/window").toByteArray());
     createActions();
 
-    auto* start = new StartPage(m_openMenus.checkpoint->actions()[0], m_example);
-    connect(start, &StartPage::recentChosen, this,
-            [this](const QString& path) { m_document.open(Side::Checkpoint, toPath(path)); });
-    m_workspace = new Workspace(document, m_openMenus, m_ruleCommands->copyMenu(), {m_undo, m_redo, m_export});
-    m_pages->addWidget(start);
-    m_pages->addWidget(m_workspace);
+    m_start = new StartPage({{m_openMenus.checkpoint->actions()[0], m_openMenus.model->actions()[0]},
+                             m_files->pasteAction(),
+                             m_files->pythonAction(),
+                             m_example},
+                            m_work->recent());
+    m_pages->addWidget(m_start);
+    m_pages->addWidget(createWorkingPage());
     setCentralWidget(new QWidget);
-    auto* bannerRow = new QHBoxLayout;
-    bannerRow->setContentsMargins(10, 0, 10, 0);
-    bannerRow->addWidget(m_banner);
     auto* layout = new QVBoxLayout(centralWidget());
-    layout->setContentsMargins(0, 0, 0, 0);
-    layout->addLayout(bannerRow);
+    layout->setContentsMargins(8, 2, 8, 6);
+    layout->setSpacing(spacing);
+    layout->addWidget(m_banner);
+    for (const Side side : bothSides) {
+        new SideNotices(document, side, layout);
+    }
+    layout->addWidget(m_work->setAsideBanner());
     layout->addWidget(m_pages, 1);
+
     createFileMenu();
     createEditMenu();
     createViewMenu();
     createOtherMenus();
-    m_scopeNote->setAccessibleName(tr("What was compared"));
-    statusBar()->setSizeGripEnabled(false);
-    statusBar()->setContentsMargins(8, 0, 8, 0);
-    statusBar()->addWidget(m_scopeNote, 1);
-    statusBar()->addPermanentWidget(m_rulesState);
+    connectCommands();
+    refresh();
+}
 
-    connect(m_ruleCommands, &RuleCommands::said, this,
-            [this](const QString& text) { statusBar()->showMessage(text, 6000); });
-    connect(m_ruleCommands, &RuleCommands::rowChosen, m_workspace->compareView(), &CompareView::goTo);
-    connect(m_ruleCommands, &RuleCommands::failed, m_banner, &Banner::showError);
-    connect(&document, &Document::noticed, this, [this](const QString& text) { m_banner->offer(text, {{tr("OK")}}); });
+QWidget* MainWindow::createWorkingPage()
+{
+    auto* verdict = new VerdictStrip(m_document, m_ruleCommands->evidenceActions());
+    connect(verdict, &VerdictStrip::clicked, this, [this] { m_workspace->reveal(m_workspace->todoPanel()); });
+    auto* page = new QWidget;
+    auto* layout = new QVBoxLayout(page);
+    layout->setContentsMargins(0, 0, 0, 0);
+    layout->setSpacing(spacing);
+    layout->addLayout(createTopBar());
+    layout->addWidget(verdict);
+    layout->addWidget(m_workspace, 1);
+    return page;
+}
+
+QBoxLayout* MainWindow::createTopBar()
+{
+    for (const Side side : bothSides) {
+        m_chips[side] = new SideChip(m_document, side, m_openMenus[side]);
+    }
+    auto* bar = new QHBoxLayout;
+    bar->addWidget(m_chips.checkpoint);
+    bar->addWidget(plainLabel("→", "muted"));
+    bar->addWidget(m_chips.model);
+    bar->addSpacing(10);
+    bar->addStretch();
+    bar->addWidget(segmentedButtons(m_workspace->modeActions()));
+    bar->addSpacing(10);
+    for (QAction* action : {m_undo, m_redo, m_export}) {
+        QToolButton* button = buttonFor(action);
+        button->setProperty("primary", action == m_export);
+        bar->addWidget(button);
+    }
+    return bar;
+}
+
+void MainWindow::connectCommands()
+{
+    CompareView* compare = m_workspace->compareView();
+    connect(m_start, &StartPage::recentChosen, this, [this](const QString& path) { open(Side::Checkpoint, path); });
+    connect(m_files, &FileCommands::chosen, this, &MainWindow::open);
     connect(m_files, &FileCommands::failed, m_banner, &Banner::showError);
-    connect(m_workspace->valuesPanel(), &ValuesPanel::verdictChanged, this, &MainWindow::refresh);
-    connect(&document, &Document::fileOpened, this, [](const QString& path) {
+    connect(m_work, &WorkCommands::said, compare, &CompareView::say);
+    connect(m_work, &WorkCommands::failed, m_banner, &Banner::showError);
+    connect(m_ruleCommands, &RuleCommands::said, compare, &CompareView::say);
+    connect(m_ruleCommands, &RuleCommands::rowChosen, compare, &CompareView::goTo);
+    connect(m_ruleCommands, &RuleCommands::failed, m_banner, &Banner::showError);
+    connect(&m_document, &Document::noticed, this,
+            [this](const QString& text) { m_banner->offer(text, {{tr("OK")}}); });
+    connect(&m_document, &Document::fileOpened, this, [](const QString& path) {
         if (QFileInfo::exists(path)) {
             addRecentFile(path);
         }
     });
     for (const auto signal :
          {&Document::sidesChanged, &Document::rulesChanged, &Document::comparisonChanged, &Document::adviceChanged}) {
-        connect(&document, signal, this, &MainWindow::refresh);
+        connect(&m_document, signal, this, &MainWindow::refresh);
     }
-    refresh();
+}
+
+void MainWindow::open(Side side, const QString& path)
+{
+    m_work->open(side, path);
 }
 
 void MainWindow::createActions()
 {
-    m_example = addAction(tr("Open the E&xample"), this, [this] { openExample(m_document); });
+    m_example = addAction(tr("Open the E&xample"), this, [this] {
+        if (m_work->mayLeave()) {
+            openExample(m_document);
+        }
+    });
     m_export = addAction(tr("&Export…"), tr("Ctrl+E"), m_files, &FileCommands::exportCheckpoint);
+    m_export->setIconText(tr("Export…"));
     m_undo = m_document.undoStack().createUndoAction(this);
     m_undo->setShortcuts(QKeySequence::Undo);
     m_undo->setIconText(tr("Undo"));
@@ -114,6 +171,8 @@ void MainWindow::createActions()
 void MainWindow::createFileMenu()
 {
     QMenu* file = menuBar()->addMenu(tr("&File"));
+    m_work->addActionsTo(*file);
+    file->addSeparator();
     for (const Side side : bothSides) {
         file->addActions(m_openMenus[side]->actions());
         file->addSeparator();
@@ -148,10 +207,13 @@ void MainWindow::createEditMenu()
     edit->addActions({m_undo, m_redo});
     edit->addSeparator();
     edit->addActions(compare->rowCommands()->editActions());
-    m_conditions.emplace_back(
-        edit->addAction(tr("Copy the Findings as Mark&down"), tr("Ctrl+Shift+M"), this,
-                        [this] { m_ruleCommands->copyFindings(m_workspace->valuesPanel()->changes()); }),
-        [this] { return m_export->isEnabled(); });
+    m_conditions.emplace_back(edit->addAction(tr("Copy the Findings as Mark&down"), tr("Ctrl+Shift+M"), this,
+                                              [this] {
+                                                  const Changes& changes = m_workspace->valuesPanel()->changes();
+                                                  m_ruleCommands->copyFindings(changes ? *changes
+                                                                                       : std::vector<TensorChange>());
+                                              }),
+                              [this] { return m_export->isEnabled(); });
     edit->addSeparator();
     edit->addAction(tr("&Filter Keys"), QKeySequence::Find, compare, &CompareView::focusSearch);
 }
@@ -159,14 +221,14 @@ void MainWindow::createEditMenu()
 void MainWindow::createViewMenu()
 {
     QMenu* view = menuBar()->addMenu(tr("&View"));
+    view->addActions(m_workspace->modeActions());
+    view->addSeparator();
     for (QAction* action : m_workspace->compareView()->viewActions()) {
         view->addAction(action ? action : view->addSeparator());
     }
     view->addSeparator();
-    view->addAction(tr("&Keys"), tr("Ctrl+0"), this, [compare = m_workspace->compareView()] {
-        compare->view(compare->view(Side::Checkpoint)->isVisible() ? Side::Checkpoint : Side::Model)->setFocus();
-    });
-    view->addActions(m_workspace->createTabActions());
+    view->addAction(tr("&Keys"), tr("Ctrl+0"), m_workspace->compareView(), &CompareView::focusKeys);
+    view->addActions(m_workspace->createPanelActions());
     view->addSeparator();
     QMenu* themes = view->addMenu(tr("&Theme"));
     auto* group = new QActionGroup(themes);
@@ -188,7 +250,7 @@ void MainWindow::createOtherMenus()
     QMenu* rules = menuBar()->addMenu(tr("&Rules"));
     rules->addActions(m_workspace->rulesPanel()->ruleActions());
     rules->addSeparator();
-    rules->addAction(m_workspace->suggestionsPanel()->applyAllAction());
+    rules->addAction(m_workspace->todoPanel()->applyAllAction());
     m_ruleCommands->addActionsTo(*rules);
     rules->addSeparator();
     rules->addAction(tr("&Load Rules…"), tr("Ctrl+L"), m_files, &FileCommands::loadRules);
@@ -208,40 +270,28 @@ void MainWindow::createOtherMenus()
 void MainWindow::refresh()
 {
     const bool hasStarted = std::ranges::any_of(bothSides, [this](Side side) {
-        return m_document.opened(side).checkpoint || !m_document.opening(side).isEmpty() ||
-               !m_document.failure(side).isEmpty();
+        return m_document.opened(side).checkpoint || !m_document.opening(side).isEmpty();
     });
     const Page page = hasStarted || !m_document.rules().empty() ? WorkingPage : StartingPage;
     if (m_pages->currentIndex() != page) {
         m_pages->setCurrentIndex(page);
-        m_workspace->compareView()->view(Side::Checkpoint)->setFocus();
+        m_workspace->compareView()->focusKeys();
     }
     // Not while the plan lags behind an edit: the export must be of the rules that are shown.
     m_export->setEnabled(m_document.comparison()->plan && !m_document.isBusy());
-
-    const CheckpointPtr& checkpoint = m_document.opened(Side::Checkpoint).checkpoint;
-    setWindowTitle(checkpoint ? QFileInfo(shown(checkpoint->path())).fileName() + " – ckptscope" : "ckptscope");
     for (const auto& [action, isUsable] : m_conditions) {
         action->setEnabled(isUsable());
     }
-    const Comparison& comparison = *m_document.comparison();
-    const QString& verdict = m_workspace->valuesPanel()->verdict();
-    const ValueFindings values =
-        m_document.isCurrent(m_document.advice()) ? m_document.advice()->values : ValueFindings();
-    m_scopeNote->setText(
-        !comparison.hasBothSides()
-            ? ""
-            : tr("%1 unresolved. ").arg(comparison.plan->keys.problems()) +
-                  (verdict.isEmpty() ? shown(values.text()) : tr("Values of the matched keys: %1.").arg(verdict)));
-    QStringList state{QFileInfo(m_document.rulesPath()).fileName(),
-                      m_document.hasUnsavedRules() ? tr("unsaved rules") : ""};
-    state.removeAll("");
-    m_rulesState->setText(state.join(" · "));
+    const CheckpointPtr& checkpoint = m_document.opened(Side::Checkpoint).checkpoint;
+    QStringList title{checkpoint ? fileTitle(checkpoint->path()) : "", QFileInfo(m_document.rulesPath()).fileName(),
+                      m_document.hasUnsavedRules() ? tr("unsaved rules") : "", "ckptscope"};
+    title.removeAll("");
+    setWindowTitle(title.join(" – "));
 }
 
 void MainWindow::closeEvent(QCloseEvent* event)
 {
-    event->setAccepted(m_files->mayDiscardRules());
+    event->setAccepted(m_work->mayLeave());
     if (event->isAccepted()) {
         m_recovery->discard();
         m_workspace->saveLayout();
@@ -258,14 +308,47 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event)
     }
 }
 
+QWidget* MainWindow::dropTarget(Side side) const
+{
+    return m_start->isVisible() ? m_start->dropTarget(side) : m_chips[side];
+}
+
+Side MainWindow::sideAt(QPoint position) const
+{
+    for (const Side side : bothSides) {
+        if (const QWidget* target = dropTarget(side); target->rect().contains(target->mapFrom(this, position))) {
+            return side;
+        }
+    }
+    const QWidget* area = m_start->isVisible() || m_workspace->mode() == Mode::Inspect ? static_cast<QWidget*>(m_pages)
+                                                                                       : m_workspace->compareView();
+    return position.x() >= area->mapTo(this, area->rect().center()).x() ? Side::Model : Side::Checkpoint;
+}
+
+void MainWindow::showDropping(std::optional<Side> side)
+{
+    for (const Side each : bothSides) {
+        setDropping(dropTarget(each), side == each);
+    }
+}
+
+void MainWindow::dragMoveEvent(QDragMoveEvent* event)
+{
+    showDropping(sideAt(event->position().toPoint()));
+}
+
+void MainWindow::dragLeaveEvent(QDragLeaveEvent* /*event*/)
+{
+    showDropping(std::nullopt);
+}
+
 void MainWindow::dropEvent(QDropEvent* event)
 {
-    const QWidget* sides = m_workspace->compareView();
-    const bool onModel = sides->isVisible() && event->position().x() >= sides->mapTo(this, sides->rect().center()).x();
+    showDropping(std::nullopt);
     const QList<QUrl> urls = event->mimeData()->urls();
-    m_document.open(onModel && urls.size() == 1 ? Side::Model : Side::Checkpoint, toPath(urls[0].toLocalFile()));
+    open(urls.size() == 1 ? sideAt(event->position().toPoint()) : Side::Checkpoint, urls[0].toLocalFile());
     if (urls.size() > 1) {
-        m_document.open(Side::Model, toPath(urls[1].toLocalFile()));
+        open(Side::Model, urls[1].toLocalFile());
     }
     event->setDropAction(Qt::CopyAction);
     event->accept();

@@ -4,7 +4,7 @@
 
 #include <QMainWindow>
 
-class QLabel;
+class QBoxLayout;
 class QStackedWidget;
 
 namespace ckptscope::gui {
@@ -13,30 +13,44 @@ class Banner;
 class FileCommands;
 class Recovery;
 class RuleCommands;
+class StartPage;
+class WorkCommands;
 class Workspace;
 
-/// Puts the workspace, the menus and the status bar around one Document.
+/// Puts the menus, the two sides, the verdict and the workspace around one Document.
 class MainWindow : public QMainWindow {
     Q_OBJECT
 
 public:
     explicit MainWindow(Document& document);
 
+    /// A file of work, or else what is to be on that side.
+    void open(Side side, const QString& path);
+
 protected:
     void closeEvent(QCloseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
+    void dragMoveEvent(QDragMoveEvent* event) override;
+    void dragLeaveEvent(QDragLeaveEvent* event) override;
     void dropEvent(QDropEvent* event) override;
 
 private:
     void createActions();
+    QWidget* createWorkingPage();
+    QBoxLayout* createTopBar();
+    void connectCommands();
     void createFileMenu();
     void createEditMenu();
     void createViewMenu();
     void createOtherMenus();
     void refresh();
+    QWidget* dropTarget(Side side) const;
+    Side sideAt(QPoint position) const;
+    void showDropping(std::optional<Side> side);
 
     Document& m_document;
     FileCommands* m_files;
+    WorkCommands* m_work;
     RuleCommands* m_ruleCommands;
     PerSide<QMenu*> m_openMenus;
     QAction* m_example = nullptr;
@@ -49,9 +63,9 @@ private:
     Banner* m_banner;
     Recovery* m_recovery;
     QStackedWidget* m_pages;
-    Workspace* m_workspace = nullptr;
-    QLabel* m_scopeNote;
-    QLabel* m_rulesState;
+    Workspace* m_workspace;
+    StartPage* m_start = nullptr;
+    PerSide<QWidget*> m_chips;
 };
 
 } // namespace ckptscope::gui

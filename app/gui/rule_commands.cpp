@@ -23,6 +23,11 @@ namespace ckptscope::gui {
 RuleCommands::RuleCommands(Document& document, QWidget* window)
     : QObject(window), m_document(document), m_window(window), m_copyMenu(new QMenu(tr("&Copy As"), window))
 {
+    m_evidenceActions = {window->addAction(tr("Learn from an &Example…"), this,
+                                           [this] { (new LearnDialog(m_document, m_window))->open(); }),
+                         window->addAction(tr("&Run Both Models…"), this, &RuleCommands::runBothModels)};
+    m_evidenceActions[0]->setIconText(tr("Learn from example…"));
+    m_evidenceActions[1]->setIconText(tr("Run both models…"));
     m_copyMenu->addAction(tr("Export &Command"), this, &RuleCommands::copyCommand);
     m_copyMenu->addAction(tr("&Python Function"), this, [this] { copy(tr("the Python function"), pythonFunction); });
     m_copyMenu->addAction(tr("&FunASR scope_map and excludes"), this, [this] {
@@ -41,8 +46,7 @@ RuleCommands::RuleCommands(Document& document, QWidget* window)
 
 void RuleCommands::addActionsTo(QMenu& menu)
 {
-    menu.addAction(tr("Learn from an &Example…"), this, [this] { (new LearnDialog(m_document, m_window))->open(); });
-    menu.addAction(tr("&Run Both Models…"), this, &RuleCommands::runBothModels);
+    menu.addActions(m_evidenceActions);
     QAction* usesValues = menu.addAction(tr("Suggest by Values &Too"));
     usesValues->setCheckable(true);
     usesValues->setChecked(true);
@@ -117,10 +121,11 @@ void RuleCommands::mergeAdapter()
 
 void RuleCommands::copyFindings(std::vector<TensorChange> changes)
 {
-    copy(tr("the findings"),
-         [changes = std::move(changes), decisions = m_document.decisionsInForce()](const Plan& plan) {
-             return markdownReport(plan, diagnose(plan), changes) + markdownVerdict(verdictAsItStands(plan, decisions));
-         });
+    copy(tr("the findings"), [changes = std::move(changes), decisions = m_document.decisionsInForce(),
+                              observations = m_document.observations()](const Plan& plan) {
+        return markdownReport(plan, diagnose(plan), changes) +
+               markdownVerdict(verdictAsItStands(plan, decisions, observations));
+    });
 }
 
 void RuleCommands::copyCommand()

@@ -19,12 +19,14 @@ public:
     RuleCommands(Document& document, QWidget* window);
 
     QMenu* copyMenu() const { return m_copyMenu; }
+    /// To learn from an example, and to run both models.
+    QList<QAction*> evidenceActions() const { return m_evidenceActions; }
     void addActionsTo(QMenu& menu);
     /// With the changes of the values, if those were compared.
     void copyFindings(std::vector<TensorChange> changes);
 
 signals:
-    /// For the status bar.
+
     void said(const QString& text);
     void failed(const QString& text);
     void rowChosen(Side side, int row);
@@ -41,6 +43,7 @@ private:
     Document& m_document;
     QWidget* m_window;
     QMenu* m_copyMenu;
+    QList<QAction*> m_evidenceActions;
     VerifyDialog* m_verifyDialog = nullptr;
     LatestJob m_copyJob;
 };

@@ -1,135 +1,220 @@
 #include "app/gui/workspace.h"
 
-#include "app/gui/common/widgets.h"
-#include "app/gui/compare/compare_view.h"
-#include "app/gui/findings/findings_panel.h"
-#include "app/gui/findings/suggestions_panel.h"
+#include "app/gui/compare/pointing/row_commands.h"
+#include "app/gui/findings/todo_panel.h"
 #include "app/gui/panels/details_panel.h"
 #include "app/gui/panels/files_panel.h"
+#include "app/gui/panels/inspection_pane.h"
+#include "app/gui/panels/metadata_diff.h"
 #include "app/gui/panels/metadata_panel.h"
-#include "app/gui/panels/pairs_panel.h"
 #include "app/gui/panels/rules_panel.h"
 #include "app/gui/session/settings.h"
-#include "app/gui/values/health_panel.h"
+#include "app/gui/values/damage_check.h"
 #include "app/gui/values/tensor_inspector.h"
 #include "app/gui/values/values_panel.h"
+#include "core/model/model.h"
 
+#include <QAbstractItemView>
 #include <QBoxLayout>
 #include <QDialog>
-#include <QSplitter>
+#include <QPushButton>
+#include <QStackedWidget>
+#include <QTabBar>
 #include <QTabWidget>
-#include <QToolButton>
 
 namespace ckptscope::gui {
+namespace {
 
-Workspace::Workspace(Document& document, const PerSide<QMenu*>& openMenus, QMenu* copyMenu,
-                     const QList<QAction*>& buttons)
-    : m_document(document),
-      m_compare(new CompareView(document, openMenus)),
-      m_rules(new RulesPanel(document, copyMenu)),
-      m_suggestions(new SuggestionsPanel(document)),
-      m_details(new DetailsPanel),
-      m_values(new ValuesPanel(document)),
-      m_health(new HealthPanel(document)),
-      m_tabs(createTabs())
+struct ModeLayout {
+    Mode mode;
+    const char* name;
+    const char* keys;
+    const char* setting;
+    /// The share of the width that its panels have at first.
+    int percent;
+};
+
+/// Map's setting has the name that the released window gave to the same divider.
+constexpr std::array<ModeLayout, 3> modeLayouts{{{Mode::Map, "&Map", "Ctrl+8", "layout/splitter3", 27},
+                                                 {Mode::Values, "&Values", "Ctrl+3", "layout/values", 38},
+                                                 {Mode::Inspect, "&Inspect", "Ctrl+9", "layout/inspect", 55}}};
+
+void shareWidth(QSplitter& splitter, Mode mode)
 {
-    auto* sidebar = new QWidget;
-    auto* sidebarLayout = new QVBoxLayout(sidebar);
-    sidebarLayout->setContentsMargins(0, 0, 0, 0);
-    sidebarLayout->addLayout(createButtons(buttons));
-    sidebarLayout->addWidget(
-        addSplitter(Qt::Vertical, addSplitter(Qt::Vertical, m_rules, m_suggestions, 58), m_details, 42), 1);
-    auto* layout = new QVBoxLayout(this);
-    layout->setContentsMargins(10, 4, 10, 0);
-    layout->addWidget(addSplitter(Qt::Horizontal, addSplitter(Qt::Vertical, m_compare, m_tabs, 30), sidebar, 25));
-    resetLayout();
-    const QSettings saved = settings();
-    for (size_t i = 0; i < m_splitters.size(); ++i) {
-        m_splitters[i].first->restoreState(saved.value(QString("layout/splitter%1").arg(i)).toByteArray());
-    }
-
-    connect(m_compare, &CompareView::picked, this, &Workspace::showPicked);
-    connect(m_compare, &CompareView::inspectionWanted, this, [this] { inspect({}); });
-    connect(m_details, &DetailsPanel::inspectionWanted, this, [this] { inspect({}); });
-    connect(m_details, &DetailsPanel::rowChosen, m_compare, &CompareView::goTo);
-    connect(m_values, &ValuesPanel::differenceWanted, this, [this] { inspect(tr("Difference")); });
-    connect(&document, &Document::comparisonChanged, this, &Workspace::followSides);
-    m_suggestions->hide();
+    // Sizes above any real one count only by their ratio.
+    const int percent = modeLayouts.at(static_cast<size_t>(mode)).percent;
+    splitter.setSizes({(100 - percent) * 100, percent * 100});
 }
 
-QTabWidget* Workspace::createTabs()
+QTabWidget* tabsOf(std::initializer_list<std::pair<QString, QWidget*>> panels)
 {
-    auto* findings = new FindingsPanel(m_document);
-    auto* pairs = new PairsPanel;
-    connect(findings, &FindingsPanel::rowChosen, m_compare, &CompareView::goTo);
-    connect(pairs, &PairsPanel::rowChosen, m_compare, &CompareView::goTo);
-    connect(m_values, &ValuesPanel::rowChosen, m_compare, &CompareView::goTo);
-    connect(m_health, &HealthPanel::rowChosen, m_compare, &CompareView::goTo);
-    connect(m_compare, &CompareView::contentsChanged, pairs, &PairsPanel::setContents);
-
     auto* tabs = new QTabWidget;
-    tabs->tabBar()->setAccessibleName(tr("Reports"));
-    tabs->addTab(findings, tr("Findings"));
-    tabs->addTab(pairs, tr("Pairs"));
-    tabs->addTab(m_values, tr("Values"));
-    tabs->addTab(m_health, tr("Health"));
-    tabs->addTab(new MetadataPanel(m_document), tr("Metadata"));
-    tabs->addTab(new FilesPanel(m_document), tr("Files"));
+    tabs->tabBar()->setAccessibleName(Workspace::tr("Panels"));
+    for (const auto& [title, panel] : panels) {
+        tabs->addTab(panel, title);
+    }
     return tabs;
 }
 
-QList<QAction*> Workspace::createTabActions()
+QString withCount(const QString& title, int64_t count)
 {
-    QList<QAction*> actions;
-    for (int tab = 0; tab < m_tabs->count(); ++tab) {
-        actions << addAction(m_tabs->tabText(tab), tr("Ctrl+%1").arg(tab + 1), this, [this, tab] {
-            m_tabs->setCurrentIndex(tab);
-            m_tabs->currentWidget()->findChild<QAbstractItemView*>("list")->setFocus();
+    return count > 0 ? QString("%1  %2").arg(title).arg(count) : title;
+}
+
+} // namespace
+
+Workspace::Workspace(Document& document, QMenu* copyMenu)
+    : m_document(document),
+      m_compare(new CompareView(document)),
+      m_details(new DetailsPanel(document)),
+      m_damage(new DamageCheck(document)),
+      m_todo(new TodoPanel(document, m_damage)),
+      m_rules(new RulesPanel(document, copyMenu)),
+      m_values(new ValuesPanel(document)),
+      m_pane(new InspectionPane(document)),
+      m_metadata(new MetadataPanel(document)),
+      m_files(new FilesPanel(document)),
+      m_centre(new QSplitter(Qt::Vertical)),
+      m_pages(new QStackedWidget),
+      m_modes(new QActionGroup(this))
+{
+    m_centre->setObjectName("card");
+    m_centre->setHandleWidth(1);
+    m_centre->setChildrenCollapsible(false);
+    m_centre->addWidget(m_compare);
+    m_centre->addWidget(m_details);
+    m_centre->setStretchFactor(0, 1);
+    m_details->hide();
+    createPages();
+    createModes();
+    setHandleWidth(8);
+    addWidget(m_centre);
+    addWidget(m_pages);
+    setCollapsible(0, false);
+
+    resetLayout();
+    const QSettings saved = settings();
+    m_centre->restoreState(saved.value("layout/drawer").toByteArray());
+    for (const ModeLayout& each : modeLayouts) {
+        m_widths[each.mode] = saved.value(each.setting).toByteArray();
+    }
+    restoreState(m_widths[m_mode]);
+    connect(this, &QSplitter::splitterMoved, this, [this] { m_widths[m_mode] = saveState(); });
+    connectPanels();
+}
+
+void Workspace::createModes()
+{
+    for (const auto& [mode, name, keys, setting, percent] : modeLayouts) {
+        QAction* action = m_modes->addAction(tr(name));
+        action->setCheckable(true);
+        action->setChecked(mode == m_mode);
+        action->setShortcut(tr(keys));
+        connect(action, &QAction::triggered, this, [this, chosen = mode] { setMode(chosen); });
+    }
+}
+
+void Workspace::createPages()
+{
+    QTabWidget* map = tabsOf({{tr("To do"), m_todo}, {tr("Rules"), m_rules}});
+    connect(m_todo, &TodoPanel::countChanged, map,
+            [map](int64_t count) { map->setTabText(0, withCount(tr("To do"), count)); });
+    connect(&m_document, &Document::rulesChanged, map,
+            [this, map] { map->setTabText(1, withCount(tr("Rules"), std::ssize(m_document.rules()))); });
+
+    auto* inspection = new QSplitter(Qt::Vertical);
+    inspection->setHandleWidth(4);
+    inspection->addWidget(m_pane);
+    inspection->addWidget(tabsOf({{tr("Metadata"), m_metadata}, {tr("Files"), m_files}}));
+    inspection->setSizes({6500, 3500});
+
+    m_pages->addWidget(map);
+    m_pages->addWidget(tabsOf({{tr("Changes"), m_values}, {tr("Metadata"), new MetadataDiff(m_document)}}));
+    m_pages->addWidget(inspection);
+    m_pages->setMinimumWidth(fontMetrics().height() * 16); // and not that of the widest page
+}
+
+void Workspace::connectPanels()
+{
+    connect(m_compare, &CompareView::picked, this, &Workspace::showPicked);
+    connect(m_compare, &CompareView::mapWanted, this, [this] { setMode(Mode::Map); });
+    connect(m_compare, &CompareView::inspectionWanted, this, [this] { inspect({}); });
+    connect(m_compare->rowCommands(), &RowCommands::fixWanted, m_details, &DetailsPanel::applyFix);
+    connect(m_details, &DetailsPanel::inspectionWanted, this, [this] { inspect({}); });
+    connect(m_details, &DetailsPanel::closed, this, [this] {
+        m_dismissed = {m_picked.side, m_picked.row};
+        m_details->hide();
+        m_compare->focusKeys();
+    });
+    connect(m_details, &DetailsPanel::rowChosen, m_compare, &CompareView::goTo);
+    connect(m_todo, &TodoPanel::rowChosen, m_compare, &CompareView::goTo);
+    connect(m_pane, &InspectionPane::rowChosen, m_compare, &CompareView::goTo);
+    connect(m_values, &ValuesPanel::rowChosen, m_compare, &CompareView::goTo);
+    connect(m_values, &ValuesPanel::differenceWanted, this, [this] { inspect(tr("Difference")); });
+    connect(m_values, &ValuesPanel::changesChanged, this, [this] { m_compare->setChanges(m_values->changes()); });
+    connect(&m_document, &Document::comparisonChanged, this, &Workspace::followSides);
+}
+
+QList<QAction*> Workspace::createPanelActions()
+{
+    const auto add = [this](const QString& text, const QString& keys, QWidget* panel,
+                            const std::function<void()>& focus) {
+        return addAction(text, keys, this, [this, panel, focus] {
+            reveal(panel);
+            focus();
         });
-    }
-    return actions;
+    };
+    return {add(tr("T&o Do"), tr("Ctrl+1"), m_todo, [this] { m_todo->focusFirstTask(); }),
+            add(tr("Dama&ge"), tr("Ctrl+4"), m_todo, [this] { m_damage->findChild<QPushButton*>()->setFocus(); }),
+            add(tr("M&etadata"), tr("Ctrl+5"), m_metadata,
+                [this] { m_metadata->findChild<QAbstractItemView*>("list")->setFocus(); }),
+            add(tr("Fi&les"), tr("Ctrl+6"), m_files,
+                [this] { m_files->findChild<QAbstractItemView*>("list")->setFocus(); }),
+            add(tr("R&ules"), tr("Ctrl+7"), m_rules, [this] { m_rules->focusList(); })};
 }
 
-QLayout* Workspace::createButtons(const QList<QAction*>& actions)
+void Workspace::reveal(QWidget* panel)
 {
-    auto* row = new QHBoxLayout;
-    row->addStretch();
-    for (QAction* action : actions) {
-        QToolButton* button = buttonFor(action);
-        button->setProperty("primary", action == actions.back());
-        button->setStyleSheet("QToolButton { padding: 7px 16px; }");
-        row->addWidget(button);
+    for (const ModeLayout& each : modeLayouts) {
+        if (m_pages->widget(static_cast<int>(each.mode))->isAncestorOf(panel)) {
+            setMode(each.mode);
+        }
     }
-    return row;
+    for (QTabWidget* tabs : m_pages->findChildren<QTabWidget*>()) {
+        if (tabs->indexOf(panel) >= 0) {
+            tabs->setCurrentWidget(panel);
+        }
+    }
 }
 
-QSplitter* Workspace::addSplitter(Qt::Orientation orientation, QWidget* first, QWidget* second, int secondPercent)
+void Workspace::setMode(Mode mode)
 {
-    auto* splitter = new QSplitter(orientation);
-    splitter->setHandleWidth(8);
-    splitter->addWidget(first);
-    splitter->addWidget(second);
-    splitter->setCollapsible(0, false);
-    m_splitters.emplace_back(splitter, secondPercent);
-    return splitter;
+    const int index = static_cast<int>(mode);
+    m_modes->actions()[index]->setChecked(true);
+    if (std::exchange(m_mode, mode) != mode) {
+        m_pages->setCurrentIndex(index);
+        if (!restoreState(m_widths[mode])) {
+            shareWidth(*this, mode);
+        }
+        m_compare->setMode(mode);
+    }
 }
 
 void Workspace::resetLayout()
 {
-    for (const auto& [splitter, secondPercent] : m_splitters) {
-        // Sizes above any real one count only by their ratio.
-        splitter->setSizes({(100 - secondPercent) * 100, secondPercent * 100});
-    }
+    m_widths.clear();
+    shareWidth(*this, m_mode);
+    m_centre->setSizes({height(), fontMetrics().height() * 7});
 }
 
-void Workspace::saveLayout() const
+void Workspace::saveLayout()
 {
     QSettings saved = settings();
-    for (size_t i = 0; i < m_splitters.size(); ++i) {
-        const QSplitter* splitter = m_splitters[i].first;
-        const bool isBorrowed = splitter == m_tabs->parentWidget() && !m_rowsOfTwoSides.isEmpty();
-        saved.setValue(QString("layout/splitter%1").arg(i), isBorrowed ? m_rowsOfTwoSides : splitter->saveState());
+    m_widths[m_mode] = saveState();
+    for (const ModeLayout& each : modeLayouts) {
+        saved.setValue(each.setting, m_widths[each.mode]);
     }
+    saved.setValue("layout/drawer", m_centre->saveState());
     if (m_inspectorWindow) {
         saved.setValue("layout/inspector", m_inspectorWindow->saveGeometry());
     }
@@ -137,41 +222,53 @@ void Workspace::saveLayout() const
 
 void Workspace::compareValues()
 {
-    m_tabs->setCurrentWidget(m_values);
+    reveal(m_values);
     m_values->start();
 }
 
 void Workspace::checkHealth()
 {
-    m_tabs->setCurrentWidget(m_health);
-    m_health->start(m_document.opened(Side::Checkpoint).checkpoint ? Side::Checkpoint : Side::Model);
+    reveal(m_todo);
+    m_damage->start();
 }
 
+/// One file is for inspecting, and two for mapping. A mode that the user chose stays until that changes.
 void Workspace::followSides()
 {
-    const Comparison& comparison = *m_document.comparison();
-    // With one file, the values above need the room more than the tabs below.
-    auto* rows = qobject_cast<QSplitter*>(m_tabs->parentWidget());
-    if (m_compare->isInspecting() && m_rowsOfTwoSides.isEmpty()) {
-        m_rowsOfTwoSides = rows->saveState();
-        rows->setSizes({8400, 1600});
-    } else if (!m_compare->isInspecting() && !m_rowsOfTwoSides.isEmpty()) {
-        rows->restoreState(std::exchange(m_rowsOfTwoSides, {}));
-    }
-    // One file has no findings, only its warnings. A tab that the user chose stays.
-    const int wanted = m_compare->isInspecting() && comparison.notes.empty()
-                           ? m_tabs->indexOf(m_tabs->findChild<MetadataPanel*>())
-                           : 0;
-    if (m_tabs->currentIndex() == std::exchange(m_defaultTab, wanted)) {
-        m_tabs->setCurrentIndex(wanted);
+    const PerSide<Opened>& sides = m_document.comparison()->sides;
+    const bool isAwaited = std::ranges::any_of(bothSides, [this](Side side) {
+        return !m_document.opened(side).checkpoint && !m_document.opening(side).isEmpty();
+    });
+    const bool isError = sides.model.checkpoint && sides.model.checkpoint->contents().formatId == loadReportFormatId;
+    const Mode suited =
+        !sides.checkpoint.tree != !sides.model.tree && !isError && !isAwaited ? Mode::Inspect : Mode::Map;
+    const bool isEmpty = !sides.checkpoint.tree && !sides.model.tree;
+    m_modes->actions()[static_cast<int>(Mode::Inspect)]->setEnabled(!isEmpty);
+    if (std::exchange(m_suitedMode, suited) != suited || isEmpty) {
+        setMode(suited);
     }
 }
 
-void Workspace::showPicked(const Picked& picked)
+void Workspace::showPicked(const Picked& picked, bool mayDrag)
 {
     m_picked = picked;
-    // With one side open, the other already shows the values.
-    m_details->showRow(picked, !m_compare->isInspecting());
+    const bool isInspecting = m_mode == Mode::Inspect;
+    const bool isOpen = picked.row != KeyTree::none && std::pair(picked.side, picked.row) != m_dismissed;
+    m_dismissed.second = isOpen ? KeyTree::none : m_dismissed.second;
+    m_details->showRow(picked, isOpen && !isInspecting); // Inspect shows the values beside it
+    // Not on a press, which may start a drag to a row that the drawer would cover.
+    if (!isOpen || !mayDrag) {
+        const bool opens = isOpen && m_details->isHidden();
+        m_details->setVisible(isOpen);
+        if (opens) {
+            m_compare->keepCurrentInView();
+        }
+    }
+    if (isInspecting && picked.comparison->sides[picked.side].tree) {
+        m_pane->setPicked(picked);
+        m_metadata->showOnly(picked.side);
+        m_files->showOnly(picked.side);
+    }
     if (m_inspector) {
         m_inspector->setPicked(picked);
     }

@@ -1,67 +1,82 @@
 #pragma once
 
-#include "app/gui/document/document.h"
-#include "app/gui/document/picked.h"
+#include "app/gui/compare/compare_view.h"
 
-#include <QWidget>
+#include <QActionGroup>
+#include <QSplitter>
 
 class QDialog;
 class QMenu;
-class QSplitter;
-class QTabWidget;
 
 namespace ckptscope::gui {
 
-class CompareView;
+class DamageCheck;
 class DetailsPanel;
-class HealthPanel;
+class FilesPanel;
+class InspectionPane;
+class MetadataPanel;
 class RulesPanel;
-class SuggestionsPanel;
 class TensorInspector;
+class TodoPanel;
 class ValuesPanel;
 
-/// The panels around the two trees, how they follow the selection, and how they were last arranged.
-class Workspace : public QWidget {
+/// The keys with their drawer, and beside them the panels of the present mode.
+class Workspace : public QSplitter {
     Q_OBJECT
 
 public:
-    /// The last of the `buttons` is the primary one.
-    Workspace(Document& document, const PerSide<QMenu*>& openMenus, QMenu* copyMenu, const QList<QAction*>& buttons);
+    Workspace(Document& document, QMenu* copyMenu);
 
     CompareView* compareView() const { return m_compare; }
     RulesPanel* rulesPanel() const { return m_rules; }
-    SuggestionsPanel* suggestionsPanel() const { return m_suggestions; }
+    TodoPanel* todoPanel() const { return m_todo; }
     ValuesPanel* valuesPanel() const { return m_values; }
-    /// One for each tab, which shows it and gives it the focus.
-    QList<QAction*> createTabActions();
+    Mode mode() const { return m_mode; }
+    /// In the order of the modes.
+    QList<QAction*> modeActions() const { return m_modes->actions(); }
+    /// One for each panel, which shows it and gives it the focus.
+    QList<QAction*> createPanelActions();
 
+    /// Shows a panel, in whichever mode has it.
+    void reveal(QWidget* panel);
     void compareValues();
     void checkHealth();
-    void saveLayout() const;
+    void saveLayout();
     void resetLayout();
 
 private:
-    QTabWidget* createTabs();
-    QLayout* createButtons(const QList<QAction*>& actions);
-    QSplitter* addSplitter(Qt::Orientation orientation, QWidget* first, QWidget* second, int secondPercent);
+    void createModes();
+    void createPages();
+    void connectPanels();
+    void setMode(Mode mode);
     void followSides();
-    void showPicked(const Picked& picked);
+    void showPicked(const Picked& picked, bool mayDrag);
     void inspect(const QString& role);
 
     Document& m_document;
     CompareView* m_compare;
-    RulesPanel* m_rules;
-    SuggestionsPanel* m_suggestions;
     DetailsPanel* m_details;
+    DamageCheck* m_damage;
+    TodoPanel* m_todo;
+    RulesPanel* m_rules;
     ValuesPanel* m_values;
-    HealthPanel* m_health;
-    QTabWidget* m_tabs;
-    /// Each with the share of its second part at first.
-    std::vector<std::pair<QSplitter*, int>> m_splitters;
-    /// How the trees and the tabs shared the height, while one side is inspected.
-    QByteArray m_rowsOfTwoSides;
-    int m_defaultTab = 0;
+    InspectionPane* m_pane;
+    MetadataPanel* m_metadata;
+    FilesPanel* m_files;
+    /// The keys above their drawer.
+    QSplitter* m_centre;
+    /// A page for each mode.
+    QStackedWidget* m_pages;
+    QActionGroup* m_modes;
+
+    Mode m_mode = Mode::Map;
+    /// The mode that suited the open sides when they last changed.
+    Mode m_suitedMode = Mode::Map;
+    /// How each mode shares the width; empty where the user has not chosen.
+    std::map<Mode, QByteArray> m_widths;
     Picked m_picked;
+    /// The row whose drawer the user has closed.
+    std::pair<Side, int> m_dismissed{Side::Model, KeyTree::none};
     QDialog* m_inspectorWindow = nullptr;
     TensorInspector* m_inspector = nullptr;
 };

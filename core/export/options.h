@@ -17,6 +17,19 @@ enum class Wrap { None, StateDict, Lightning };
 
 enum class IfExists { Refuse, Replace, Skip };
 
+/// Something wrong that only reading or running the weights has shown, such as a NaN.
+struct Observation {
+    /// The kind of doubt that it raises: "damaged".
+    std::string about{};
+    std::string why{};
+    /// Where it was seen. With neither, it is about the checkpoint as a whole.
+    std::vector<std::string> checkpointKeys{};
+    std::vector<std::string> modelKeys{};
+
+    bool operator==(const Observation&) const = default;
+};
+using Observations = std::vector<Observation>;
+
 struct ExportOptions {
     std::filesystem::path output{};
     /// If unset, the output's name decides.
@@ -40,6 +53,8 @@ struct ExportOptions {
     bool strict = false;
     /// Each closes the doubt that it is about.
     Decisions decisions{};
+    /// Each is a doubt, unless none of its keys is written.
+    Observations observations{};
 };
 
 /// By the ending of its name.

@@ -55,10 +55,10 @@ std::string headlineOf(const ExportJob& job)
                                        : fmt::format("a {}", writer.label));
 }
 
-std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
+std::vector<SummaryPart> summaryParts(const ExportJob& job)
 {
     const Selection& selection = job.selection;
-    std::vector<std::string> lines{fmt::format("{} from the checkpoint", counted(selection.fromCheckpoint, "key"))};
+    std::vector<SummaryPart> parts{{fmt::format("{} from the checkpoint", counted(selection.fromCheckpoint, "key"))}};
     std::map<Origin, int64_t> origins;
     for (const OutputTensor& output : selection.tensors) {
         const Origin origin = originOf(*output.tensor);
@@ -66,18 +66,19 @@ std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
                                                                                                       : origin];
     }
     if (origins[Origin::Master] > 0) {
-        lines.push_back(fmt::format("{} from fp32 master weights", origins[Origin::Master]));
+        parts.push_back({fmt::format("{} from fp32 master weights", origins[Origin::Master])});
     }
     if (origins[Origin::Widened] > 0) {
-        lines.push_back(fmt::format("{} widened from fewer bits", origins[Origin::Widened]));
+        parts.push_back({fmt::format("{} widened from fewer bits", origins[Origin::Widened])});
     }
     const auto addList = [&](const std::vector<std::string>& keys, std::string_view noun, std::string_view what) {
         if (!keys.empty()) {
-            addNames(lines, fmt::format("{} {}", counted(std::ssize(keys), noun), what), foldedNames(keys), mostNames);
+            parts.push_back({fmt::format("{} {}", counted(std::ssize(keys), noun), what), foldedNames(keys),
+                             &keys == &selection.leftOut});
         }
     };
     for (const auto& [path, keys] : selection.donors) {
-        lines.push_back(fmt::format("{} from {}", counted(keys, "key"), path));
+        parts.push_back({fmt::format("{} from {}", counted(keys, "key"), path)});
     }
     addList(selection.filled, "key", "filled in");
     addList(selection.leftOut, "model key",
@@ -91,7 +92,16 @@ std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
         }
     }
     if (!sideFiles.empty()) {
-        addNames(lines, "Beside the weights", sideFiles, mostNames);
+        parts.push_back({"Beside the weights", sideFiles});
+    }
+    return parts;
+}
+
+std::vector<std::string> summaryLines(const ExportJob& job, size_t mostNames)
+{
+    std::vector<std::string> lines;
+    for (const SummaryPart& part : summaryParts(job)) {
+        part.names.empty() ? lines.push_back(part.heading) : addNames(lines, part.heading, part.names, mostNames);
     }
     return lines;
 }

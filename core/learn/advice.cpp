@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/learn/learn.h"
 #include "core/learn/proof.h"
+#include "core/tensor/key_path.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -32,21 +33,34 @@ int64_t provenMatrices(const Plan& plan, const KeyChecks& checks)
     return count;
 }
 
+/// Whether training alone can have made a key's values differ so. `hasTrainedAll` if no matrix is as it was.
+bool isDrift(const Target& target, const KeyCheck& check, bool hasTrainedAll)
+{
+    // A bias or a norm can move by several times its spread, but a wrong offset moves it further.
+    constexpr double furthestDrift = 5;
+    // A wrong tensor or a wrong order is at about 1.4.
+    constexpr double furthestShare = 0.35;
+    const bool isStatistic = lastSegment(target.key) == "running_mean" || lastSegment(target.key) == "running_var";
+    return (!isMatrix(target) && (check.distance < furthestDrift || check.distance >= 1e9)) ||
+           (hasTrainedAll && (isStatistic || check.relative.value_or(1) < furthestShare));
+}
+
 ValueFindings judged(const Plan& plan, const ValueOptions& options)
 {
     ValueFindings values{.checks = checkValues(plan, options)};
     Finding unrelated{Cause::UnrelatedValues, Confidence::None,
                       "These match by name, but their values are unrelated to the model's while others are related; "
                       "unless they were trained afresh, they are the wrong tensors or are laid out wrongly"};
+    const bool hasTrainedAll = std::ranges::none_of(plan.targets, [&](const Target& target) {
+        return values.checks[&target - plan.targets.data()].support == Support::Exact && isMatrix(target);
+    });
     for (size_t index = 0; index < plan.targets.size(); ++index) {
         KeyCheck& check = values.checks[index];
         const Target& target = plan.targets[index];
         if (target.status != Status::Matched || check.support != Support::Unexplained) {
             continue;
         }
-        // Training can move a bias or a norm by several times its spread, but a wrong offset moves it further.
-        constexpr double furthestDrift = 5;
-        if (!isMatrix(target) && (check.distance < furthestDrift || check.distance >= 1e9)) {
+        if (isDrift(target, check, hasTrainedAll)) {
             check.support = Support::NameOnly;
         } else {
             unrelated.targets.push_back(index);
@@ -78,6 +92,21 @@ bool leavesAChoice(const std::vector<Finding>& findings)
     });
 }
 
+/// Whether it throws away a tensor that loads, for another whose values are only alike. Among the many short vectors
+/// of a trained model, some always are.
+bool discardsOnAHunch(const Plan& plan, const Lesson& lesson)
+{
+    for (size_t index = 0; index < plan.targets.size(); ++index) {
+        const auto isDiscarded = [&lesson](size_t source) { return lesson.plan.sources[source].targets.empty(); };
+        if (const Target& target = plan.targets[index]; target.status == Status::Matched && !isMatrix(target) &&
+                                                        lesson.checks[index].support != Support::Exact &&
+                                                        std::ranges::any_of(target.sources, isDiscarded)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /// Unset unless values prove more keys with it than `rival` has proven.
 std::optional<Finding> learntFinding(const Plan& plan, const KeyChecks& rival, const ValueOptions& options)
 {
@@ -88,7 +117,8 @@ std::optional<Finding> learntFinding(const Plan& plan, const KeyChecks& rival, c
     const Lesson lesson = learnRules(plan, options, Learning::LayoutOnly);
     Fix fix{.label = "Map by values", .effect = effectOf(plan, lesson.plan)};
     fix.rules.assign(lesson.plan.rules.begin() + std::ssize(plan.rules), lesson.plan.rules.end());
-    if (fix.rules.empty() || fix.effect.broken > 0 || provenKeys(lesson.checks) <= provenKeys(rival)) {
+    if (fix.rules.empty() || fix.effect.broken > 0 || provenKeys(lesson.checks) <= provenKeys(rival) ||
+        discardsOnAHunch(plan, lesson)) {
         return std::nullopt;
     }
     Finding finding{Cause::Values, Confidence::Certain,
@@ -98,6 +128,7 @@ std::optional<Finding> learntFinding(const Plan& plan, const KeyChecks& rival, c
         if (const Target& target = lesson.plan.targets[index];
             target.status == Status::Matched && !target.rules.empty() && target.rules.back() >= plan.rules.size()) {
             finding.targets.push_back(index);
+            finding.pairs.emplace_back(index, target.sources);
             finding.sources.insert(finding.sources.end(), target.sources.begin(), target.sources.end());
         }
     }

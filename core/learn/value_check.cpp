@@ -74,6 +74,17 @@ std::vector<double> endRowsOf(const Recipe& tensor)
     return values;
 }
 
+double relativeDifference(const Samples& samples)
+{
+    double differences = 0;
+    double squares = 0;
+    for (size_t i = 0; i < samples.wanted.size(); ++i) {
+        differences += std::pow(samples.given[i] - samples.wanted[i], 2);
+        squares += std::pow(samples.wanted[i], 2);
+    }
+    return std::sqrt(differences / squares);
+}
+
 /// Corrects what a sample gave by reading everything.
 void readAll(const Recipe& given, const Recipe& wanted, bool computed, const ValueOptions& options, KeyCheck& check)
 {
@@ -131,7 +142,8 @@ KeyCheck checkTarget(const Target& target, const ValueOptions& options)
     const Agreement agreement = agreementOf(samples, {}, computed);
     KeyCheck check{agreement.likeness == Likeness::Close ? Support::Close : Support::Exact, agreement.distance};
     if (agreement.likeness == Likeness::Different) {
-        return {Support::Unexplained, std::min(agreement.distance, 1e9), "its values differ"};
+        return {Support::Unexplained, std::min(agreement.distance, 1e9), "its values differ",
+                relativeDifference(samples)};
     }
     if (agreement.likeness == Likeness::Uniform && !target.sources.empty()) {
         check = {Support::NameOnly, 0, "all its values are one number, which many tensors share"};

@@ -25,6 +25,8 @@ struct KeyCheck {
     std::optional<double> distance{};
     /// Why it is no better.
     std::string why{};
+    /// Where the values simply differ: that root mean square over the model's own, and not over their spread.
+    std::optional<double> relative{};
 
     bool isProven() const { return support <= Support::Close; }
 };

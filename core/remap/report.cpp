@@ -191,11 +191,17 @@ std::string loadedText(const Plan& plan)
 
 std::vector<std::string> chainLines(const Plan& plan, const Stage& stage)
 {
+    return chainLinesWith(plan, stage,
+                          [](const Rule& rule) { return fmt::format("{} {}", kindName(rule), describe(rule)); });
+}
+
+std::vector<std::string> chainLinesWith(const Plan& plan, const Stage& stage, std::string (*wordsFor)(const Rule&))
+{
     const auto nameOf = [](const Stage& each) { return each.key + "  " + shapeText(each.tensor->shape()); };
     if (stage.kind != Stage::Kind::Rule) {
         return {nameOf(stage) + (stage.kind == Stage::Kind::Adapter ? ", of the adapter" : "")};
     }
-    std::vector<std::string> lines = chainLines(plan, *stage.inputs[0]);
+    std::vector<std::string> lines = chainLinesWith(plan, *stage.inputs[0], wordsFor);
     std::vector<std::string> others;
     std::ranges::transform(stage.inputs.begin() + 1, stage.inputs.end(), std::back_inserter(others), &Stage::key);
     if (stage.inputs[0]->kind == Stage::Kind::Rule && stage.inputs[0]->rule == stage.rule) {
@@ -205,12 +211,11 @@ std::vector<std::string> chainLines(const Plan& plan, const Stage& stage)
     for (size_t rule = stage.firstMap.value_or(stage.rule); rule < stage.rule; ++rule) {
         if (const auto next = mappedBy(plan.rules[rule], key); next && *next != key) {
             key = *next;
-            lines.push_back(fmt::format("↓ rule {}: map {}", rule + 1, describe(plan.rules[rule])));
+            lines.push_back(fmt::format("↓ rule {}: {}", rule + 1, wordsFor(plan.rules[rule])));
             lines.push_back(nameOf({.key = key, .tensor = stage.tensor}));
         }
     }
-    lines.push_back(fmt::format("↓ rule {}: {} {}{}", stage.rule + 1, kindName(plan.rules[stage.rule]),
-                                describe(plan.rules[stage.rule]),
+    lines.push_back(fmt::format("↓ rule {}: {}{}", stage.rule + 1, wordsFor(plan.rules[stage.rule]),
                                 others.empty() ? "" : "; with " + listSome(others, 2)));
     lines.push_back(nameOf(stage));
     return lines;

@@ -28,6 +28,8 @@ std::string unverifiedNote(const Plan& plan);
 
 /// How a key came about, from its first source on: lines for a tensor and for a rule in turn.
 std::vector<std::string> chainLines(const Plan& plan, const Stage& stage);
+/// The same with other words for each rule.
+std::vector<std::string> chainLinesWith(const Plan& plan, const Stage& stage, std::string (*wordsFor)(const Rule&));
 /// "2 missing", "1 excluded": each status but matched that some key has.
 std::vector<std::string> unmatchedCounts(const Plan& plan);
 /// "187 matched (3 unverified), 2 missing: 98.1% of the model's parameters load".

@@ -39,18 +39,16 @@ std::string foldedName(std::vector<Fold> keys)
 }
 
 /// What the plan knows about keys that have no counterpart.
-void addParticulars(const Plan& plan, Finding& finding)
+void addParticulars(const Pairing& pairing, Finding& finding)
 {
+    const Plan& plan = pairing.plan();
     const Target* first = finding.targets.empty() ? nullptr : &plan.targets[finding.targets[0]];
     if (first && finding.cause == Cause::OtherShape && !first->reason.empty()) {
         finding.why += fmt::format(" ({}{})", finding.targets.size() > 1 ? "the first: " : "", first->reason);
     }
-    const bool isAbsent = finding.cause == Cause::OtherDepth || finding.cause == Cause::NotInCheckpoint;
-    for (size_t source = 0; first && isAbsent && source < plan.sources.size(); ++source) {
-        if (plan.sources[source].dropped && plan.sourceKey(source) == first->key) {
-            finding.why =
-                fmt::format("The checkpoint has these keys, but rule {} drops them", plan.sources[source].rules[0] + 1);
-        }
+    if (const auto rule = first && finding.pairs.empty() ? pairing.ruleThatDrops(finding.targets[0]) : std::nullopt) {
+        finding.why = fmt::format("The checkpoint has these keys, but rule {} drops them", *rule + 1);
+        finding.blamedRule = rule;
     }
 }
 
@@ -61,12 +59,19 @@ Finding findingOf(const Pairing& pairing, const Explanation& explanation)
     for (const Link& link : explanation.links()) {
         items.insert(items.end(), link.items.begin(), link.items.end());
         finding.targets.insert(finding.targets.end(), link.targets.begin(), link.targets.end());
+        Indices sources;
+        for (const size_t item : link.items) {
+            std::ranges::copy(pairing.items()[item].sources, std::back_inserter(sources));
+        }
+        for (const size_t target : link.targets) {
+            finding.pairs.emplace_back(target, sources);
+        }
     }
     for (const size_t item : items) {
         std::ranges::copy(pairing.items()[item].sources, std::back_inserter(finding.sources));
     }
     describeKeys(pairing.plan(), finding);
-    addParticulars(pairing.plan(), finding);
+    addParticulars(pairing, finding);
     return finding;
 }
 

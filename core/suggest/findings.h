@@ -92,6 +92,10 @@ struct Finding {
     /// The keys with repeated layers folded: "adaptor.layers.{0-2}.*".
     std::string modelKeys{};
     std::string checkpointKeys{};
+    /// What its first fix would feed each model key from, as a target and its sources in their order.
+    std::vector<std::pair<size_t, std::vector<size_t>>> pairs{};
+    /// The rule without which these keys would load.
+    std::optional<size_t> blamedRule{};
 
     size_t size() const { return targets.empty() ? sources.size() : targets.size(); }
     /// Stays the same while rules are edited, so that an answered question need not come back.

@@ -55,7 +55,13 @@ private:
             for (size_t i = 0; i < a.size(); ++i) {
                 if (!std::isfinite(a[i]) || !std::isfinite(b[i])) {
                     const int64_t differs = areSame || m_difference[i] == 0 ? 0 : 1;
-                    change += {.differing = differs, .beyondTolerance = differs, .nonFinite = differs};
+                    change += {.differing = differs,
+                               .beyondTolerance = differs,
+                               .nonFinite = differs,
+                               .nansA = std::isnan(a[i]) ? 1 : 0,
+                               .infinitiesA = std::isinf(a[i]) ? 1 : 0,
+                               .nansB = std::isnan(b[i]) ? 1 : 0,
+                               .infinitiesB = std::isinf(b[i]) ? 1 : 0};
                     a[i] = b[i] = m_difference[i] = 0;
                 }
             }
@@ -137,7 +143,33 @@ Change& Change::operator+=(const Change& other)
     squaredA += other.squaredA;
     squaredB += other.squaredB;
     product += other.product;
+    nansA += other.nansA;
+    infinitiesA += other.infinitiesA;
+    nansB += other.nansB;
+    infinitiesB += other.infinitiesB;
     return *this;
+}
+
+std::string Change::text(double measure) const
+{
+    return nonFinite > 0 && nansA + nansB > 0 ? "NaN" : numberText(measure);
+}
+
+std::string Change::nonFiniteText(std::string_view nameA, std::string_view nameB) const
+{
+    std::vector<std::string> parts;
+    for (const auto& [found, kind, name] : {std::tuple(nansA, "NaN", nameA), std::tuple(infinitiesA, "Inf", nameA),
+                                            std::tuple(nansB, "NaN", nameB), std::tuple(infinitiesB, "Inf", nameB)}) {
+        if (found > 0) {
+            parts.push_back(fmt::format("{} {} in the {}", found, kind, name));
+        }
+    }
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+bool isCounter(const Target& target)
+{
+    return !isFloat(asReal(target.expected)->dtype());
 }
 
 void requireValues(const Plan& plan)
@@ -223,8 +255,7 @@ std::vector<LayerChange> changesByLayer(const Plan& plan, const std::vector<Tens
     std::map<std::pair<std::string_view, bool>, size_t> families;
     std::map<Place, LayerChange> layers;
     for (const TensorChange* each : inOrder) {
-        // Counters, such as batch norm's, would outweigh every weight.
-        if (each->failure.empty() && isFloat(asReal(plan.targets[each->target].expected)->dtype())) {
+        if (each->failure.empty() && !isCounter(plan.targets[each->target])) {
             const std::string_view name = layerOf(plan.targets[each->target].key);
             const auto number = parseNatural(lastSegment(name));
             const std::pair family(number ? parentPath(name) : name, number.has_value());
@@ -255,7 +286,7 @@ std::vector<LayerChange> changesByLayer(const Plan& plan, const std::vector<Tens
 
 std::string LayerChange::text() const
 {
-    return (change.isIdentical() ? "identical" : numberText(change.relative())) +
+    return (change.isIdentical() ? "identical" : change.text(change.relative())) +
            (notCompared > 0 ? " (" + counted(notCompared, "key") + " not compared)" : "");
 }
 

@@ -25,6 +25,11 @@ struct Change {
     double squaredA = 0;
     double squaredB = 0;
     double product = 0;
+    /// In each tensor, whatever the other holds there.
+    int64_t nansA = 0;
+    int64_t infinitiesA = 0;
+    int64_t nansB = 0;
+    int64_t infinitiesB = 0;
 
     /// By value: the types may differ, and so may the sign of a zero.
     bool isIdentical() const { return differing == 0; }
@@ -37,6 +42,11 @@ struct Change {
     /// =, ≈ or ≠.
     std::string_view symbol() const { return isIdentical() ? "=" : beyondTolerance == 0 ? "≈" : "≠"; }
     Change& operator+=(const Change& other);
+
+    /// One of its measures for people, who would take the infinity that a NaN causes for an Inf in the file.
+    std::string text(double measure) const;
+    /// "1 NaN in the checkpoint", given the names of `a` and `b`; empty if all values are finite.
+    std::string nonFiniteText(std::string_view nameA, std::string_view nameB) const;
 };
 
 /// A key that both sides have.
@@ -47,6 +57,9 @@ struct TensorChange {
     /// Why it could not be compared, or empty.
     std::string failure{};
 };
+
+/// Whether it holds whole numbers, such as batch norm's count of steps, whose change would outweigh every weight's.
+bool isCounter(const Target& target);
 
 /// The change of all the keys in one layer, or in one scope outside the layers.
 struct LayerChange {

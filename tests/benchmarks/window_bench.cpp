@@ -3,7 +3,7 @@
 // longest that one event held up the GUI thread, in milliseconds.
 
 #include "app/gui/common/theme.h"
-#include "app/gui/compare/key_tree_view.h"
+#include "app/gui/compare/aligned/aligned_table.h"
 #include "app/gui/main_window.h"
 #include "core/remap/rule_options.h"
 
@@ -76,8 +76,11 @@ void work(TimedApplication& application, gui::Document& document, gui::MainWindo
     for (const char* text : {"e", "experts.1", "down", "layers.7.", ""}) {
         step("filter", [&] { search->setText(text); });
     }
-    for (const Qt::Key key : {Qt::Key_Down, Qt::Key_Down, Qt::Key_End, Qt::Key_Home}) {
-        step("select", [&] { QTest::keyClick(window.findChild<gui::KeyTreeView*>(), key); });
+    auto* table = window.findChild<gui::AlignedTable*>();
+    // Down to the folded experts, whose row stands for 20,000 others.
+    for (int line = 0; line < 12; ++line) {
+        step("select", [&] { QTest::keyClick(table, Qt::Key_Down); });
+        step("select", [&] { QTest::keyClick(table, Qt::Key_Right); });
     }
 }
 

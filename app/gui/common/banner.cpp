@@ -36,6 +36,11 @@ void Banner::offer(const QString& text, const std::vector<Choice>& choices)
     show();
 }
 
+void Banner::addControl(QWidget* control)
+{
+    m_layout->insertWidget(1, control);
+}
+
 void Banner::showError(const QString& text)
 {
     offer("⚠ " + text, {{tr("Dismiss")}});

@@ -23,6 +23,8 @@ public:
     explicit Banner(const QString& accessibleName);
 
     void offer(const QString& text, const std::vector<Choice>& choices);
+    /// Puts a control of the owner's before the buttons.
+    void addControl(QWidget* control);
     void showError(const QString& text);
 
 private:

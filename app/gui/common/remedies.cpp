@@ -11,9 +11,9 @@ std::string withControls(Remedy remedy, const std::string& detail)
     case Remedy::TakeCopies:
         return "You can take the 16-bit weights by switching off Use fp32 Master Weights in the File menu";
     case Remedy::TrustMasters: return "Go on with the masters above, or switch them off in the File menu";
-    case Remedy::ListEverything: return "The Metadata tab shows what else it holds";
-    case Remedy::ShowDifferences: return "The Findings tab explains the differences";
-    case Remedy::CheckHealth: return "The Health tab names the tensors";
+    case Remedy::ListEverything: return "Metadata, under Inspect, shows what else it holds";
+    case Remedy::ShowDifferences: return "The To do list explains the differences";
+    case Remedy::CheckHealth: return "File ▸ Check for Damage names the tensors";
     case Remedy::MergeOwnPairs: return "Merge them with Rules ▸ Merge LoRA Pairs in the Checkpoint";
     case Remedy::MergeAnyAdapter: return "Merge it from the Rules menu, or export to a single file";
     case Remedy::Dequantize: return "Apply them with Rules ▸ Apply float8 Scales";

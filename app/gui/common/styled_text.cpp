@@ -120,14 +120,6 @@ void setWrapped(QTreeWidgetItem& item, int column, const StyledText& text)
     item.setData(column, Qt::AccessibleTextRole, plain);
 }
 
-void LineDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const
-{
-    if (option.state.testFlag(QStyle::State_Selected)) {
-        painter->fillRect(option.rect, option.palette.highlight());
-    }
-    paintLine(*painter, option.rect.adjusted(4, 0, -4, 0), index.data(styledTextRole).value<StyledText>());
-}
-
 WrappingDelegate::WrappingDelegate(QTreeView* view, int column) : QStyledItemDelegate(view), m_view(view)
 {
     view->setItemDelegateForColumn(column, this);

@@ -29,14 +29,6 @@ void paintLine(QPainter& painter, const QRect& area, StyledText text, Qt::Alignm
 /// For a WrappingDelegate, and for screen readers.
 void setWrapped(QTreeWidgetItem& item, int column, const StyledText& text);
 
-/// Draws each cell's StyledText on one line.
-class LineDelegate : public QStyledItemDelegate {
-public:
-    using QStyledItemDelegate::QStyledItemDelegate;
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
-};
-
 /// Draws a column's StyledText, wrapped to its width. Keys break after their dots.
 class WrappingDelegate : public QStyledItemDelegate {
 public:

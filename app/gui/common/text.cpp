@@ -40,9 +40,34 @@ QString plainMenuText(QString text)
     return text.replace('&', "&&");
 }
 
+std::pair<QString, QString> ruleWords(const Rule& rule)
+{
+    const auto* map = std::get_if<MapRule>(&rule.action);
+    if (map && *map == MapRule{map->from, map->to} && map->to.empty()) {
+        return map->from.starts_with('^') ? std::pair(QObject::tr("strip prefix"), shown(map->from.substr(1)))
+                                          : std::pair(QObject::tr("strip"), shown(map->from));
+    }
+    if (map && *map == MapRule{"^", map->to}) {
+        return {QObject::tr("add prefix"), shown(map->to)};
+    }
+    return {shown(kindName(rule)), shown(describe(rule))};
+}
+
 QString ruleLine(const Rule& rule)
 {
-    return shown(kindName(rule)) + " " + shown(describe(rule));
+    const auto [verb, object] = ruleWords(rule);
+    return verb + " " + object;
+}
+
+QString fileTitle(const std::filesystem::path& path)
+{
+    const QFileInfo file(QDir::cleanPath(fromPath(path)));
+    const bool isCommon =
+        QStringList{"model", "pytorch_model", "diffusion_pytorch_model", "checkpoint", "checkpoints", "output",
+                    "last",  "best"}
+            .contains(file.baseName());
+    return shown((isCommon && file.path() != "." ? file.dir().dirName() + '/' + file.fileName() : file.fileName())
+                     .toStdString());
 }
 
 QString expandedPath(const QString& typed)

@@ -19,9 +19,13 @@ QString breakable(QString text);
 QString plainToolTip(const QString& text);
 QString plainMenuText(QString text);
 
-/// "map blocks → layers".
+/// A rule's verb, and what it acts on.
+std::pair<QString, QString> ruleWords(const Rule& rule);
+/// "map blocks → layers", "strip prefix module".
 QString ruleLine(const Rule& rule);
 
+/// A file's or folder's name, with its parent's where many are called the same, as in "gpt2/model.safetensors".
+QString fileTitle(const std::filesystem::path& path);
 /// With the home folder for a leading ~.
 QString expandedPath(const QString& typed);
 std::filesystem::path toPath(const QString& path);

@@ -13,7 +13,7 @@ namespace ckptscope::gui {
 namespace {
 
 constexpr const char* chipStyle = R"(
-QPushButton#%1 { color: %2; border-color: %2; background: @card; border-radius: 11px; padding: 4px 9px; font-weight: 600; }
+QPushButton#%1 { color: %2; border-color: %2; background: @card; border-radius: 10px; padding: 3px 8px; font-weight: 600; }
 QPushButton#%1:hover, QPushButton#%1:focus { background: %3; }
 QPushButton#%1:checked { background: %2; color: @card; }
 )";
@@ -35,7 +35,7 @@ Theme themeOf(bool isDark)
     return isDark ? Theme{0x16191d, 0x20242a, 0x3a414a, 0xe4e8ec, 0x98a2ad,
                           0x5aa2f8, 0x58c274, 0xf87a72, 0xe8a04c, 0xb794f6}
                   : Theme{0xf5f7f9, 0xffffff, 0xd3d9e0, 0x20252b, 0x636d78,
-                          0x0b63ce, 0x1b7c3a, 0xc9252f, 0xb04d00, 0x7c4dd6};
+                          0x0b63ce, 0x1b7c3a, 0xc9252f, 0x9a5b00, 0x7c4dd6};
 }
 
 Theme& currentTheme()
@@ -65,9 +65,10 @@ QPalette paletteOf(const Theme& colours)
 QColor Theme::colourOf(Status status) const
 {
     switch (status) {
-    case Status::Matched: return good;
+
     case Status::Unexpected: return surplus;
     case Status::ShapeMismatch: return shape;
+    case Status::Matched: // green is for what values or outputs have proven
     case Status::Excluded: return muted;
     default: return bad;
     }
@@ -77,6 +78,12 @@ QColor Theme::tint(const QColor& colour, double strength) const
 {
     const auto mix = [strength](int from, int to) { return qRound(from + (to - from) * strength); };
     return {mix(card.red(), colour.red()), mix(card.green(), colour.green()), mix(card.blue(), colour.blue())};
+}
+
+QColor Theme::wash(const QColor& colour) const
+{
+    // Thinned out, the colour of warnings could hardly be told from that of errors.
+    return colour == surplus ? tint(QColor(0xe8c000), 0.15) : tint(colour, 0.1);
 }
 
 const Theme& theme()
@@ -109,10 +116,15 @@ void applyTheme(QApplication& application, ThemeChoice choice)
 
     QFile file(":/style/window.qss");
     QString sheet = file.open(QIODevice::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
+    const auto addChip = [&](const QString& name, const QColor& colour) {
+        sheet += QString(chipStyle).arg(name, colour.name(), colours.tint(colour).name());
+    };
     for (const Status status : allStatuses) {
-        const QColor colour = colours.colourOf(status);
-        sheet += QString(chipStyle).arg(shown(namesOf(status).id), colour.name(), colours.tint(colour).name());
+        addChip(shown(namesOf(status).id), colours.colourOf(status));
     }
+    addChip("doubted", colours.surplus);
+    addChip("damaged", colours.bad);
+    addChip("proven", colours.good);
     for (const auto& [name, colour] :
          std::initializer_list<std::pair<const char*, QColor>>{{"@window", colours.window},
                                                                {"@card", colours.card},
@@ -123,7 +135,9 @@ void applyTheme(QApplication& application, ThemeChoice choice)
                                                                {"@good", colours.good},
                                                                {"@bad", colours.bad},
                                                                {"@surplus", colours.surplus},
-                                                               {"@notice", colours.tint(colours.surplus, 0.12)},
+                                                               {"@notice", colours.wash(colours.surplus)},
+                                                               {"@alarm", colours.wash(colours.bad)},
+                                                               {"@relief", colours.wash(colours.good)},
                                                                {"@chosen", colours.tint(colours.accent, 0.15)},
                                                                {"@faint", colours.tint(colours.muted, 0.4)}}) {
         sheet.replace(name, colour.name());
@@ -144,6 +158,11 @@ QFont keyFont()
     QFont font = QFontDatabase::systemFont(QFontDatabase::FixedFont);
     font.setPointSizeF(QApplication::font().pointSizeF());
     return font;
+}
+
+int keyRowHeight()
+{
+    return QFontMetrics(keyFont()).height() + 5;
 }
 
 QString statusText(Status status)

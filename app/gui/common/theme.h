@@ -25,6 +25,8 @@ struct Theme {
     QColor colourOf(Status status) const;
     /// A colour thinned out towards the card's, for backgrounds.
     QColor tint(const QColor& colour, double strength = 0.1) const;
+    /// The background for text of that colour.
+    QColor wash(const QColor& colour) const;
 };
 
 enum class ThemeChoice { System, Light, Dark };
@@ -44,6 +46,8 @@ void applyTheme(QApplication& application, ThemeChoice choice = ThemeChoice::Sys
 /// For the captions of plots.
 QFont smallFont();
 QFont keyFont();
+/// Of a line in a list of keys.
+int keyRowHeight();
 /// "✓ matched".
 QString statusText(Status status);
 /// "✓ 187 matched".

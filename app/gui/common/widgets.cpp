@@ -40,12 +40,28 @@ void showMessage(QLabel* label, const QString& text)
     label->setVisible(!text.isEmpty());
 }
 
-void setTone(QLabel* label, const char* tone)
+QLabel* wrappedLabel(const QString& text, const char* tone)
 {
-    if (label->property("tone").toString() != tone) {
-        label->setProperty("tone", tone);
-        label->style()->polish(label);
+    QLabel* label = plainLabel(breakable(text), tone);
+    label->setWordWrap(true);
+    label->setMinimumWidth(1);
+    return label;
+}
+
+void setTone(QWidget* widget, const char* tone)
+{
+    if (widget->property("tone").toString() != tone) {
+        widget->setProperty("tone", tone);
+        widget->style()->polish(widget);
+        widget->update();
     }
+}
+
+void setDropping(QWidget* widget, bool isDropping)
+{
+    widget->setProperty("dropping", isDropping);
+    widget->style()->polish(widget);
+    widget->update();
 }
 
 QPushButton* browseButton(QLineEdit* field, const std::function<QString()>& browse)
@@ -89,6 +105,18 @@ QToolButton* buttonFor(QAction* action)
     button->setDefaultAction(action);
     button->setToolButtonStyle(Qt::ToolButtonTextOnly);
     return button;
+}
+
+QWidget* segmentedButtons(const QList<QAction*>& actions)
+{
+    auto* widget = new QWidget;
+    auto* row = new QHBoxLayout(widget);
+    row->setContentsMargins(0, 0, 0, 0);
+    row->setSpacing(2);
+    for (QAction* action : actions) {
+        row->addWidget(buttonFor(action));
+    }
+    return widget;
 }
 
 void styleAsList(QTreeWidget* list, const QString& accessibleName, const QStringList& columns)

@@ -13,7 +13,8 @@ class QTableView;
 class QToolButton;
 class QTreeWidget;
 
-/// Small parts that several panels use. A `tone` is one of the style sheet's: muted, bad, warning, good, title.
+/// Small parts that several panels use. A `tone` is one of the style sheet's: muted, bad, warning, good, title,
+/// preview.
 namespace ckptscope::gui {
 
 /// Never takes its text for HTML.
@@ -22,7 +23,11 @@ QLabel* plainLabel(const QString& text = {}, const char* tone = "");
 QLabel* messageLabel(const char* tone);
 void showMessage(QLabel* label, const QString& text);
 
-void setTone(QLabel* label, const char* tone);
+/// The same for text that cannot be selected, so that a click goes to what lies behind. Keys break after their dots.
+QLabel* wrappedLabel(const QString& text, const char* tone);
+void setTone(QWidget* widget, const char* tone);
+/// Lights a widget up while a file is dragged over it.
+void setDropping(QWidget* widget, bool isDropping);
 
 /// A button that fills a field from `browse`, unless that returns nothing.
 QPushButton* browseButton(QLineEdit* field, const std::function<QString()>& browse);
@@ -33,6 +38,9 @@ std::filesystem::path typedPath(const QLineEdit* field);
 
 QToolButton* menuButton(QMenu* menu, const QString& accessibleName);
 QToolButton* buttonFor(QAction* action);
+/// Buttons side by side, for actions of which one is checked.
+QWidget* segmentedButtons(const QList<QAction*>& actions);
+
 /// Makes a tree widget a flat list inside a card.
 void styleAsList(QTreeWidget* list, const QString& accessibleName, const QStringList& columns);
 /// The same for a table, which stays quick with many more lines than a tree.

@@ -1,74 +1,88 @@
 #pragma once
 
-#include "app/gui/compare/key_tree_view.h"
+#include "app/gui/compare/aligned/change_bars.h"
+#include "app/gui/compare/key_view.h"
 #include "app/gui/document/document.h"
-#include "app/gui/document/picked.h"
 
-class QGridLayout;
-class QMenu;
+#include <QFrame>
+
+class QStackedWidget;
 
 namespace ckptscope::gui {
 
-class ConnectorStrip;
+class AlignedView;
 class FilterBar;
-class GutterFix;
-class InspectionPane;
 class MappingBar;
 class Pointer;
 class RowCommands;
+class TwoTrees;
 
-/// The two trees with their headers, filters and connectors, kept in step.
-class CompareView : public QWidget {
+enum class Mode { Map, Values, Inspect };
+
+/// The keys, in whichever view suits the mode, with their filters and all that can be done to them.
+class CompareView : public QFrame {
     Q_OBJECT
 
 public:
-    CompareView(Document& document, const PerSide<QMenu*>& openMenus);
+    explicit CompareView(Document& document);
 
-    KeyTreeView* view(Side side) const { return m_views[side]; }
+    void setMode(Mode mode);
+    /// The side that Inspect shows.
+    Side inspectedSide() const;
+    /// Of the present plan, or null.
+    void setChanges(Changes changes);
     /// Selects a row, lifting the filter if that hides it. The top selects nothing.
     void goTo(Side side, int row);
+    /// Once the view has its new size.
+    void keepCurrentInView();
+    void focusKeys();
     void focusSearch();
-    /// Whether one side is empty, and shows the other's sizes and values.
-    bool isInspecting() const { return m_emptySide.has_value(); }
+    /// For a moment, and not about the selected row.
+    void say(const QString& text);
+
     const RowCommands* rowCommands() const { return m_commands; }
     /// For the menu bar; null stands for a separator.
     const QList<QAction*>& viewActions() const { return m_viewActions; }
 
 signals:
-    void picked(const Picked& picked);
-    void contentsChanged(const ComparisonPtr& comparison, const KeyFilter& filter);
+    /// `mayDrag` while the mouse button that picked it is down.
+    void picked(const Picked& picked, bool mayDrag);
     void inspectionWanted();
+    /// By the user's choice of a view that only Map has.
+    void mapWanted();
 
 private:
-    void connectView(Side side);
-    void createViewActions();
+    void createStepActions();
+    void createViewChoices();
+    QAction* addSetting(const QString& text, const QString& name);
+    void arrange();
     void refresh();
-    void arrangeSides();
-    void select(Side side, int row);
-    void showPartner(bool bringLevel);
+    void showPreview();
     void announcePick();
-    /// A row's partner, unless that is a wider scope with others to show.
-    int mutualPartner(Side side, int row) const;
-    void mirrorExpansion(Side side, const QModelIndex& index, bool open);
 
     Document& m_document;
-    PerSide<KeyTreeView*> m_views;
-    QGridLayout* m_grid;
-    ConnectorStrip* m_strip;
+    AlignedView* m_aligned;
+    TwoTrees* m_trees;
+    QStackedWidget* m_stack;
+    /// The one of those two that is shown. The other is not kept up to date.
+    KeyView* m_view;
     FilterBar* m_filters;
     MappingBar* m_bar;
-    InspectionPane* m_pane;
-    GutterFix* m_fix;
     Pointer* m_pointer;
     RowCommands* m_commands;
+
     QList<QAction*> m_viewActions;
-    QAction* m_scrollTogether = nullptr;
-    std::optional<Side> m_emptySide;
+    QAction* m_showTrees = nullptr;
+    QAction* m_fold = nullptr;
+    PerSide<QAction*> m_inspectSide;
+    QWidget* m_viewChoice = nullptr;
+    QWidget* m_sideChoice = nullptr;
+
+    Mode m_mode = Mode::Map;
+    Changes m_changes;
+    MarksPtr m_marks = std::make_shared<Marks>();
     /// Of the rows behind the selected one, that which was asked for.
-    int m_exactRow = KeyTree::none;
-    Side m_activeSide = Side::Checkpoint;
-    /// While one view is being made to follow the other, so that it does not answer back.
-    bool m_following = false;
+    std::pair<Side, int> m_exact{Side::Model, KeyTree::none};
 };
 
 } // namespace ckptscope::gui

@@ -3,120 +3,86 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
+#include "core/remap/report.h"
 
 #include <QAction>
 #include <QBoxLayout>
 #include <QLineEdit>
-#include <QPainter>
-#include <QPainterPath>
 #include <QPushButton>
 #include <QToolButton>
 
 namespace ckptscope::gui {
 
-class CoverageBar : public QWidget {
-public:
-    CoverageBar() { setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Preferred); }
-
-    QSize sizeHint() const override { return {fontMetrics().horizontalAdvance(caption(0.9999)) + 4, 0}; }
-    QSize minimumSizeHint() const override { return {fontMetrics().horizontalAdvance(tr("99.99% load")), 0}; }
-
-    void setPlan(const Plan& plan)
-    {
-        m_parameters = plan.countsParameters ? plan.parameters : plan.keys;
-        if (!plan.countsParameters) {
-            m_parameters[Status::Unexpected] = 0;
-        }
-        setAccessibleName(shown(loadedText(plan)).replace('\'', "’"));
-        setToolTip(accessibleName());
-        m_share = plan.loadedShare();
-        update();
-    }
-
-protected:
-    void paintEvent(QPaintEvent* /*event*/) override
-    {
-        QPainter painter(this);
-        painter.setRenderHint(QPainter::Antialiasing);
-        const bool fits = fontMetrics().horizontalAdvance(accessibleName()) <= width();
-        painter.drawText(rect(), Qt::AlignTop, fits ? accessibleName() : tr("%1 load").arg(shown(shareText(m_share))));
-        const QRectF bar(0, height() - 8, width(), 7);
-        QPainterPath outline;
-        outline.addRoundedRect(bar, 3.5, 3.5);
-        painter.setClipPath(outline);
-        double left = 0;
-        for (const Status status : allStatuses) {
-            const double length = bar.width() * static_cast<double>(m_parameters[status]) /
-                                  static_cast<double>(std::max<int64_t>(m_parameters.total(), 1));
-            const bool loadsNothing = status == Status::Missing || status == Status::Excluded;
-            painter.fillRect(QRectF(left, bar.top(), length, bar.height()),
-                             theme().tint(theme().colourOf(status), loadsNothing ? 0.35 : 1));
-            left += length;
-        }
-    }
-
-private:
-    static QString caption(double share)
-    {
-        return FilterBar::tr("%1 of the model’s parameters load").arg(shown(shareText(share)));
-    }
-
-    Tally m_parameters;
-    double m_share = 0;
-};
-
-FilterBar::FilterBar() : m_search(new QLineEdit), m_coverage(new CoverageBar)
+FilterBar::FilterBar() : m_counts(new QWidget), m_search(new QLineEdit)
 {
-    auto* layout = new QHBoxLayout(this);
-    layout->setContentsMargins(0, 0, 0, 0);
+    auto* counts = new QHBoxLayout(m_counts);
+    counts->setContentsMargins(0, 0, 0, 0);
+    counts->setSpacing(4);
+    m_marks[Mark::Damaged] = addChip("damaged", tr("damaged"));
     for (const Status status : allStatuses) {
-        auto* chip = m_chips[status] = new QPushButton;
-        chip->setObjectName(shown(namesOf(status).id));
-        chip->setCheckable(true);
-        chip->setToolTip(tr("Show only the keys that are %1").arg(shown(namesOf(status).label)));
-        connect(chip, &QPushButton::clicked, this, &FilterBar::filterChanged);
-        layout->addWidget(chip);
+        m_statuses[status] = addChip(shown(namesOf(status).id), shown(namesOf(status).label));
     }
+    m_marks[Mark::Doubted] = addChip("doubted", tr("in doubt"));
+    m_marks[Mark::Proven] = addChip("proven", tr("proven by values or by outputs"));
+
     m_search->setPlaceholderText(tr("Filter keys"));
     m_search->setAccessibleName(tr("Filter keys"));
     m_search->setClearButtonEnabled(true);
-    m_search->setMinimumWidth(104);
+    m_search->setMinimumWidth(90);
     QAction* escape = m_search->addAction(QString(), QKeySequence::Cancel, m_search, &QLineEdit::clear);
     escape->setShortcutContext(Qt::WidgetShortcut);
     connect(m_search, &QLineEdit::textChanged, this, &FilterBar::filterChanged);
-    layout->addWidget(m_search);
-    layout->addSpacing(6);
-    layout->addWidget(m_coverage);
+
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(6, 5, 6, 3);
+    layout->addWidget(m_counts);
+    layout->addWidget(m_search, 1);
 }
 
-void FilterBar::setComparison(const Comparison& comparison, bool isPreview)
+QPushButton* FilterBar::addChip(const QString& name, const QString& adjective)
 {
-    for (const auto& [status, chip] : m_chips) {
-        const int64_t count = comparison.plan ? comparison.plan->keys[status] : 0;
-        const bool isRare = status != Status::Matched && status != Status::Missing && status != Status::Unexpected;
-        const bool applies = comparison.hasBothSides() ? count > 0 || !isRare : count > 0 && status != Status::Matched;
-        const int64_t unverified = comparison.plan && status == Status::Matched ? comparison.plan->unverified : 0;
-        chip->setText(statusCount(status, count) + (unverified > 0 ? tr(", %1 unverified").arg(unverified) : ""));
-        if (!isPreview) {
-            chip->setVisible(applies);
-            chip->setChecked(applies && chip->isChecked());
-        }
+    auto* chip = new QPushButton;
+    chip->setObjectName(name);
+    chip->setCheckable(true);
+    chip->setMinimumWidth(1); // many kinds at once must not widen the window
+    chip->setToolTip(tr("Show only the keys that are %1").arg(adjective));
+    connect(chip, &QPushButton::clicked, this, &FilterBar::filterChanged);
+    m_counts->layout()->addWidget(chip);
+    return chip;
+}
+
+void FilterBar::setCounts(const Comparison& comparison, const Marks& marks)
+{
+    const auto set = [](QPushButton* chip, int64_t count, const QString& text) {
+        chip->setText(text);
+        chip->setVisible(count > 0);
+        chip->setChecked(count > 0 && chip->isChecked());
+    };
+    for (const auto& [status, chip] : m_statuses) {
+        const int64_t count = comparison.hasBothSides() || (comparison.plan && status != Status::Matched)
+                                  ? comparison.plan->keys[status]
+                                  : 0;
+        set(chip, count, statusCount(status, count));
     }
-    for (QWidget* button : m_steps) {
-        button->setVisible(comparison.hasBothSides());
-    }
-    m_coverage->setVisible(comparison.hasBothSides());
-    if (comparison.hasBothSides()) {
-        m_coverage->setPlan(*comparison.plan);
+    for (const auto& [mark, words] :
+         {std::pair(Mark::Damaged, tr("✗ %1 damaged")), std::pair(Mark::Doubted, tr("? %1 in doubt")),
+          std::pair(Mark::Proven, tr("✓ %1 proven"))}) {
+        const int64_t count = marks.counts.contains(mark) ? marks.counts.at(mark) : 0;
+        set(m_marks[mark], count, words.arg(count));
     }
 }
 
 KeyFilter FilterBar::filter() const
 {
     KeyFilter filter{.text = m_search->text().trimmed().toStdString()};
-    for (const auto& [status, chip] : m_chips) {
-        if (chip->isChecked()) {
+    for (const auto& [status, chip] : m_statuses) {
+        if (chip->isChecked() && !m_counts->isHidden()) {
             filter.statuses.add(status);
+        }
+    }
+    for (const auto& [mark, chip] : m_marks) {
+        if (chip->isChecked() && !m_counts->isHidden()) {
+            filter.wanted.add(mark);
         }
     }
     return filter;
@@ -124,7 +90,7 @@ KeyFilter FilterBar::filter() const
 
 void FilterBar::clear()
 {
-    for (const auto& [status, chip] : m_chips) {
+    for (QPushButton* chip : m_counts->findChildren<QPushButton*>()) {
         chip->setChecked(false);
     }
     m_search->clear();
@@ -139,10 +105,19 @@ void FilterBar::addStepButtons(QAction* previous, QAction* next)
         action->setIconText(action == next ? "↓" : "↑");
         action->setToolTip(name + " (" + action->shortcut().toString(QKeySequence::NativeText) + ")");
         button->setAccessibleName(name);
-        button->setStyleSheet("QToolButton { padding: 3px 2px; }");
-        static_cast<QBoxLayout*>(layout())->insertWidget(layout()->indexOf(m_search), button);
-        m_steps << button;
+        button->setObjectName("flat");
+        m_counts->layout()->addWidget(button);
     }
+}
+
+void FilterBar::addToEnd(QWidget* widget)
+{
+    layout()->addWidget(widget);
+}
+
+void FilterBar::setShowsCounts(bool isOn)
+{
+    m_counts->setVisible(isOn);
 }
 
 void FilterBar::focusSearch()

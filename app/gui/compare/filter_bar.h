@@ -4,38 +4,39 @@
 
 #include <QWidget>
 
-#include <map>
-
 class QLineEdit;
 class QPushButton;
 
 namespace ckptscope::gui {
 
-class CoverageBar;
-
-/// A count and a filter for each status, the search field, and the share of the model that loads.
+/// A count and a filter for each status and mark that some key has, and the search field.
 class FilterBar : public QWidget {
     Q_OBJECT
 
 public:
     FilterBar();
 
-    /// A preview changes the counts, and leaves which filters there are.
-    void setComparison(const Comparison& comparison, bool isPreview);
+    void setCounts(const Comparison& comparison, const Marks& marks);
+    /// Without marks.
     KeyFilter filter() const;
     void clear();
     void focusSearch();
-    /// Small buttons, which are shown while there are two sides.
+    /// Small buttons, which are shown with the counts.
     void addStepButtons(QAction* previous, QAction* next);
+    void addToEnd(QWidget* widget);
+    /// The counts are about both sides, and so not for one that is inspected alone.
+    void setShowsCounts(bool isOn);
 
 signals:
     void filterChanged();
 
 private:
-    std::map<Status, QPushButton*> m_chips;
+    QPushButton* addChip(const QString& name, const QString& adjective);
+
+    QWidget* m_counts;
+    std::map<Status, QPushButton*> m_statuses;
+    std::map<Mark, QPushButton*> m_marks;
     QLineEdit* m_search;
-    CoverageBar* m_coverage;
-    QList<QWidget*> m_steps;
 };
 
 } // namespace ckptscope::gui

@@ -1,7 +1,6 @@
 #include "app/gui/compare/overview_bar.h"
 
 #include "app/gui/common/theme.h"
-#include "app/gui/compare/key_tree_view.h"
 
 #include <QMouseEvent>
 #include <QPainter>
@@ -15,12 +14,11 @@ constexpr double leastHandle = 16;
 
 } // namespace
 
-OverviewBar::OverviewBar(KeyTreeView* view) : m_view(view)
+OverviewBar::OverviewBar(int lineHeight, std::function<Problems()> problems)
+    : m_lineHeight(lineHeight), m_problems(std::move(problems))
 {
     setAccessibleName(tr("Overview of the problems"));
     setFixedWidth(barWidth);
-    connect(view, &KeyTreeView::linesChanged, this, &OverviewBar::invalidate);
-    connect(view->model(), &QAbstractItemModel::dataChanged, this, &OverviewBar::invalidate);
 }
 
 QSize OverviewBar::sizeHint() const
@@ -45,23 +43,19 @@ QRectF OverviewBar::handle() const
     return {0.5, std::min(value() * scale(), height() - length) + 0.5, width() - 1.0, length - 1};
 }
 
-const std::vector<std::optional<Status>>& OverviewBar::marks()
+const std::vector<QColor>& OverviewBar::marks()
 {
     if (std::ssize(m_marks) == height() && m_marksScale == scale()) {
         return m_marks;
     }
     m_marksScale = scale();
-    m_marks.assign(height(), std::nullopt);
-    const KeyTreeModel& keys = m_view->keys();
-    const double lineHeight = m_view->rowHeight() * scale();
-    for (int row = 1; keys.tree() && row < std::ssize(keys.tree()->rows()); ++row) {
-        const StatusSet statuses = keys.stateOf(row).statuses;
-        if (statuses.hasProblem() && keys.layout().standIn(row) == row && (*keys.tree())[row].isKey()) {
-            const int length = std::max(qRound(lineHeight), leastMark);
-            const int top = std::min(qRound(m_view->lineOf(row) * lineHeight), height() - length);
-            for (int y = std::max(top, 0); y < top + length; ++y) {
-                m_marks[y] = std::max(m_marks[y].value_or(Status::Matched), statuses.worst());
-            }
+    m_marks.assign(height(), {});
+    const double lineHeight = m_lineHeight * scale();
+    const int length = std::max(qRound(lineHeight), leastMark);
+    for (const auto& [line, colour] : m_problems()) {
+        const int top = std::min(qRound(line * lineHeight), height() - length);
+        for (int y = std::max(top, 0); y < top + length; ++y) {
+            m_marks[y] = m_marks[y] == theme().bad ? m_marks[y] : colour; // nothing milder covers the worst
         }
     }
     return m_marks;
@@ -72,9 +66,9 @@ void OverviewBar::paintEvent(QPaintEvent* /*event*/)
     QPainter painter(this);
     painter.fillRect(rect(), theme().card);
     int y = 0;
-    for (const auto& status : marks()) {
-        if (status) {
-            painter.fillRect(4, y, width() - 8, 1, theme().colourOf(*status));
+    for (const QColor& colour : marks()) {
+        if (colour.isValid()) {
+            painter.fillRect(4, y, width() - 8, 1, colour);
         }
         ++y;
     }

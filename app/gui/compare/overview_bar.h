@@ -1,19 +1,20 @@
 #pragma once
 
-#include "core/remap/status.h"
-
 #include <QScrollBar>
 
-#include <optional>
+#include <functional>
+#include <vector>
 
 namespace ckptscope::gui {
 
-class KeyTreeView;
-
-/// A tree's scroll bar, which also shows where in the whole list the problems are. A click goes straight there.
+/// A list's scroll bar, which also shows where in the whole list the problems are. A click goes straight there.
 class OverviewBar : public QScrollBar {
 public:
-    explicit OverviewBar(KeyTreeView* view);
+    /// Lines, and the colour of what is wrong there.
+    using Problems = std::vector<std::pair<int, QColor>>;
+
+    /// The list scrolls by pixels.
+    OverviewBar(int lineHeight, std::function<Problems()> problems);
 
     void invalidate();
     QSize sizeHint() const override;
@@ -25,14 +26,15 @@ protected:
     void mouseReleaseEvent(QMouseEvent* event) override;
 
 private:
-    /// For each pixel, the worst status there.
-    const std::vector<std::optional<Status>>& marks();
+    /// For each pixel; invalid where there is no problem.
+    const std::vector<QColor>& marks();
     /// Pixels of the bar for each pixel of the list.
     double scale() const;
     QRectF handle() const;
 
-    KeyTreeView* m_view;
-    std::vector<std::optional<Status>> m_marks;
+    int m_lineHeight;
+    std::function<Problems()> m_problems;
+    std::vector<QColor> m_marks;
     double m_marksScale = 0;
     /// From the handle's top to where it is held.
     double m_grip = 0;

@@ -41,9 +41,13 @@ RowLayout::RowLayout(const Comparison& comparison, Side side, const KeyFilter& f
     m_children.reserve(m_rows.size());
     for (int row = static_cast<int>(comparison.rows[side].size()) - 1; row >= KeyTree::top; --row) {
         const KeyTree::Row& entry = (*m_tree)[row];
-        likeness[row] = {comparison.rows[side][row].likeness, comparison.rows[side][row].labelHash};
+        const RowMarks marks = filter.marks->at(side, row);
+        likeness[row] = {comparison.rows[side][row].likeness +
+                             (entry.isKey() ? marks.marks.to_ulong() * 4 + static_cast<size_t>(marks.evidence) : 0),
+                         comparison.rows[side][row].labelHash};
         m_rows[row].firstChild = static_cast<int>(m_children.size());
         for (const int child : entry.children) {
+            m_rows[row].isWhole = m_rows[row].isWhole && isShown[child] && m_rows[child].isWhole;
             if (isShown[child]) {
                 m_children.push_back(child);
                 ++m_rows[row].childCount;
@@ -52,6 +56,7 @@ RowLayout::RowLayout(const Comparison& comparison, Side side, const KeyFilter& f
                 likeness[row].contents += mixed(likeness[child].contents, likeness[child].label);
             }
         }
+        likeness[row].contents += m_rows[row].isWhole ? 0 : 1;
         isShown[row] =
             static_cast<char>(entry.isKey() ? filter.accepts(comparison, side, row) : m_rows[row].childCount > 0);
     }
@@ -176,6 +181,14 @@ int RowLayout::scopeToToggle(int row) const
                                                                                              : KeyTree::none;
 }
 
+int RowLayout::foldRowAbove(int row) const
+{
+    while (row > KeyTree::top && scopeToToggle(row) == KeyTree::none) {
+        row = parent(row);
+    }
+    return row > KeyTree::top ? row : KeyTree::none;
+}
+
 bool RowLayout::isOfSomeLayers(int row) const
 {
     const auto isLayer = [this](int child) { return !numberOf((*m_tree)[child].label).empty(); };
@@ -208,9 +221,33 @@ std::string RowLayout::pathOf(int row, bool escaped) const
            (fold == m_folds.end() ? "" : fold->second.numbers) + (escaped ? escapePattern(rest) : rest);
 }
 
-std::string RowLayout::patternOf(int row) const
+void RowLayout::addPatterns(int row, Picked& picked) const
 {
-    return "^" + pathOf(row, true) + ((*m_tree)[row].isKey() ? "$" : "");
+    if (!m_rows[row].isWhole) {
+        std::ranges::for_each(children(row), [&](int child) { addPatterns(child, picked); });
+        return;
+    }
+    picked.patterns.push_back("^" + pathOf(row, true) + ((*m_tree)[row].isKey() ? "$" : ""));
+    picked.shownKeys += (*m_tree)[row].keys * copies(row);
+}
+
+Picked RowLayout::pick(const ComparisonPtr& comparison, Side side, int row) const
+{
+    if (row <= KeyTree::top) {
+        return {comparison, side, row, row == KeyTree::top ? std::vector{row} : std::vector<int>()};
+    }
+    Picked picked{.comparison = comparison,
+                  .side = side,
+                  .row = row,
+                  .alike = rowsBehind(row),
+                  .foldedName = nameOf(row),
+                  .isOfSomeLayers = isOfSomeLayers(row)};
+    addPatterns(row, picked);
+    if (const Fold* fold = foldAt(row)) {
+        picked.layers = fold->members;
+        picked.layerScopes = fold->scope == KeyTree::top ? std::vector<int>() : rowsBehind(fold->scope);
+    }
+    return picked;
 }
 
 } // namespace ckptscope::gui

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/gui/document/key_filter.h"
+#include "app/gui/document/picked.h"
 
 #include <map>
 #include <set>
@@ -52,12 +53,14 @@ public:
     const Fold* foldAt(int row) const;
     /// The scope whose layers this row can show singly or fold again, or none.
     int scopeToToggle(int row) const;
-    /// Whether it lies in a fold that leaves out some of its scope's layers.
-    bool isOfSomeLayers(int row) const;
+    /// The nearest row at or above this one that has such a scope, or none.
+    int foldRowAbove(int row) const;
+
     std::string labelOf(int row) const;
-    /// "layers.{0-30}.mlp", and the pattern that matches just these.
+    /// "layers.{0-30}.mlp".
     std::string nameOf(int row) const { return pathOf(row, false); }
-    std::string patternOf(int row) const;
+    /// All that a shown row stands for.
+    Picked pick(const ComparisonPtr& comparison, Side side, int row) const;
 
     bool operator==(const RowLayout&) const = default;
 
@@ -70,6 +73,8 @@ private:
         int parent = KeyTree::none;
         int place = 0;
         int copies = 1;
+        /// Whether no key below it is filtered out.
+        bool isWhole = true;
 
         bool operator==(const Entry&) const = default;
     };
@@ -88,6 +93,8 @@ private:
         return std::span(m_children).subspan(m_rows[row].firstChild, m_rows[row].childCount);
     }
     std::string pathOf(int row, bool escaped) const;
+    bool isOfSomeLayers(int row) const;
+    void addPatterns(int row, Picked& picked) const;
 
     std::shared_ptr<const KeyTree> m_tree;
     std::vector<Entry> m_rows = std::vector<Entry>(1);

@@ -5,54 +5,26 @@
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/dialogs/export_form.h"
+#include "app/gui/dialogs/export_summary.h"
 #include "core/export/destination.h"
 #include "core/export/summary.h"
 #include "core/formats/open.h"
 #include "core/io/error.h"
-#include "core/remap/report.h"
 #include "core/text/wording.h"
+#include "core/translate/loading_line.h"
 
 #include <QApplication>
 #include <QBoxLayout>
 #include <QClipboard>
 #include <QDialogButtonBox>
-#include <QPlainTextEdit>
+#include <QLineEdit>
 #include <QProgressBar>
 #include <QPushButton>
 
 namespace ckptscope::gui {
 namespace {
 
-constexpr size_t mostNames = 12;
 constexpr int progressSteps = 1000;
-
-QStringList unresolvedLines(const Plan& plan)
-{
-    constexpr qsizetype mostLines = 200;
-    QStringList lines;
-    for (const KeyGroup& group : groupDifferences(plan)) {
-        if (group.inModel && lines.size() < mostLines) {
-            lines << QString("    %1: %2 (%3)")
-                         .arg(statusCount(group.status, std::ssize(group.members)), shown(group.name),
-                              shown(group.detail));
-        }
-    }
-    return lines.isEmpty() ? lines : QStringList{ExportDialog::tr("Not supplied by the checkpoint:")} + lines;
-}
-
-QString doubtsText(const Verdict& verdict)
-{
-    constexpr size_t mostDoubts = 4;
-    QStringList lines{
-        ExportDialog::tr("%1. The result will load either way, and may be wrong:").arg(shown(openCountText(verdict)))};
-    for (const Doubt& doubt : std::span(verdict.open).first(std::min(verdict.open.size(), mostDoubts))) {
-        lines << "? " + (sentence(doubt.why) + " " + shown(doubt.keys)).trimmed();
-    }
-    if (verdict.open.size() > mostDoubts) {
-        lines << ExportDialog::tr("Findings lists the others.");
-    }
-    return verdict.open.empty() ? QString() : lines.join('\n');
-}
 
 QStringList warningLines(const std::vector<std::string>& warnings)
 {
@@ -70,21 +42,25 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
       m_plan(document.comparison()->plan),
       m_otherInputs{toPath(document.rulesPath())},
       m_decisions(document.decisionsInForce()),
+      m_observations(document.observations()),
+      m_doubts(document.isCurrent(document.advice()) ? document.advice()->verdict.open : Doubts()),
       m_form(new ExportForm(m_plan)),
-      m_questions(messageLabel("warning")),
+      m_verdict(messageLabel("warning")),
       m_headline(messageLabel("title")),
-      m_summary(new QPlainTextEdit),
+      m_summary(new ExportSummary),
+      m_python(new QLineEdit),
       m_problem(messageLabel("bad")),
       m_progress(new QProgressBar),
       m_permille(std::make_shared<std::atomic<int>>())
 {
     setWindowTitle(tr("Export"));
-    resize(760, 560);
+    resize(760, 480);
     m_headline->setAccessibleName(tr("What is exported"));
     m_problem->setAccessibleName(tr("What stands in the way"));
-    m_summary->setAccessibleName(tr("Summary"));
-    m_summary->setReadOnly(true);
-    m_summary->setTabChangesFocus(true);
+    m_verdict->setAccessibleName(tr("Verdict"));
+    m_python->setAccessibleName(tr("Python that loads the result"));
+    m_python->setReadOnly(true);
+    m_python->setFont(keyFont());
     m_progress->setRange(0, progressSteps);
     m_progress->hide();
 
@@ -100,26 +76,38 @@ ExportDialog::ExportDialog(const Document& document, QWidget* parent)
         QApplication::clipboard()->setText(QString::fromStdString(exportCommand(*m_plan, command)));
         m_copy->setText(tr("✓ Copied"));
     });
-    auto* layout = new QVBoxLayout(this);
-    layout->addWidget(m_form);
-    layout->addSpacing(8);
-    layout->addWidget(m_headline);
-    layout->addWidget(m_summary, 1);
-    layout->addWidget(m_questions);
-    layout->addWidget(m_problem);
-    layout->addWidget(m_progress);
-    layout->addWidget(buttons);
+    createLayout(buttons);
 
     connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::write);
     connect(buttons, &QDialogButtonBox::rejected, this, &ExportDialog::reject);
     connect(m_form, &ExportForm::changed, this, &ExportDialog::prepare);
     m_progressTimer.setInterval(50);
     connect(&m_progressTimer, &QTimer::timeout, this, [this] { m_progress->setValue(*m_permille); });
-    m_questions->setAccessibleName(tr("Open questions"));
-    // Until a draft has its own verdict, which a blocked export never gets.
-    showMessage(m_questions, document.isCurrent(document.advice()) ? doubtsText(document.advice()->verdict) : "");
+
     m_form->setFocus();
     prepare();
+}
+
+void ExportDialog::createLayout(QWidget* buttons)
+{
+    auto* copy = new QPushButton(tr("Copy"));
+    copy->setAutoDefault(false);
+    connect(copy, &QPushButton::clicked, this, [this] { QApplication::clipboard()->setText(m_python->text()); });
+    auto* python = new QHBoxLayout;
+    python->addWidget(plainLabel(tr("Load it with")));
+    python->addWidget(m_python, 1);
+    python->addWidget(copy);
+
+    auto* layout = new QVBoxLayout(this);
+    layout->addWidget(m_headline);
+    layout->addWidget(m_problem);
+    layout->addWidget(m_verdict);
+    layout->addWidget(m_summary, 1);
+    layout->addSpacing(4);
+    layout->addWidget(m_form);
+    layout->addLayout(python);
+    layout->addWidget(m_progress);
+    layout->addWidget(buttons);
 }
 
 ExportDialog::~ExportDialog()
@@ -137,6 +125,7 @@ void ExportDialog::prepare()
         ExportOptions options = m_form->options();
         options.otherInputs = m_otherInputs;
         options.decisions = m_decisions;
+        options.observations = m_observations;
         m_prepareJob.start(
             [plan = m_plan, options = std::move(options), fillPath = m_form->fillPath()] {
                 ExportOptions wanted = options;
@@ -164,13 +153,14 @@ void ExportDialog::showDraft(const Draft& draft)
     m_copy->setEnabled(true);
     const Selection& selection = draft.job->selection;
     const Verdict& verdict = *draft.job->verdict;
-    showMessage(m_questions, doubtsText(verdict));
-    QStringList lines = warningLines(notesBeside(verdict, selection.warnings));
-    for (const std::string& line : summaryLines(*draft.job, mostNames)) {
-        lines << shown(line);
-    }
+    showMessage(m_verdict,
+                verdict.open.empty()
+                    ? QString()
+                    : tr("%1. The result will load either way, and may be wrong.").arg(shown(openCountText(verdict))));
+    m_python->setText(shown(loadingLine(*draft.job)));
+    m_python->home(false);
     showMessage(m_headline, shown(headlineOf(*draft.job)));
-    m_summary->setPlainText((lines + unresolvedLines(*m_plan)).join('\n'));
+    m_summary->showJob(*m_plan, *draft.job);
     m_form->setOutputExists(draft.outputExists);
 
     QString problem;
@@ -178,7 +168,7 @@ void ExportDialog::showDraft(const Draft& draft)
         problem = tr("%1 would have no values. Fill them, leave them out, or go back and map them.")
                       .arg(shown(counted(std::ssize(selection.leftOut), "model key")));
     } else if (draft.job->options.strict && !verdict.open.empty()) {
-        problem = tr("A strict export allows no doubts. Settle or accept them under Findings.");
+        problem = tr("A strict export allows no doubts. Settle or accept them under To do.");
     } else if (draft.outputExists && draft.job->options.ifExists != IfExists::Replace) {
         problem = tr("The output already exists. Choose another name, or replace it.");
     }
@@ -189,7 +179,9 @@ void ExportDialog::showDraft(const Draft& draft)
 void ExportDialog::showRefusal(const std::exception& error)
 {
     showMessage(m_headline, tr("Cannot export"));
-    m_summary->setPlainText(unresolvedLines(*m_plan).join('\n'));
+    m_summary->showPlan(*m_plan, m_doubts);
+    m_verdict->hide();
+    m_python->clear();
     showMessage(m_problem, failureText(error));
 }
 

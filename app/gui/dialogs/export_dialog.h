@@ -9,13 +9,14 @@
 #include <atomic>
 
 class QLabel;
-class QPlainTextEdit;
+class QLineEdit;
 class QProgressBar;
 class QPushButton;
 
 namespace ckptscope::gui {
 
 class ExportForm;
+class ExportSummary;
 
 /// Shows what an export would write and what is unresolved, then runs it with progress and cancel.
 class ExportDialog : public QDialog {
@@ -37,6 +38,7 @@ private:
         bool outputExists = false;
     };
 
+    void createLayout(QWidget* buttons);
     void prepare();
     void showDraft(const Draft& draft);
     void showRefusal(const std::exception& error);
@@ -48,10 +50,14 @@ private:
     /// Must never be replaced by the output.
     std::vector<std::filesystem::path> m_otherInputs;
     Decisions m_decisions;
+    Observations m_observations;
+    /// Those of the window, for an export that is refused before it has a verdict of its own.
+    Doubts m_doubts;
     ExportForm* m_form;
-    QLabel* m_questions;
+    QLabel* m_verdict;
     QLabel* m_headline;
-    QPlainTextEdit* m_summary;
+    ExportSummary* m_summary;
+    QLineEdit* m_python;
     QLabel* m_problem;
     QProgressBar* m_progress;
     QPushButton* m_export = nullptr;

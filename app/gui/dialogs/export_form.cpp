@@ -2,9 +2,9 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
+#include "core/export/choice.h"
 #include "core/export/writers/writer.h"
 #include "core/io/error.h"
-#include "core/translate/shell_command.h"
 
 #include <QCheckBox>
 #include <QComboBox>
@@ -89,12 +89,15 @@ void ExportForm::addUnresolvedRows()
     m_fillFromModel = new QCheckBox(hasValues ? tr("Fill them from the &model’s own file")
                                               : tr("Fill them from the model’s own file (this one has no values)"));
     m_fillFromModel->setEnabled(hasValues);
-    m_fillFromModel->setChecked(!suggestedExport(*m_plan).fill.empty());
+    // As the verdict in the window has it.
+    const ExportOptions asItStands = optionsAsItStands(*m_plan);
+    m_fillFromModel->setChecked(!asItStands.fill.empty());
     m_fillFile = new QLineEdit;
     m_fillFile->setPlaceholderText(tr("Fill the rest from another checkpoint"));
     m_fillFile->setAccessibleName(m_fillFile->placeholderText());
     m_allowPartial = new QCheckBox(tr("&Leave the rest out; loading then needs strict=False"));
 
+    m_allowPartial->setChecked(asItStands.allowPartial);
     m_form->addRow(tr("Unresolved keys"), m_fillFromModel);
     m_form->addRow(QString(),
                    withBrowse(m_fillFile, [this] { return QFileDialog::getOpenFileName(this, tr("Fill From")); }));
@@ -133,21 +136,47 @@ void ExportForm::showRelevantRows()
 
 QVariantMap ExportForm::choices() const
 {
-    return {{"output", m_output->text()},     {"format", m_format->currentText()}, {"dtype", m_dtype->currentText()},
-            {"shard", m_shardSize->text()},   {"wrap", m_wrap->currentText()},     {"round", m_round->isChecked()},
-            {"strict", m_strict->isChecked()}};
+    return {{"checkpoint", checkpointPath()},
+            {"output", QFileInfo(fromPath(typedPath(m_output))).absoluteFilePath()},
+            {"format", m_format->currentText()},
+            {"dtype", m_dtype->currentText()},
+            {"shard", m_shardSize->text()},
+            {"wrap", m_wrap->currentText()},
+            {"round", m_round->isChecked()},
+            {"strict", m_strict->isChecked()},
+            {"fill", m_fillFile ? m_fillFile->text() : QString()}};
+}
+
+QString ExportForm::checkpointPath() const
+{
+    return QFileInfo(fromPath(m_plan->checkpoint->path())).absoluteFilePath();
 }
 
 void ExportForm::restore(const QVariantMap& choices)
 {
-    m_output->setText(choices["output"].toString());
-    m_output->selectAll();
-    m_format->setCurrentText(choices["format"].toString());
-    m_dtype->setCurrentText(choices["dtype"].toString());
-    m_shardSize->setText(choices["shard"].toString());
-    m_wrap->setCurrentText(choices["wrap"].toString());
-    m_round->setChecked(choices["round"].toBool());
+    if (choices.isEmpty()) {
+        return;
+    }
+    const QFileInfo output(choices["output"].toString());
     m_strict->setChecked(choices["strict"].toBool());
+    m_shardSize->setText(choices["shard"].toString());
+    // Another checkpoint goes to the same folder in the same form, but nothing that changes values carries over to it.
+    const bool isSame = choices["checkpoint"] == checkpointPath();
+    m_output->setText(isSame                  ? output.filePath()
+                      : output.dir().exists() ? output.dir().filePath(QFileInfo(m_output->text()).fileName())
+                                              : m_output->text());
+    m_format->setCurrentText(choices["format"].toString());
+    m_wrap->setCurrentText(choices["wrap"].toString());
+    if (isSame) {
+        m_dtype->setCurrentText(choices["dtype"].toString());
+        m_round->setChecked(choices["round"].toBool());
+    } else {
+        followFormat();
+    }
+    if (isSame && m_fillFile) {
+        m_fillFile->setText(choices["fill"].toString());
+    }
+    m_output->selectAll();
 }
 
 void ExportForm::setOutputExists(bool exists)

@@ -24,7 +24,7 @@ public:
     ExportOptions options() const;
     /// Another checkpoint to fill from, which the caller opens off the GUI thread.
     std::optional<std::filesystem::path> fillPath() const;
-    /// Where and how to write, but not leave to replace, fill or omit anything.
+    /// Where and how to write, but not leave to replace or omit anything.
     QVariantMap choices() const;
     void restore(const QVariantMap& choices);
     /// Offers to replace the output only when there is one.
@@ -36,6 +36,7 @@ signals:
     void changed();
 
 private:
+    QString checkpointPath() const;
     void addOutputRows();
     void addUnresolvedRows();
     OutputFormat format() const;

@@ -22,10 +22,10 @@ void showShortcuts(QMenuBar* menus)
             }
         }
     }
-    for (const char* line :
-         {"Trees|Enter, Esc|Map to this row, cancel", "Trees|Shift+↓, Ctrl+Space|Select several rows",
-          "Findings|Enter|Apply the fix", "Values|S|Sort by the next column", "Heatmap|+, −, 0|Zoom in, out, to fit",
-          "Heatmap|Arrows, Enter|Move, show the element"}) {
+    for (const char* line : {"Keys|Enter, Esc|Map to this row, cancel", "Keys|Shift+↓, Ctrl+Space|Select several rows",
+                             "Keys|←, →, Tab|Close, open, go to the other side",
+                             "To do|Enter, G|Apply the fix, go to its keys", "Values|S|Sort by the next column",
+                             "Heatmap|+, −, 0|Zoom in, out, to fit", "Heatmap|Arrows, Enter|Move, show the element"}) {
         new QTreeWidgetItem(list, QObject::tr(line).split('|'));
     }
     list->header()->setSectionResizeMode(QHeaderView::ResizeToContents);

@@ -128,7 +128,10 @@ void VerifyDialog::run()
                                 .stop = m_stop.get_token(),
                                 .progress = say};
     m_job.start([request] { return std::make_shared<const Verification>(verifyPort(request)); },
-                [this](const std::shared_ptr<const Verification>& result) { present(result); },
+                [this](const std::shared_ptr<const Verification>& result) {
+                    m_document.noteRun(m_checkpoint, m_rules, *result);
+                    present(result);
+                },
                 [this](const std::exception& error) { showFailure(error); });
     setTone(m_outcome, "muted");
     present(nullptr);

@@ -5,18 +5,24 @@ namespace {
 
 AdvicePtr withVerdict(Advice advice, const Decisions& decisions)
 {
-    advice.verdict = verdictAsItStands(*advice.comparison->plan, decisions);
+    const Plan& plan = *advice.comparison->plan;
+    advice.verdict = verdictAsItStands(plan, decisions, advice.examined.observations(plan));
     std::erase_if(advice.diagnosis.findings,
                   [&advice](const Finding& each) { return advice.verdict.hasDecided(each); });
+    advice.marks = marksOf(*advice.comparison, advice.diagnosis, advice.verdict, advice.examined);
     return std::make_shared<Advice>(std::move(advice));
 }
 
 } // namespace
 
-AdvicePtr adviceByNames(const ComparisonPtr& comparison, const Decisions& decisions, const std::stop_token& stop)
+AdvicePtr adviceByNames(const ComparisonPtr& comparison, const Decisions& decisions, const Examined& examined,
+                        const std::stop_token& stop)
 {
-    return comparison->plan ? withVerdict({comparison, diagnose(*comparison->plan, stop)}, decisions)
-                            : std::make_shared<Advice>(Advice{comparison});
+    return comparison->plan
+               ? withVerdict(
+                     {.comparison = comparison, .diagnosis = diagnose(*comparison->plan, stop), .examined = examined},
+                     decisions)
+               : std::make_shared<Advice>(Advice{.comparison = comparison, .examined = examined});
 }
 
 AdvicePtr adviceByValues(const Advice& byNames, const Decisions& decisions, const std::stop_token& stop)

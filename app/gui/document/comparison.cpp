@@ -10,16 +10,6 @@
 namespace ckptscope::gui {
 namespace {
 
-int commonAncestor(const KeyTree& tree, int first, int second)
-{
-    // A parent always comes before its children.
-    while (first != second) {
-        int& later = first > second ? first : second;
-        later = tree[later].parent;
-    }
-    return first;
-}
-
 void markKeys(Comparison& comparison)
 {
     const Plan& plan = *comparison.plan;
@@ -95,15 +85,20 @@ void rollUp(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree* oth
     }
 }
 
+void addScopes(ArenaMap<std::string_view, int>& byPath, const KeyTree& tree)
+{
+    for (int row = 1; row < std::ssize(tree.rows()); ++row) {
+        if (!tree[row].isKey()) {
+            byPath.emplace(tree[row].path, row);
+        }
+    }
+}
+
 /// The same name on both sides is the better partner for a scope, even if little below it matches yet.
 void preferNamesakes(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree& other)
 {
     ArenaMap<std::string_view, int> byPath(other.rows().size());
-    for (int row = 1; row < std::ssize(other.rows()); ++row) {
-        if (!other[row].isKey()) {
-            byPath.emplace(other[row].path, row);
-        }
-    }
+    addScopes(byPath, other);
     for (int row = 1; row < std::ssize(rows); ++row) {
         int& partner = rows[row].partner;
         const auto namesake = tree[row].isKey() ? byPath.end() : byPath.find(tree[row].path);
@@ -111,6 +106,42 @@ void preferNamesakes(std::vector<RowState>& rows, const KeyTree& tree, const Key
             partner = namesake->second;
         }
         partner = partner == KeyTree::top ? KeyTree::none : partner;
+    }
+}
+
+/// Shows that a rule has moved a scope, before the names inside it agree.
+void pairMappedScopes(Comparison& comparison)
+{
+    const Plan& plan = *comparison.plan;
+    const KeyTree& sources = *comparison.sides.checkpoint.tree;
+    const KeyTree& targets = *comparison.sides.model.tree;
+    std::optional<ArenaMap<std::string_view, int>> scopes;
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        const SourceFate& fate = plan.sources[source];
+        if (fate.status != Status::Unexpected || !fate.finalKey || fate.rules.empty()) {
+            continue;
+        }
+        if (!scopes) {
+            scopes.emplace(targets.rows().size());
+            addScopes(*scopes, targets);
+        }
+        const std::string_view key = plan.sourceKey(source);
+        for (int row = sources[sources.rowOfWeight(source)].parent; row != KeyTree::top; row = sources[row].parent) {
+            const std::string_view below = key.substr(sources[row].path.size());
+            const std::string_view now = *fate.finalKey;
+            if (comparison.rows.checkpoint[row].partner != KeyTree::none || !now.ends_with(below)) {
+                break;
+            }
+            const auto scope = scopes->find(now.substr(0, now.size() - below.size()));
+            if (scope != scopes->end() && comparison.rows.model[scope->second].partner == KeyTree::none) {
+                const PerSide<int> rows{row, scope->second};
+                for (const Side side : bothSides) {
+                    comparison.rows[side][rows[side]].partner = rows[opposite(side)];
+                    comparison.rows[side][rows[side]].isOnlyMapped = true;
+                }
+                comparison.links.push_back({rows, Status::Unexpected});
+            }
+        }
     }
 }
 
@@ -145,6 +176,16 @@ void deleteInBackground(const Comparison* comparison)
 }
 
 } // namespace
+
+int commonAncestor(const KeyTree& tree, int first, int second)
+{
+    // A parent always comes before its children.
+    while (first != second) {
+        int& later = first > second ? first : second;
+        later = tree[later].parent;
+    }
+    return first;
+}
 
 void onBothSides(const std::function<void(Side)>& work)
 {
@@ -206,6 +247,9 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
             preferNamesakes(comparison->rows[side], *sides[side].tree, *other);
         }
     });
+    if (sides.model.tree) {
+        pairMappedScopes(*comparison);
+    }
     comparison->notes = notesOn(*comparison->plan);
     return comparison;
 }

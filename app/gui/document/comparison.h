@@ -28,6 +28,7 @@ struct PerSide {
 
     Value& operator[](Side side) { return side == Side::Checkpoint ? checkpoint : model; }
     const Value& operator[](Side side) const { return side == Side::Checkpoint ? checkpoint : model; }
+    bool operator==(const PerSide&) const = default;
 };
 
 /// What is open on one side. Both are null if nothing is.
@@ -51,6 +52,7 @@ public:
     void add(StatusSet other) { m_bits |= other.m_bits; }
     bool has(Status status) const { return m_bits.test(static_cast<size_t>(status)); }
     bool intersects(StatusSet other) const { return (m_bits & other.m_bits).any(); }
+    bool operator==(const StatusSet&) const = default;
     bool empty() const { return m_bits.none(); }
     /// Of a set that is not empty.
     Status worst() const { return static_cast<Status>(std::bit_width(m_bits.to_ulong()) - 1); }
@@ -69,6 +71,8 @@ struct RowState {
     /// For a key, a hash of all that it must share with others to be folded with them.
     size_t likeness = 0;
     size_t labelHash = 0;
+    /// A scope that rules have put in the place of its partner, though no key in it loads yet.
+    bool isOnlyMapped = false;
 };
 
 /// A checkpoint key that feeds a model key, as rows of the two trees.
@@ -98,6 +102,8 @@ struct Comparison {
 };
 
 using ComparisonPtr = std::shared_ptr<const Comparison>;
+
+int commonAncestor(const KeyTree& tree, int first, int second);
 
 /// Takes from `previous`, which may be null, what has not changed.
 ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const Comparison* previous = nullptr);

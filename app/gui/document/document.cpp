@@ -3,14 +3,10 @@
 #include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
-#include "app/gui/document/file_stamp.h"
 #include "core/export/destination.h"
-#include "core/formats/runs/resolve.h"
-#include "core/formats/runs/steps.h"
 #include "core/io/platform/atomic_output.h"
 #include "core/io/platform/local_file.h"
 #include "core/learn/reverse.h"
-#include "core/model/model.h"
 
 namespace ckptscope::gui {
 
@@ -53,61 +49,6 @@ bool Document::isBusy() const
     return m_openJobs.checkpoint.isRunning() || m_openJobs.model.isRunning() || m_compareJob.isRunning();
 }
 
-void Document::open(Side side, const std::filesystem::path& path, const OpenOptions& options)
-{
-    load(side, fromPath(path), tr("open %1").arg(fromPath(path.filename())), [side, path, options] {
-        return Opened::from(side == Side::Model ? openModel(path, options, nullptr) : openCheckpoint(path, options),
-                            options);
-    });
-}
-
-void Document::chooseRoot(Side side, const std::string& root)
-{
-    load(side, fromPath(opened(side).checkpoint->path()), tr("choose the root %1").arg(shown(rootName(root))),
-         [current = opened(side), root] { return current.withRoot(root); });
-}
-
-void Document::chooseStep(Side side, const std::string& step)
-{
-    OpenOptions options = opened(side).options;
-    options.step = step;
-    reopen(side, tr("choose the step %1").arg(shown(step)), options);
-}
-
-void Document::setUseMasters(Side side, bool useMasters)
-{
-    OpenOptions options = opened(side).options;
-    options.useMasters = useMasters;
-    reopen(side, useMasters ? tr("use the master weights") : tr("use the 16-bit weights"), options);
-}
-
-void Document::reopen(Side side, const QString& label, const OpenOptions& options)
-{
-    const std::filesystem::path path = opened(side).checkpoint->path();
-    load(side, fromPath(path), label, [path, options] {
-        const CheckpointPtr checkpoint = openCheckpoint(path, {std::nullopt, options.step, options.useMasters});
-        const bool hasRoot =
-            options.root && findNode(checkpoint->contents().tree, *options.root == "." ? "" : *options.root);
-        return Opened::from(hasRoot ? checkpoint->withRoot(*options.root) : checkpoint, options);
-    });
-}
-
-void Document::close(Side side)
-{
-    m_openJobs[side].cancel();
-    m_opening[side].clear();
-    State next = m_state;
-    next.sides[side] = {};
-    change(tr("close the %1").arg(nameOf(side)), std::move(next));
-}
-
-void Document::reload(Side side)
-{
-    if (const Opened& current = opened(side); current.stamp && !m_state.isExample) {
-        open(side, current.checkpoint->path(), current.options);
-    }
-}
-
 bool Document::canSwapSides() const
 {
     const Opened& model = opened(Side::Model);
@@ -120,6 +61,8 @@ void Document::swapSides()
 {
     State next = m_state;
     std::swap(next.sides.checkpoint, next.sides.model);
+    next.ruledPaths = {};
+    next.setAside.reset();
     next.decisions.clear();
     QStringList losses;
     try {
@@ -149,6 +92,7 @@ void Document::adopt(const Lesson& lesson)
     std::erase_if(next.rules, [](const Rule& rule) { return !std::holds_alternative<MergeLoraRule>(rule.action); });
     next.rules.insert(next.rules.end(), lesson.plan.rules.begin(), lesson.plan.rules.end());
     next.decisions = {proofOf(lesson.plan, lesson.checks)};
+    next.ruledPaths = {};
     if (!next.sides.checkpoint.checkpoint && !next.sides.model.checkpoint) {
         next.sides = {Opened::from(lesson.plan.checkpoint), Opened::from(lesson.plan.model)};
     }
@@ -168,65 +112,6 @@ void Document::adopt(const Verification& result)
 Plan Document::inputPlan() const
 {
     return {opened(Side::Checkpoint).checkpoint, opened(Side::Model).checkpoint, m_state.rules};
-}
-
-void Document::load(Side side, const QString& path, const QString& label, std::function<Opened()> read)
-{
-    m_opening[side] = path;
-    m_failures[side].clear();
-    m_stepJobs[side].cancel();
-    m_steps[side] = {};
-    m_openJobs[side].start(
-        [read = std::move(read)] {
-            Opened opened = read();
-            opened.stamp = opened.stamp ? opened.stamp : stampOf(*opened.checkpoint);
-            return opened;
-        },
-        [this, side, label, path](const Opened& opened) {
-            m_opening[side].clear();
-            const bool leavesExample = m_state.isExample && m_state.sides[side].checkpoint &&
-                                       m_state.sides[side].checkpoint->path() != opened.checkpoint->path();
-            State next = leavesExample ? State() : m_state;
-            next.sides[side] = opened;
-            // Undoing a side's first file would only empty the window, and pressing Ctrl+Z once too
-            // often is common.
-            if (!m_state.sides[side].checkpoint && m_undoStack.count() == 0) {
-                exchange(next);
-            } else {
-                change(label, std::move(next));
-            }
-            emit fileOpened(path);
-        },
-        [this, side, path](const std::exception& error) {
-            offerSteps(side, path);
-            m_opening[side].clear();
-            m_failures[side] = failureText(error);
-            m_runs[side].clear();
-            if (const auto* several = dynamic_cast<const SeveralRuns*>(&error)) {
-                m_failures[side] = shown(several->file() + ": " + several->cause() + ".");
-                std::ranges::transform(several->runs(), std::back_inserter(m_runs[side]), fromPath);
-            }
-            emit sidesChanged();
-        });
-    emit sidesChanged();
-}
-
-void Document::offerSteps(Side side, const QString& path)
-{
-    m_stepJobs[side].start(
-        [path] {
-            StepsOnOffer offer{path};
-            const Location location = locate(toPath(path));
-            for (const Step& step : location.file.empty() ? listSteps(location.folder) : std::vector<Step>()) {
-                offer.names.insert(offer.names.begin(), step.name);
-            }
-            return offer;
-        },
-        [this, side](const StepsOnOffer& offer) {
-            m_steps[side] = offer;
-            emit sidesChanged();
-        },
-        [](const std::exception& /*error*/) {}); // the failure to open it says enough
 }
 
 void Document::change(const QString& label, State state)
@@ -280,15 +165,60 @@ void Document::restore(DecidedRules file)
     State next = m_state;
     next.rules = std::move(file.rules);
     next.decisions = std::move(file.decisions);
+    next.ruledPaths = {};
     change(tr("restore the rules"), std::move(next));
 }
 
-void Document::preview(Rules rules)
+void Document::removeRule(size_t index)
 {
-    m_previewJob.start([sides = m_state.sides, rules = std::move(rules),
-                        current = m_comparison] { return compare(sides, rules, current.get()); },
-                       [this](const ComparisonPtr& comparison) {
-                           m_preview = comparison;
+    Rules rest = rules();
+    rest.erase(rest.begin() + static_cast<ptrdiff_t>(index));
+    editRules(tr("remove %1").arg(ruleLine(rules()[index])), std::move(rest));
+}
+
+void Document::noteHealth(const CheckpointPtr& checkpoint, Health health)
+{
+    for (const Side side : bothSides) {
+        if (opened(side).checkpoint == checkpoint) {
+            m_examinations.noteHealth(opened(side), std::move(health));
+            return adviseAgain();
+        }
+    }
+}
+
+void Document::noteDamage(const CheckpointPtr& checkpoint, const std::vector<HealthEntry>& entries)
+{
+    bool isNews = false;
+    for (const Side side : bothSides) {
+        for (const HealthEntry& entry : entries) {
+            isNews |= opened(side).checkpoint == checkpoint && m_examinations.noteDamage(opened(side), entry);
+        }
+    }
+    if (isNews) {
+        adviseAgain();
+    }
+}
+
+void Document::noteRun(const CheckpointPtr& checkpoint, const Rules& rules, const Verification& result)
+{
+    const Opened& side = opened(Side::Checkpoint);
+    if (side.checkpoint != checkpoint) {
+        return;
+    }
+    if (result.fault || !result.mends.empty()) {
+        m_examinations.noteRun(side, rules, failureOf(result));
+    }
+    if (!result.fault) {
+        m_examinations.noteRun(side, result.plan.rules, std::nullopt);
+    }
+    adviseAgain();
+}
+
+void Document::startPreview(Rules rules)
+{
+    m_previewJob.start([comparison = m_comparison, rules = std::move(rules)] { return previewOf(comparison, rules); },
+                       [this](const PreviewPtr& preview) {
+                           m_preview = preview;
                            emit previewChanged();
                        },
                        [this](const std::exception& /*error*/) { endPreview(); });
@@ -313,6 +243,19 @@ void Document::start(const QString& label, State state)
     }
 }
 
+void Document::startAfresh(State state)
+{
+    for (const Side side : bothSides) {
+        m_openJobs[side].cancel();
+        m_opening[side].clear();
+    }
+    m_undoStack.clear();
+    m_failures = {};
+    m_savedRules = {{state.rulesPath, {state.rules, state.decisions}}};
+    m_keptRules = {};
+    exchange(state);
+}
+
 void Document::loadRules(const QString& path)
 {
     const DecidedRules file = readDecidedRules(*openLocalFile(toPath(path)));
@@ -334,7 +277,14 @@ void Document::saveRules(const QString& path)
 
 bool Document::hasUnsavedRules() const
 {
-    return decidedRules() != DecidedRules() && decidedRules() != m_savedRules.value(m_state.rulesPath);
+    return decidedRules() != DecidedRules() && decidedRules() != m_savedRules.value(m_state.rulesPath) &&
+           decidedRules() != m_keptRules;
+}
+
+void Document::markRulesKept()
+{
+    m_keptRules = decidedRules();
+    emit rulesChanged();
 }
 
 CommandOptions Document::commandOptions() const
@@ -352,6 +302,9 @@ void Document::exchange(State& other)
     m_valuesJob.cancel();
     m_stopAdvice.request_stop();
     for (const Side side : bothSides) {
+        if (const CheckpointPtr& checkpoint = m_state.sides[side].checkpoint) {
+            m_state.ruledPaths[side] = checkpoint->path();
+        }
         if (m_state.sides[side].checkpoint != other.sides[side].checkpoint) {
             m_failures[side].clear();
         }
@@ -390,19 +343,17 @@ void Document::advise()
     const auto failed = [this](const std::exception& error) {
         publish(std::make_shared<Advice>(Advice{m_comparison, {}, failureText(error)}));
     };
-    m_adviceJob.start([comparison = m_comparison, decisions = m_state.decisions,
-                       stop] { return adviceByNames(comparison, decisions, stop); },
+    m_adviceJob.start([comparison = m_comparison, decisions = m_state.decisions, examined = examined(),
+                       stop] { return adviceByNames(comparison, decisions, examined, stop); },
                       [this, stop, failed](const AdvicePtr& byNames) {
                           // Names are quick, and values may lie on a slow disk.
                           if (m_usesValues && m_comparison->hasBothSides()) {
-                              m_valuesJob.start([byNames, decisions = m_state.decisions,
-                                                 stop] { return adviceByValues(*byNames, decisions, stop); },
-                                                [this](const AdvicePtr& byValues) {
-                                                    if (byValues) {
-                                                        publish(byValues);
-                                                    }
-                                                },
-                                                failed);
+                              m_valuesJob.start(
+                                  [byNames, decisions = m_state.decisions, stop] {
+                                      return adviceByValues(*byNames, decisions, stop);
+                                  },
+                                  [this](const AdvicePtr& byValues) { publish(byValues ? byValues : m_advice); },
+                                  failed);
                           }
                           publish(byNames);
                       },
@@ -412,8 +363,14 @@ void Document::advise()
 void Document::setUsesValues(bool usesValues)
 {
     m_usesValues = usesValues;
+    adviseAgain();
+}
+
+void Document::adviseAgain()
+{
     if (!m_compareJob.isRunning()) {
         advise();
+        emit adviceChanged(); // which is no longer current
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "app/gui/common/background.h"
 #include "app/gui/document/advice.h"
+#include "app/gui/document/preview.h"
 #include "core/learn/learn.h"
 #include "core/remap/decided_rules.h"
 #include "core/translate/shell_command.h"
@@ -25,6 +26,15 @@ public:
         /// The example goes away whole when the user opens a file of their own.
         bool isExample = false;
         Decisions decisions{};
+        /// The files that the rules were last used with, also once those are closed.
+        PerSide<std::string> ruledPaths{};
+        /// The rules for files that were open before, until the user takes or declines them.
+        struct SetAside {
+            DecidedRules rules;
+            QString rulesPath;
+            std::string file;
+        };
+        std::optional<SetAside> setAside{};
     };
 
     Document();
@@ -37,7 +47,10 @@ public:
     /// Never null. It lags behind the comparison until adviceChanged.
     const AdvicePtr& advice() const { return m_advice; }
     /// Whether it is of the files and the rules as they are now.
-    bool isCurrent(const AdvicePtr& advice) const { return !isBusy() && advice->comparison == m_comparison; }
+    bool isCurrent(const AdvicePtr& advice) const
+    {
+        return !isBusy() && !m_adviceJob.isRunning() && advice == m_advice && advice->comparison == m_comparison;
+    }
     const Decisions& decisions() const { return m_state.decisions; }
     /// The user's, and what values have proven of the rules as they are now.
     Decisions decisionsInForce() const;
@@ -45,8 +58,11 @@ public:
     bool isWeighingValues() const { return m_valuesJob.isRunning(); }
     void setUsesValues(bool usesValues);
     DecidedRules decidedRules() const { return {m_state.rules, m_state.decisions}; }
-    /// What the trees show: the comparison, or else one of the rules that are being previewed.
-    const ComparisonPtr& shownComparison() const { return m_preview ? m_preview : m_comparison; }
+    /// Null unless rules are being previewed.
+    const PreviewPtr& preview() const { return m_preview; }
+    const std::optional<State::SetAside>& setAside() const { return m_state.setAside; }
+    /// What reading and running the weights has shown against an export. There is a plan.
+    Observations observations() const { return examined().observations(*m_comparison->plan); }
     QUndoStack& undoStack() { return m_undoStack; }
 
     /// The path being opened, or empty.
@@ -77,6 +93,9 @@ public:
     void swapSides();
     /// Replaces everything, with rules that need no saving: those of the command line or of the example.
     void start(const QString& label, State state);
+    /// The same for another piece of work, to which undo does not lead back.
+    void startAfresh(State state);
+    void dismissFailure(Side side);
 
     void editRules(const QString& label, Rules rules);
     /// Applies one of a current finding's fixes, and does not ask its question again.
@@ -89,14 +108,23 @@ public:
     /// Takes its rules and its proof.
     void adopt(const Verification& result);
     void restore(DecidedRules file);
-    /// Changes nothing but shownComparison.
-    void preview(Rules rules);
+    void takeSetAside();
+    void declineSetAside();
+    void removeRule(size_t index);
+    /// These count only for a checkpoint that is still open.
+    void noteHealth(const CheckpointPtr& checkpoint, Health health);
+    void noteDamage(const CheckpointPtr& checkpoint, const std::vector<HealthEntry>& entries);
+    void noteRun(const CheckpointPtr& checkpoint, const Rules& rules, const Verification& result);
+    /// Changes nothing but preview().
+    void startPreview(Rules rules);
     void endPreview();
     /// These throw an Error.
     void loadRules(const QString& path);
     void saveRules(const QString& path);
     QString rulesPath() const { return m_state.rulesPath; }
     bool hasUnsavedRules() const;
+    /// They have been saved with the rest of the work.
+    void markRulesKept();
     /// What a command needs to open the same files with the same rules.
     CommandOptions commandOptions() const;
     /// Only what is open and the rules, to tell which files are inputs.
@@ -104,6 +132,8 @@ public:
 
 signals:
     void fileOpened(const QString& path);
+    /// Another file is about to take the place of one that is open.
+    void leavingWork();
     /// What is open, being opened, or failed to open.
     void sidesChanged();
     void rulesChanged();
@@ -124,13 +154,18 @@ private:
     void exchange(State& other);
     void setComparison(ComparisonPtr comparison);
     void advise();
+    void adviseAgain();
+    Examined examined() const { return m_examinations.about(m_state.sides, m_state.rules); }
+    void take(Side side, const Opened& opened, const QString& label);
     void publish(AdvicePtr advice);
 
     State m_state;
     /// By path; under the empty path, the rules that the window started with.
     QHash<QString, DecidedRules> m_savedRules;
+    DecidedRules m_keptRules;
     ComparisonPtr m_comparison;
-    ComparisonPtr m_preview;
+    PreviewPtr m_preview;
+    Examinations m_examinations;
     AdvicePtr m_advice;
     PerSide<QString> m_opening;
     PerSide<QString> m_failures;

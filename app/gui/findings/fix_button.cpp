@@ -1,33 +1,37 @@
 #include "app/gui/findings/fix_button.h"
 
 #include "app/gui/common/text.h"
+#include "app/gui/findings/wording.h"
 #include "app/gui/rule_editor/rule_dialog.h"
 
 #include <QEvent>
 #include <QMenu>
+#include <QStyleOptionButton>
+#include <QStylePainter>
 
 namespace ckptscope::gui {
 
-FixButton::FixButton(Document& document, AdvicePtr advice, size_t finding)
-    : m_document(document), m_advice(std::move(advice)), m_finding(m_advice->diagnosis.findings[finding])
+FixButton::FixButton(Document& document, AdvicePtr advice, size_t finding, size_t first, size_t count)
+    : m_document(document),
+      m_advice(std::move(advice)),
+      m_finding(m_advice->diagnosis.findings[finding]),
+      m_fixes(std::span(m_finding.fixes).subspan(first, count))
 {
-    const std::vector<Fix>& fixes = m_finding.fixes;
-    const QString label = shown(fixes[0].label);
-    setAccessibleName(
-        tr("Fix %1").arg(shown(m_finding.modelKeys.empty() ? m_finding.checkpointKeys : m_finding.modelKeys)));
-    if (fixes.size() == 1) {
-        setText(label.section(' ', 0, 0) + (fixes[0].needsEditing ? "…" : ""));
-        setToolTip(plainToolTip(fixText(fixes[0])));
-        connect(this, &QPushButton::clicked, this, [this] { apply(m_finding.fixes[0]); });
+    const auto textOf = [this](const Fix& fix) { return buttonText(m_finding, fix).replace('&', "&&"); };
+    setAutoDefault(true);
+    if (count == 1) {
+        setText(textOf(m_fixes[0]));
+        setToolTip(plainToolTip(fixText(m_fixes[0])));
+        connect(this, &QPushButton::clicked, this, [this] { apply(m_fixes[0]); });
         return;
     }
-    setText(tr("Choose…"));
+    setText(first == 0 ? tr("Choose…") : tr("Choose another…"));
     auto* menu = new QMenu(this);
     menu->setToolTipsVisible(true);
-    for (const Fix& fix : fixes) {
-        const QString text = QString(shown(fix.label)).replace('&', "&&") + (fix.needsEditing ? "…" : "");
-        QAction* action = menu->addAction(&fix == fixes.data() ? tr("%1 (best guess)").arg(text) : text, this,
-                                          [this, &fix] { apply(fix); });
+    for (const Fix& fix : m_fixes) {
+        QAction* action =
+            menu->addAction(&fix == m_finding.fixes.data() ? tr("%1 (best guess)").arg(textOf(fix)) : textOf(fix), this,
+                            [this, &fix] { apply(fix); });
         action->setToolTip(plainToolTip(fixText(fix)));
         connect(action, &QAction::hovered, this, [this, &fix] { preview(fix); });
     }
@@ -35,19 +39,23 @@ FixButton::FixButton(Document& document, AdvicePtr advice, size_t finding)
     connect(this, &QPushButton::clicked, this, [this, menu] { menu->popup(mapToGlobal(rect().bottomLeft())); });
 }
 
-void FixButton::previewBestFix()
+void FixButton::paintEvent(QPaintEvent* /*event*/)
 {
-    preview(m_finding.fixes[0]);
+    QStyleOptionButton option;
+    initStyleOption(&option);
+    if (width() < sizeHint().width()) {
+        option.text = fontMetrics().elidedText(text(), Qt::ElideRight, width() - fontMetrics().height());
+    }
+    QStylePainter(this).drawControl(QStyle::CE_PushButton, option);
 }
 
 bool FixButton::event(QEvent* event)
 {
     const bool isKeyboardFocus =
         event->type() == QEvent::FocusIn && window()->testAttribute(Qt::WA_KeyboardFocusChange);
-    if (event->type() == QEvent::Enter || isKeyboardFocus) {
-        previewBestFix();
-    } else if ((event->type() == QEvent::Leave && parent()->objectName() != "suggestion") ||
-               event->type() == QEvent::FocusOut) { // a card previews for as long as it is pointed at
+    if ((event->type() == QEvent::Enter || isKeyboardFocus) && m_fixes.size() == 1) {
+        preview(m_fixes[0]);
+    } else if (event->type() == QEvent::Leave || event->type() == QEvent::FocusOut) {
         m_document.endPreview();
     }
     return QPushButton::event(event);
@@ -56,7 +64,7 @@ bool FixButton::event(QEvent* event)
 void FixButton::preview(const Fix& fix)
 {
     if (m_document.isCurrent(m_advice) && !fix.rules.empty() && isRunnable(fix)) {
-        m_document.preview(fix.appliedTo(m_document.rules()));
+        m_document.startPreview(fix.appliedTo(m_document.rules()));
     } else {
         m_document.endPreview();
     }
@@ -75,20 +83,6 @@ void FixButton::apply(const Fix& fix)
     } else {
         m_document.answer(m_finding, fix);
     }
-}
-
-QString fixText(const Fix& fix)
-{
-    constexpr qsizetype mostRules = 14;
-    QStringList lines;
-    std::ranges::transform(fix.rules, std::back_inserter(lines), ruleLine);
-    if (lines.size() > mostRules) {
-        lines = lines.first(mostRules) << FixButton::tr("and %1 more").arg(lines.size() - mostRules);
-    }
-    lines.prepend(shown(fix.label) + (fix.effect.fixed + fix.effect.placed + fix.effect.kept > 0
-                                          ? ": " + shown(describe(fix.effect))
-                                          : ""));
-    return lines.join('\n');
 }
 
 } // namespace ckptscope::gui

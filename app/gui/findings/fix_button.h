@@ -6,18 +6,20 @@
 
 namespace ckptscope::gui {
 
-/// Applies a finding's fix, or offers its several in a menu. Pointing at a fix previews it in the trees.
+/// Applies one of a finding's fixes, or offers several in a menu. Pointing at a fix previews it among the keys.
 class FixButton : public QPushButton {
     Q_OBJECT
 
 public:
-    /// The finding has fixes.
-    FixButton(Document& document, AdvicePtr advice, size_t finding);
+    /// For `count` of the finding's fixes, from `first` on.
+    FixButton(Document& document, AdvicePtr advice, size_t finding, size_t first, size_t count);
 
-    void previewBestFix();
+    QSize minimumSizeHint() const override { return {1, sizeHint().height()}; }
 
 protected:
     bool event(QEvent* event) override;
+    /// Shortens a text that is too long, which QPushButton would cut at both ends.
+    void paintEvent(QPaintEvent* event) override;
 
 private:
     void apply(const Fix& fix);
@@ -26,9 +28,7 @@ private:
     Document& m_document;
     AdvicePtr m_advice;
     const Finding& m_finding;
+    std::span<const Fix> m_fixes;
 };
-
-/// Its rules and what they do, for a tooltip.
-QString fixText(const Fix& fix);
 
 } // namespace ckptscope::gui

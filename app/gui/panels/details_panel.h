@@ -1,9 +1,12 @@
 #pragma once
 
+#include "app/gui/document/document.h"
 #include "app/gui/document/picked.h"
 
 #include <QFrame>
+#include <QPointer>
 
+class QBoxLayout;
 class QComboBox;
 class QPushButton;
 class QTextEdit;
@@ -11,37 +14,46 @@ class QTextEdit;
 namespace ckptscope::gui {
 
 class ElidedLabel;
+class FixButton;
 class TensorPreview;
 
-/// All that is known about the selected row.
+/// A drawer about the selected row, with both sides of it and its fix.
 class DetailsPanel : public QFrame {
     Q_OBJECT
 
 public:
-    DetailsPanel();
+    explicit DetailsPanel(Document& document);
 
     void showRow(const Picked& picked, bool withValues);
+    /// Does nothing if the row has no fix.
+    void applyFix();
 
 signals:
     void rowChosen(Side side, int row);
     void inspectionWanted();
+    void closed();
 
 private:
     void showTitle(const Picked& picked);
-    void describeScope(const Picked& picked);
-    void describeTensor(const Checkpoint& checkpoint, const NamedTensor& weight);
-    void describeFate(const Plan& plan, Side side, size_t weight);
-    void describeChain(const Plan& plan, const Stage& stage);
-    void addLine(const QString& text, const QColor& colour, const QFont& font);
-    void addLine(const QString& text);
+    void showFix();
+    void showValues();
 
-    Side m_side = Side::Checkpoint;
+    Document& m_document;
+    Picked m_picked;
+    /// Null if it was outdated.
+    AdvicePtr m_advice;
+    bool m_withValues = false;
+    /// For each preview, the key whose own values it shows; empty if they are what the rules make.
+    PerSide<std::string> m_previewedKeys;
+
+    QBoxLayout* m_top;
     ElidedLabel* m_title;
     /// For a key that stands for several.
     QComboBox* m_layers;
+    QPointer<FixButton> m_fix;
     QPushButton* m_inspect;
     QTextEdit* m_text;
-    TensorPreview* m_preview;
+    PerSide<TensorPreview*> m_previews;
 };
 
 } // namespace ckptscope::gui

@@ -14,14 +14,14 @@
 namespace ckptscope::gui {
 namespace {
 
-enum FilesColumn { SideColumn, FileColumn, SizeColumn, WeightsColumn };
+enum FilesColumn { FileColumn, SizeColumn, WeightsColumn };
 
-void addFile(QTreeWidget* list, Side side, const FileSummary& file)
+void addFile(QTreeWidget* list, const FileSummary& file)
 {
-    auto* item = new QTreeWidgetItem(list, {nameOf(side), shown(file.path),
+    auto* item = new QTreeWidgetItem(list, {shown(file.path),
                                             file.bytes ? shown(shortBytes(*file.bytes)) : FilesPanel::tr("⚠ absent"),
                                             QString::number(file.weights)});
-    item->setForeground(SideColumn, theme().muted);
+
     item->setForeground(SizeColumn, file.bytes ? theme().text : theme().bad);
     item->setToolTip(FileColumn, plainToolTip(item->text(FileColumn)));
     for (const int column : {SizeColumn, WeightsColumn}) {
@@ -33,7 +33,7 @@ void addFile(QTreeWidget* list, Side side, const FileSummary& file)
 
 FilesPanel::FilesPanel(Document& document) : OnDemandPanel(document), m_list(new QTreeWidget)
 {
-    styleAsList(m_list, tr("Files"), {tr("Of the"), tr("File"), tr("Size"), tr("Weights in it")});
+    styleAsList(m_list, tr("Files"), {tr("File"), tr("Size"), tr("Weights in it")});
     m_list->setTextElideMode(Qt::ElideLeft);
     m_list->header()->setStretchLastSection(false);
     m_list->header()->setSectionResizeMode(FileColumn, QHeaderView::Stretch);
@@ -59,13 +59,11 @@ void FilesPanel::reload(const PerSide<CheckpointPtr>& sides, LatestJob& job)
         [this](const PerSide<std::vector<FileSummary>>& files) {
             for (const Side side : bothSides) {
                 for (const FileSummary& file : files[side]) {
-                    addFile(m_list, side, file);
+                    addFile(m_list, file);
                 }
             }
         },
-        [this](const std::exception& error) {
-            m_list->addTopLevelItem(new QTreeWidgetItem({"", failureText(error)}));
-        });
+        [this](const std::exception& error) { m_list->addTopLevelItem(new QTreeWidgetItem({failureText(error)})); });
 }
 
 } // namespace ckptscope::gui

@@ -10,8 +10,7 @@ namespace ckptscope::gui {
 class BreakdownPanel;
 class TensorInspector;
 
-/// Takes the place of the side that has nothing open, with the sizes of the selected scope or the values of the
-/// selected key.
+/// The sizes of the selected scope, or the values of the selected key.
 class InspectionPane : public QStackedWidget {
     Q_OBJECT
 

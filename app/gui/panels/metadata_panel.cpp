@@ -4,6 +4,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
+#include "app/gui/panels/metadata_text.h"
 #include "core/formats/metadata.h"
 #include "core/text/wording.h"
 
@@ -17,26 +18,6 @@ namespace {
 
 enum MetadataColumn { EntryColumn, ValueColumn };
 constexpr int mostMatches = 1000;
-constexpr size_t longestValue = 2000;
-
-std::string valueOf(const Node& node)
-{
-    if (node.tensor) {
-        return typeText(*node.tensor);
-    }
-    if (!node.isContainer() && !node.is(Node::Kind::Object)) {
-        return node.text.substr(0, longestValue);
-    }
-    constexpr size_t mostInline = 8;
-    const auto isScalar = [](const Node& item) { return item.children.empty() && !item.tensor; };
-    if (node.is(Node::Kind::List) && node.children.size() <= mostInline &&
-        std::ranges::all_of(node.children, isScalar)) {
-        std::vector<std::string> items;
-        std::ranges::transform(node.children, std::back_inserter(items), valueOf);
-        return "[" + listSome(items, mostInline) + "]";
-    }
-    return counted(std::ssize(node.children), "item") + (node.text.empty() ? "" : ", " + node.text);
-}
 
 } // namespace
 
@@ -86,9 +67,10 @@ void MetadataPanel::rebuild()
     for (const Side side : bothSides) {
         const Node* top = m_metadata ? &(*m_metadata)[side] : nullptr;
         if (top && text.isEmpty() && !top->children.empty()) {
-            addItem(m_tree->invisibleRootItem(), *top, nameOf(side))->setExpanded(true);
+            m_unpopulated[m_tree->invisibleRootItem()] = top;
+            populate(m_tree->invisibleRootItem());
         } else if (top) {
-            addMatches(*top, side == Side::Model ? "model:" : "", text);
+            addMatches(*top, "", text);
         }
     }
     if (m_tree->topLevelItemCount() == 0) {
@@ -101,7 +83,7 @@ void MetadataPanel::rebuild()
 
 QTreeWidgetItem* MetadataPanel::addItem(QTreeWidgetItem* parent, const Node& node, const QString& name)
 {
-    auto* item = new QTreeWidgetItem(parent, {name, shown(valueOf(node))});
+    auto* item = new QTreeWidgetItem(parent, {name, shown(metadataText(node))});
     item->setFont(EntryColumn, keyFont());
     item->setForeground(ValueColumn, node.children.empty() ? theme().text : theme().muted);
     for (const int column : {EntryColumn, ValueColumn}) {
@@ -126,7 +108,7 @@ void MetadataPanel::populate(QTreeWidgetItem* item)
 void MetadataPanel::addMatches(const Node& node, const std::string& path, const QString& text)
 {
     for (const Node& child : node.children) {
-        const std::string childPath = path.ends_with(':') ? path + " " + child.name : joinPath(path, child.name);
+        const std::string childPath = joinPath(path, child.name);
         const auto mentions = [&text](const std::string& where) {
             return QString::fromStdString(where).contains(text, Qt::CaseInsensitive);
         };

@@ -9,6 +9,14 @@ namespace ckptscope::gui {
 
 /// A panel about the open files that reads them only once it is looked at, and off the GUI thread.
 class OnDemandPanel : public QWidget {
+public:
+    /// Unset for both.
+    void showOnly(std::optional<Side> side)
+    {
+        m_only = side;
+        reloadIfStale();
+    }
+
 protected:
     explicit OnDemandPanel(Document& document) : m_document(document)
     {
@@ -27,8 +35,10 @@ protected:
 private:
     void reloadIfStale()
     {
-        const PerSide<CheckpointPtr> sides{m_document.opened(Side::Checkpoint).checkpoint,
-                                           m_document.opened(Side::Model).checkpoint};
+        PerSide<CheckpointPtr> sides;
+        for (const Side side : bothSides) {
+            sides[side] = m_only == opposite(side) ? nullptr : m_document.opened(side).checkpoint;
+        }
         if (isVisible() && (sides.checkpoint != m_shown.checkpoint || sides.model != m_shown.model)) {
             m_shown = sides;
             reload(sides, m_job);
@@ -36,6 +46,7 @@ private:
     }
 
     Document& m_document;
+    std::optional<Side> m_only;
     PerSide<CheckpointPtr> m_shown;
     LatestJob m_job;
 };

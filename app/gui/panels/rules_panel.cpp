@@ -9,6 +9,7 @@
 #include <QBoxLayout>
 #include <QDropEvent>
 #include <QHeaderView>
+#include <QTimer>
 #include <QToolButton>
 #include <QTreeWidget>
 
@@ -53,8 +54,9 @@ void fill(QTreeWidgetItem& item, size_t index, const Rule& rule, const Plan* pla
     const QString problem = plan ? sentence(ruleProblem(*plan, index)) : QString();
     const bool isSuspect = !problem.isEmpty();
     const QString hits = plan ? QString::number(plan->outcomes[index].hits) : QString();
-    const StyledText text{{shown(kindName(rule)) + " ", theme().muted, QFont()},
-                          {shown(describe(rule)), rule.enabled ? theme().text : theme().muted, keyFont()},
+    const auto [verb, object] = ruleWords(rule);
+    const StyledText text{{verb + " ", theme().muted, QFont()},
+                          {object, rule.enabled ? theme().text : theme().muted, keyFont()},
                           {isSuspect ? "\n" + problem : "", theme().surplus, QFont()}};
     setWrapped(item, RuleColumn, text);
     item.setData(RuleColumn, Qt::AccessibleTextRole, ruleLine(rule) + " " + problem);
@@ -76,7 +78,7 @@ RulesPanel::RulesPanel(Document& document, QMenu* copyMenu)
       m_list(new ReorderableList([this](int from, int to) { move(from, to); })),
       m_emptyHint(messageLabel("muted"))
 {
-    setObjectName("card");
+
     styleAsList(m_list, tr("Rules"), {tr("Number"), tr("Rule"), tr("Keys")});
     new WrappingDelegate(m_list, RuleColumn);
     m_list->setContextMenuPolicy(Qt::ActionsContextMenu);
@@ -89,18 +91,18 @@ RulesPanel::RulesPanel(Document& document, QMenu* copyMenu)
 
     auto* top = new QHBoxLayout;
     top->setSpacing(4);
-    top->addWidget(plainLabel(tr("Rules"), "title"), 1);
-    for (QAction* action : {m_up, m_down, m_remove, m_add}) {
+    for (QAction* action : {m_add, m_up, m_down, m_remove}) {
         QToolButton* button = buttonFor(action);
         button->setAccessibleName(action->text().remove('&'));
         top->addWidget(button);
     }
     QToolButton* copy = menuButton(copyMenu, tr("Copy the rules as"));
     copy->setText(tr("Copy as ▾"));
+    top->addStretch();
     top->addWidget(copy);
     setStyleSheet("QToolButton { padding: 4px 6px; }");
     auto* layout = new QVBoxLayout(this);
-    layout->setContentsMargins(10, 6, 6, 6);
+    layout->setContentsMargins(8, 8, 6, 6);
     layout->addLayout(top);
     layout->addWidget(m_emptyHint);
     layout->addWidget(m_list, 1);
@@ -129,7 +131,7 @@ void RulesPanel::createActions()
     m_edit = add(tr("&Edit Rule…"), tr("Edit"), Qt::Key_Return, [this] { edit(current()); });
     m_up = add(tr("Move Rule &Up"), "↑", tr("Ctrl+Up"), [this] { move(current(), current() - 1); });
     m_down = add(tr("Move Rule &Down"), "↓", tr("Ctrl+Down"), [this] { move(current(), current() + 1); });
-    m_remove = add(tr("&Remove Rule"), "✕", QKeySequence::Delete, [this] { remove(current()); });
+    m_remove = add(tr("&Remove Rule"), "✕", QKeySequence::Delete, [this] { m_document.removeRule(current()); });
 }
 
 void RulesPanel::refresh()
@@ -149,10 +151,23 @@ void RulesPanel::refresh()
         }
     }
     m_list->doItemsLayout();
+    const Rules before = std::exchange(m_listed, rules);
+    if (rules.size() > before.size()) {
+        m_list->setCurrentItem(
+            m_list->topLevelItem(static_cast<int>(std::ranges::mismatch(rules, before).in1 - rules.begin())));
+    }
+    if (rules != before) {
+        m_list->scrollToItem(m_list->currentItem());
+    }
     showMessage(m_emptyHint,
                 rules.empty() ? tr("None yet. Mapping and excluding add rules here, and they apply from the top down.")
                               : "");
     enableActions();
+}
+
+void RulesPanel::focusList()
+{
+    m_list->setFocus();
 }
 
 int RulesPanel::current() const
@@ -187,12 +202,10 @@ void RulesPanel::move(int from, int to)
     m_list->setCurrentItem(m_list->topLevelItem(to));
 }
 
-void RulesPanel::remove(int index)
+void RulesPanel::showEvent(QShowEvent* /*event*/)
 {
-    Rules rules = m_document.rules();
-    const QString label = tr("remove %1").arg(ruleLine(rules[index]));
-    rules.erase(rules.begin() + index);
-    m_document.editRules(label, std::move(rules));
+    // Later, once the rules have been wrapped to the width that the list now has.
+    QTimer::singleShot(0, this, [this] { m_list->scrollToItem(m_list->currentItem()); });
 }
 
 void RulesPanel::setRuleEnabled(int index, bool enabled)

@@ -17,8 +17,13 @@ class RulesPanel : public QFrame {
 public:
     RulesPanel(Document& document, QMenu* copyMenu);
 
+    void focusList();
+
     /// For the menu bar.
     QList<QAction*> ruleActions() const { return {m_add, m_edit, m_up, m_down, m_remove}; }
+
+protected:
+    void showEvent(QShowEvent* event) override;
 
 private:
     void createActions();
@@ -29,10 +34,12 @@ private:
     /// Past the last rule, it adds one.
     void edit(int index);
     void move(int from, int to);
-    void remove(int index);
+
     void setRuleEnabled(int index, bool enabled);
 
     Document& m_document;
+    /// To tell which rule is new.
+    Rules m_listed;
     QTreeWidget* m_list;
     QLabel* m_emptyHint;
     QAction* m_add = nullptr;

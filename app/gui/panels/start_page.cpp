@@ -15,7 +15,7 @@ namespace {
 
 class Logo : public QWidget {
 public:
-    Logo() { setFixedSize(72, 72); }
+    Logo() { setFixedSize(56, 56); }
 
 protected:
     void paintEvent(QPaintEvent* /*event*/) override
@@ -25,55 +25,93 @@ protected:
     }
 };
 
+QPushButton* pushButtonFor(QAction* action, const QString& text)
+{
+    auto* button = new QPushButton(text);
+    button->setAutoDefault(true);
+    QObject::connect(button, &QPushButton::clicked, action, &QAction::trigger);
+    return button;
+}
+
+QWidget* targetFor(QAction* open, const QString& text)
+{
+    QPushButton* button = pushButtonFor(open, text);
+    button->setObjectName("target");
+    button->setFixedSize(button->fontMetrics().height() * 27, button->fontMetrics().height() * 9);
+    return button;
+}
+
 } // namespace
 
-StartPage::StartPage(QAction* open, QAction* openExample)
+StartPage::StartPage(const Actions& actions, const RecentWork& recent)
+    : m_recent(recent),
+      m_targets{targetFor(actions.open.checkpoint,
+                          tr("Open a checkpoint…\n\nor drop the file or folder that has the weights")),
+                targetFor(actions.open.model, tr("Open a model…\n\nor drop any checkpoint or spec of the model"))},
+      m_layout(new QVBoxLayout(this))
 {
     QLabel* title = plainLabel("ckptscope", "title");
-    title->setStyleSheet("font-size: 24pt");
+    title->setStyleSheet("font-size: 22pt");
+    const auto addRow = [this](const QList<QWidget*>& widgets) {
+        auto* row = new QHBoxLayout;
+        row->setSpacing(12);
+        row->addStretch();
+        std::ranges::for_each(widgets, [row](QWidget* widget) { row->addWidget(widget); });
+        row->addStretch();
+        m_layout->addLayout(row);
+    };
+    m_layout->setSpacing(12);
+    m_layout->addStretch(2);
+    addRow({new Logo, title});
+    addRow({plainLabel(tr("See what will not load into your model, fix it by pointing, and export."))});
+    m_layout->addSpacing(6);
+    addRow({m_targets.checkpoint, plainLabel("→", "muted"), m_targets.model});
+    addRow({pushButtonFor(actions.pasteError, tr("Paste an error…")),
+            pushButtonFor(actions.describeFromPython, tr("Build the model in Python…")),
+            pushButtonFor(actions.openExample, tr("Try the example"))});
+    addRow({plainLabel(tr("Nothing in a checkpoint is ever run or changed."), "muted")});
+    m_layout->addStretch(3);
+}
 
-    auto* buttons = new QHBoxLayout;
-    buttons->addStretch();
-    for (const auto& [text, action] :
-         {std::pair(tr("Open a checkpoint…"), open), std::pair(tr("Try the example"), openExample)}) {
-        auto* button = new QPushButton(text);
-        button->setProperty("primary", action == open);
-        button->setAutoDefault(true);
-        button->setStyleSheet("padding: 9px 18px");
-        connect(button, &QPushButton::clicked, action, &QAction::trigger);
-        buttons->addWidget(button);
-    }
-    buttons->addStretch();
-
-    auto* layout = new QVBoxLayout(this);
-    layout->setSpacing(12);
-    layout->addStretch(2);
-    layout->addWidget(new Logo, 0, Qt::AlignHCenter);
-    layout->addWidget(title, 0, Qt::AlignHCenter);
-    layout->addWidget(plainLabel(tr("See what will not load into your model, fix it by pointing, and export.")), 0,
-                      Qt::AlignHCenter);
-    layout->addSpacing(12);
-    layout->addLayout(buttons);
-    layout->addSpacing(12);
-    layout->addWidget(
-        plainLabel(tr("Or drop a file or folder here. Nothing in a checkpoint is ever run or changed."), "muted"), 0,
-        Qt::AlignHCenter);
-    layout->addSpacing(12);
+void StartPage::showEvent(QShowEvent* /*event*/)
+{
     constexpr qsizetype mostRecent = 6;
-    auto* recent = new QVBoxLayout;
-    recent->setSpacing(0);
+    QList<RecentWork::Entry> files;
     for (const QString& path : recentFiles().mid(0, mostRecent)) {
-        if (recent->count() == 0) {
-            recent->addWidget(plainLabel(tr("Recent"), "title"), 0, Qt::AlignHCenter);
-        }
-        auto* button = new QPushButton(plainMenuText(path));
-        button->setObjectName("recent");
-        button->setAutoDefault(true);
-        connect(button, &QPushButton::clicked, this, [this, path] { emit recentChosen(path); });
-        recent->addWidget(button, 0, Qt::AlignHCenter);
+        files << RecentWork::Entry{path, QDir::cleanPath(path).section('/', -2), path};
     }
-    layout->addLayout(recent);
-    layout->addStretch(3);
+    if (m_lists) {
+        m_lists->hide();
+        m_lists->deleteLater();
+    }
+    m_lists = new QWidget;
+    auto* row = new QHBoxLayout(m_lists);
+    row->setSpacing(40);
+    addRecent(*row, tr("Recent work"), m_recent.entries(mostRecent));
+    addRecent(*row, tr("Recent files"), files);
+    m_layout->insertWidget(m_layout->count() - 1, m_lists, 0, Qt::AlignHCenter);
+}
+
+void StartPage::addRecent(QBoxLayout& row, const QString& title, const QList<RecentWork::Entry>& entries)
+{
+    if (entries.isEmpty()) {
+        return;
+    }
+    auto* column = new QVBoxLayout;
+    column->setSpacing(0);
+    QLabel* heading = plainLabel(title, "title");
+    heading->setIndent(9);
+    column->addWidget(heading);
+    for (const auto& [file, text, detail] : entries) {
+        auto* button = new QPushButton(plainMenuText(text));
+        button->setObjectName("recent");
+        button->setToolTip(plainToolTip(detail));
+        button->setAutoDefault(true);
+        connect(button, &QPushButton::clicked, this, [this, path = file] { emit recentChosen(path); });
+        column->addWidget(button, 0, Qt::AlignLeft);
+    }
+    column->addStretch();
+    row.addLayout(column);
 }
 
 } // namespace ckptscope::gui

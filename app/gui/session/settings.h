@@ -12,6 +12,9 @@ QSettings settings();
 ThemeChoice savedThemeChoice();
 void saveThemeChoice(ThemeChoice choice);
 
+/// How the name of a file that holds a pasted error starts.
+constexpr QStringView pastedErrorStem = u"pasted-error-";
+
 /// Newest first.
 QStringList recentFiles();
 void addRecentFile(const QString& path);

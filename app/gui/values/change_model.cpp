@@ -18,7 +18,8 @@ double rankOf(const TensorChange& line, int column)
                                                                                            : 2.0,
                                                              static_cast<double>(line.target), change.largest(),
                                                              change.relative(), -change.cosine()};
-    const bool isUnknown = std::isnan(ranks[column]) || (!line.failure.empty() && column != ChangeModel::KeyColumn);
+    const bool isUnknown = std::isnan(ranks[column]) || ((!line.failure.empty() || change.nansA + change.nansB > 0) &&
+                                                         column != ChangeModel::KeyColumn);
     return isUnknown ? INFINITY : ranks[column];
 }
 
@@ -61,10 +62,13 @@ QString ChangeModel::textOf(const TensorChange& line, int column) const
         return column == VerdictColumn ? tr("? unreadable") : "";
     }
     switch (column) {
-    case LargestColumn: return shown(numberText(change.largest()));
-    case RelativeColumn: return shown(numberText(change.relative()));
+    case LargestColumn: return shown(change.text(change.largest()));
+    case RelativeColumn: return shown(change.text(change.relative()));
     case CosineColumn: return shown(cosineText(change.cosine()));
     default:
+        if (change.nansA + change.nansB > 0) {
+            return tr("✗ NaN");
+        }
         return shown(change.symbol()) + " " +
                (change.isIdentical()          ? tr("identical")
                 : change.beyondTolerance == 0 ? tr("close")
@@ -85,16 +89,19 @@ QVariant ChangeModel::data(const QModelIndex& index, int role) const
     case Qt::FontRole: return index.column() == KeyColumn ? keyFont() : QVariant();
     case Qt::ToolTipRole:
         return plainToolTip(textOf(line, KeyColumn) + '\n' +
-                            (line.failure.empty() ? tr("%1 of %2 elements differ, %3 by a NaN or Inf")
+                            (line.failure.empty() ? tr("%1 of %2 elements differ\n%3")
                                                         .arg(change.differing)
                                                         .arg(change.count)
-                                                        .arg(change.nonFinite)
+                                                        .arg(shown(change.nonFiniteText("checkpoint", "model")))
+                                                        .trimmed()
                                                   : shown(line.failure)));
     case Qt::ForegroundRole:
         if (index.column() != VerdictColumn) {
             return theme().text;
         }
-        return !line.failure.empty() ? theme().bad : change.beyondTolerance == 0 ? theme().good : theme().shape;
+        return !line.failure.empty() || change.nansA + change.nansB > 0 ? theme().bad
+               : change.beyondTolerance == 0                            ? theme().good
+                                                                        : theme().shape;
     default: return {};
     }
 }
@@ -114,10 +121,12 @@ void ChangeModel::sort(int column, Qt::SortOrder order)
     beginResetModel();
     m_sortColumn = column = column < 0 ? KeyColumn : column;
     m_order = order;
-    // One click puts the most changed first.
+    // One click puts the most changed first, and counters last.
     const double sign = (order == Qt::AscendingOrder) == (column == KeyColumn) ? 1 : -1;
-    std::ranges::sort(m_changes, {},
-                      [&](const TensorChange& line) { return std::pair(sign * rankOf(line, column), line.target); });
+    std::ranges::sort(m_changes, {}, [&](const TensorChange& line) {
+        return std::tuple(column != KeyColumn && isCounter(m_plan->targets[line.target]), sign * rankOf(line, column),
+                          line.target);
+    });
     endResetModel();
 }
 

@@ -15,13 +15,14 @@ StatisticsLabel::StatisticsLabel(const Surveyor* surveyor, bool isTall)
     : m_surveyor(surveyor), m_isTall(isTall), m_numbers(messageLabel("")), m_verdict(messageLabel("muted"))
 {
     m_numbers->setAccessibleName(tr("Statistics"));
-    m_numbers->setFont(keyFont());
+    m_numbers->setFont(isTall ? keyFont() : smallFont());
+    m_verdict->setFont(isTall ? font() : smallFont());
     m_verdict->setAccessibleName(tr("NaN, Inf and zeros"));
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, 0, 0, 0);
-    layout->setSpacing(2);
+    layout->setSpacing(isTall ? 2 : 0);
     // Always as tall, so that the plots hold still while the selection moves.
-    m_numbers->setMinimumHeight(m_numbers->fontMetrics().lineSpacing() * (isTall ? 4 : 2));
+    m_numbers->setMinimumHeight(m_numbers->fontMetrics().lineSpacing() * (isTall ? 4 : 1));
     for (QLabel* label : {m_numbers, m_verdict}) {
         layout->addWidget(label);
         label->show();
@@ -33,12 +34,12 @@ void StatisticsLabel::refresh()
 {
     const Statistics& statistics = m_surveyor->survey().statistics;
     const auto number = [](double value) { return std::isnan(value) ? tr("none") : shown(numberText(value)); };
-    const QString form =
-        m_isTall ? tr("mean  %1\nstd   %2\nrange %3 … %4\nnorm  %5") : tr("mean %1  std %2\n%3 … %4  norm %5");
+    const QStringList lines{tr("mean  ") + number(statistics.mean()), tr("std   ") + number(statistics.deviation()),
+                            tr("range %1 … %2").arg(number(statistics.least()), number(statistics.most())),
+                            tr("norm  ") + number(statistics.norm())};
     m_numbers->setText(statistics.finite() == 0 ? QString()
-                                                : form.arg(number(statistics.mean()), number(statistics.deviation()),
-                                                           number(statistics.least()), number(statistics.most()),
-                                                           number(statistics.norm())));
+                       : m_isTall               ? lines.join('\n')
+                                                : lines.first(2).join(" · ").simplified());
 
     const kernels::Census& census = statistics.census();
     const auto count = [](int64_t found) { return found == 0 ? tr("no") : QString::number(found); };
@@ -59,7 +60,7 @@ void StatisticsLabel::refresh()
         verdict = tr("It has no elements.");
     }
     m_verdict->setText((isBad ? "⚠ " : "") + verdict);
-    setTone(m_verdict, isBad ? "bad" : m_surveyor->isRunning() || statistics.count() == 0 ? "muted" : "good");
+    setTone(m_verdict, isBad ? "bad" : "muted");
 }
 
 } // namespace ckptscope::gui

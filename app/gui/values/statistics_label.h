@@ -13,7 +13,7 @@ class StatisticsLabel : public QWidget {
     Q_OBJECT
 
 public:
-    /// If `isTall`, each number has a line of its own.
+    /// If `isTall`, each number has a line of its own. Otherwise there are only the mean and the deviation.
     StatisticsLabel(const Surveyor* surveyor, bool isTall);
 
 private:

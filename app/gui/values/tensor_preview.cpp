@@ -1,38 +1,40 @@
 #include "app/gui/values/tensor_preview.h"
 
 #include "app/gui/common/widgets.h"
-#include "app/gui/values/heatmap_view.h"
 #include "app/gui/values/histogram.h"
 #include "app/gui/values/statistics_label.h"
+#include "app/gui/values/surveyor.h"
 
-#include <QGridLayout>
+#include <QBoxLayout>
 
 namespace ckptscope::gui {
 
-TensorPreview::TensorPreview() : m_source(new ElidedLabel("muted")), m_heatmap(new HeatmapView(tr("Small heatmap")))
+TensorPreview::TensorPreview() : m_role(new ElidedLabel("muted")), m_surveyor(new Surveyor(this))
 {
-    auto* layout = new QGridLayout(this);
-    layout->setContentsMargins(4, 0, 4, 2);
-    layout->setVerticalSpacing(3);
-    layout->addWidget(m_source, 0, 0, 1, 2);
-    layout->addWidget(histogramOf(m_heatmap->surveyor()), 1, 0);
-    layout->addWidget(m_heatmap, 1, 1);
-    layout->addWidget(new StatisticsLabel(m_heatmap->surveyor(), false), 2, 0, 1, 2);
-    layout->setRowStretch(1, 1);
-    connect(m_heatmap, &HeatmapView::elementChosen, this, &TensorPreview::inspectionWanted);
+    BarPlot* histogram = histogramOf(m_surveyor);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(6, 0, 0, 0);
+    layout->setSpacing(0);
+    layout->addWidget(m_role);
+    layout->addWidget(histogram, 1);
+    layout->addWidget(new StatisticsLabel(m_surveyor, false));
+    connect(histogram, &BarPlot::chosen, this, &TensorPreview::inspectionWanted);
+    connect(m_surveyor, &Surveyor::changed, this, [this] {
+        if (const kernels::Census census = m_surveyor->survey().statistics.census();
+            !m_surveyor->isRunning() && census.nonFinite() > 0) {
+            emit foundNonFinite(census.nans, census.infinities);
+        }
+    });
     hide();
 }
 
-void TensorPreview::setPicked(const Picked& picked)
+void TensorPreview::setSubject(const Subject& subject)
 {
-    const std::vector<Subject> subjects = picked.subjects();
-    const Tensor tensor = subjects.empty() ? nullptr : subjects[0].tensor;
-    const bool isBorrowed = tensor && tensor != picked.comparison->weight(picked.side, picked.row).tensor;
-    m_source->setFullText(isBorrowed ? tr("Values: %1").arg(subjects[0].role.toLower()) : QString());
-    m_source->setVisible(isBorrowed);
-    setVisible(tensor != nullptr);
-    if (std::exchange(m_shown, tensor) != tensor) {
-        m_heatmap->setTensor(tensor, true);
+    setAccessibleName(subject.role);
+    m_role->setFullText(subject.role);
+    setVisible(subject.tensor != nullptr);
+    if (std::exchange(m_shown, subject.tensor) != subject.tensor) {
+        m_surveyor->start(subject.tensor);
     }
 }
 

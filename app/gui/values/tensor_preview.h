@@ -7,24 +7,25 @@
 namespace ckptscope::gui {
 
 class ElidedLabel;
-class HeatmapView;
+class Surveyor;
 
-/// A small histogram, heatmap and summary of the selected key. It hides while there are no values.
+/// A small histogram and summary of one tensor. It hides while it has none.
 class TensorPreview : public QWidget {
     Q_OBJECT
 
 public:
     TensorPreview();
 
-    void setPicked(const Picked& picked);
+    void setSubject(const Subject& subject);
 
 signals:
     void inspectionWanted();
+    void foundNonFinite(int64_t nans, int64_t infinities);
 
 private:
     Tensor m_shown;
-    ElidedLabel* m_source;
-    HeatmapView* m_heatmap;
+    ElidedLabel* m_role;
+    Surveyor* m_surveyor;
 };
 
 } // namespace ckptscope::gui

@@ -36,7 +36,7 @@ std::optional<double> toleranceIn(const QLineEdit* field)
 ValuesPanel::ValuesPanel(Document& document)
     : m_document(document),
       m_run(new QPushButton),
-      m_status(new ElidedLabel),
+      m_status(messageLabel("")),
       m_absolute(new QLineEdit),
       m_relative(new QLineEdit),
       m_model(new ChangeModel(this)),
@@ -53,10 +53,10 @@ ValuesPanel::ValuesPanel(Document& document)
     m_table->horizontalHeader()->setSortIndicatorShown(false); // it would cover the titles of numbers
     for (int column = 0; column < ChangeModel::ColumnCount; ++column) {
         m_table->setColumnWidth(column,
-                                fontMetrics().horizontalAdvance(column == 0 ? tr("? unreadable")
+                                fontMetrics().horizontalAdvance(column == 0 ? tr("≠ different")
                                                                 : column == ChangeModel::CosineColumn ? "-0.0000000"
                                                                                                       : "0.000e-00") +
-                                    14);
+                                    10);
     }
     m_table
         ->addAction(tr("Sort by the Next Column"), Qt::Key_S, this,
@@ -69,19 +69,20 @@ ValuesPanel::ValuesPanel(Document& document)
     m_heatmap->setPlaceholder(tr("Select a line"));
 
     auto* layout = new QGridLayout(this);
-    layout->setContentsMargins(6, 6, 8, 4);
-    layout->setVerticalSpacing(2);
+    layout->setContentsMargins(8, 8, 8, 4);
+    layout->setVerticalSpacing(4);
     layout->setHorizontalSpacing(12);
-    layout->addLayout(createControls(), 0, 0, 1, 3);
-    layout->addWidget(m_table, 1, 0, 2, 1);
-    layout->setRowStretch(2, 1);
-    for (const auto& [column, title, plot] : {std::tuple<int, QString, QWidget*>(1, tr("Change by layer"), m_plot),
-                                              std::tuple<int, QString, QWidget*>(2, tr("Difference"), m_heatmap)}) {
-        layout->addWidget(plainLabel(title, "muted"), 1, column);
-        layout->addWidget(plot, 2, column);
-        layout->setColumnStretch(column, 2);
+    layout->addLayout(createControls(), 0, 0, 1, 2);
+    layout->addWidget(m_status, 1, 0, 1, 2);
+    layout->addWidget(m_table, 2, 0, 1, 2);
+    layout->setRowStretch(2, 3);
+    layout->setRowStretch(4, 1);
+    for (const auto& [column, title, plot] : {std::tuple<int, QString, QWidget*>(0, tr("Change by layer"), m_plot),
+                                              std::tuple<int, QString, QWidget*>(1, tr("Difference"), m_heatmap)}) {
+        layout->addWidget(plainLabel(title, "muted"), 3, column);
+        layout->addWidget(plot, 4, column);
+        layout->setColumnStretch(column, 3 - column);
     }
-    layout->setColumnStretch(0, 9);
 
     connect(&document, &Document::comparisonChanged, this, &ValuesPanel::reset);
     connect(m_table->selectionModel(), &QItemSelectionModel::selectionChanged, this,
@@ -99,7 +100,7 @@ QLayout* ValuesPanel::createControls()
     auto* row = new QHBoxLayout;
     row->setSpacing(6);
     row->addWidget(m_run);
-    row->addWidget(m_status, 1);
+    row->addStretch();
     for (const auto& [field, name] : {std::pair(m_absolute, "atol"), std::pair(m_relative, "rtol")}) {
         field->setAccessibleName(name);
         field->setPlaceholderText(name);
@@ -128,19 +129,31 @@ void ValuesPanel::reset()
     m_model->reset(plan);
     m_layers.clear();
     m_plot->setBars({}, {}, {});
-    m_verdict.clear();
+    m_changes.reset();
     m_run->setEnabled(hasValues);
     stop(hasValues ? tr("It reads %1.").arg(shown(shortBytes(bytes))) : tr("This needs values on both sides."));
-    emit verdictChanged();
+    emit changesChanged();
     m_isDue = hasValues && bytes <= mostBytesUnasked;
     if (m_isDue && isVisible()) {
         start();
     }
 }
 
-std::vector<TensorChange> ValuesPanel::changes() const
+void ValuesPanel::reportDamage()
 {
-    return m_verdict.isEmpty() ? std::vector<TensorChange>() : m_model->changes();
+    const PlanPtr plan = m_comparison->plan;
+    PerSide<std::vector<HealthEntry>> damage;
+    for (const auto& [index, change, failure] : *m_changes) {
+        const Target& target = plan->targets[index];
+        if (change.nansA + change.infinitiesA > 0) {
+            damage.checkpoint.push_back(nonFiniteEntry(plan->sourceKeys(target), change.nansA, change.infinitiesA));
+        }
+        if (change.nansB + change.infinitiesB > 0) {
+            damage.model.push_back(nonFiniteEntry({target.key}, change.nansB, change.infinitiesB));
+        }
+    }
+    m_document.noteDamage(plan->checkpoint, damage.checkpoint);
+    m_document.noteDamage(plan->model, damage.model);
 }
 
 void ValuesPanel::showEvent(QShowEvent* /*event*/)
@@ -171,11 +184,11 @@ void ValuesPanel::start()
         m_model->append(std::exchange(mailbox->changes, {}));
     };
     m_isDue = false;
-    m_verdict.clear();
-    emit verdictChanged();
+    m_changes.reset();
+    emit changesChanged();
     m_model->reset(m_comparison->plan);
     m_run->setText(tr("Stop"));
-    m_status->setFullText(tr("Comparing…"));
+    showMessage(m_status, tr("Comparing…"));
     m_job.start(
         [plan = m_comparison->plan, tolerance = Tolerance{*absolute, *relative}, mailbox](const Work& work) {
             return changesByLayer(*plan, compareValues(*plan, tolerance, work, [&mailbox](const TensorChange& change) {
@@ -191,7 +204,7 @@ void ValuesPanel::start()
         [this](const std::exception& error) { stop("⚠ " + failureText(error)); },
         [this, collect](double share) {
             collect();
-            m_status->setFullText(tr("Comparing… %1%").arg(static_cast<int>(share * 100)));
+            showMessage(m_status, tr("Comparing… %1%").arg(static_cast<int>(share * 100)));
         });
 }
 
@@ -199,13 +212,13 @@ void ValuesPanel::stop(const QString& text)
 {
     m_job.cancel();
     m_run->setText(tr("Compare"));
-    m_status->setFullText(text);
+    showMessage(m_status, text);
 }
 
 void ValuesPanel::finish()
 {
-    m_verdict = shown(ChangeTally(m_model->changes()).text());
-    stop((sentence(m_verdict.toStdString()) + " " + sentence(notComparedText(*m_comparison->plan))).trimmed());
+    m_changes = std::make_shared<std::vector<TensorChange>>(m_model->changes());
+    stop((sentence(ChangeTally(*m_changes).text()) + " " + sentence(notComparedText(*m_comparison->plan))).trimmed());
     std::vector<BarPlot::Bar> bars;
     for (const LayerChange& layer : m_layers) {
         bars.push_back({layer.change.relative(), shown(layer.name + ": " + layer.text())});
@@ -214,7 +227,8 @@ void ValuesPanel::finish()
                     m_layers.empty() ? "" : shown(m_layers.back().name));
     const QHeaderView* header = m_table->horizontalHeader();
     m_model->sort(header->sortIndicatorSection(), header->sortIndicatorOrder());
-    emit verdictChanged();
+    emit changesChanged();
+    reportDamage();
 }
 
 void ValuesPanel::showLine(int line)

@@ -6,6 +6,7 @@
 
 #include <QWidget>
 
+class QLabel;
 class QLineEdit;
 class QPushButton;
 class QTableView;
@@ -14,7 +15,7 @@ namespace ckptscope::gui {
 
 class BarPlot;
 class ChangeModel;
-class ElidedLabel;
+
 class HeatmapView;
 
 /// How the checkpoint's values, after the rules, differ from the model's: by tensor, by layer and by element.
@@ -25,15 +26,13 @@ public:
     explicit ValuesPanel(Document& document);
 
     void start();
-    /// "140 identical, 8 different"; empty unless the comparison of the present plan is complete.
-    const QString& verdict() const { return m_verdict; }
-    /// Empty on the same terms.
-    std::vector<TensorChange> changes() const;
+    /// Null unless the comparison of the present plan is complete.
+    const std::shared_ptr<const std::vector<TensorChange>>& changes() const { return m_changes; }
 
 signals:
     void rowChosen(Side side, int row);
     void differenceWanted();
-    void verdictChanged();
+    void changesChanged();
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -43,6 +42,7 @@ private:
     void reset();
     void stop(const QString& text);
     void finish();
+    void reportDamage();
     void showLine(int line);
     void showLayer(int layer);
 
@@ -50,10 +50,10 @@ private:
     ComparisonPtr m_comparison;
     /// Whether to start as soon as it is looked at.
     bool m_isDue = false;
-    QString m_verdict;
+    std::shared_ptr<const std::vector<TensorChange>> m_changes;
     std::vector<LayerChange> m_layers;
     QPushButton* m_run;
-    ElidedLabel* m_status;
+    QLabel* m_status;
     QLineEdit* m_absolute;
     QLineEdit* m_relative;
     ChangeModel* m_model;

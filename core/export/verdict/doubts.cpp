@@ -192,9 +192,9 @@ void nameKeys(const Plan& plan, Doubt& doubt)
 }
 
 Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven,
-                   bool haveOutputsAgreed)
+                   bool haveOutputsAgreed, const Observations& observations)
 {
-    Doubts doubts;
+    Doubts doubts = observedDoubts(plan, observations);
     addReadersDoubts(plan, doubts);
     addRuleDoubts(plan, doubts);
     addGuesses(plan, doubts);

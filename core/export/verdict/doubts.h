@@ -33,12 +33,15 @@ using Doubts = std::vector<Doubt>;
 /// All of them, decided or not. `written` is empty where nothing can be
 /// exported yet.
 Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven,
-                   bool haveOutputsAgreed);
+                   bool haveOutputsAgreed, const Observations& observations);
 
 /// Checkpoint tensors that the model has no place for, but that the weights which load may need.
 Doubts leftBehindDoubts(const Plan& plan);
 /// What lies beside the weights, and speaks against the result.
 Doubts surroundingDoubts(const Plan& plan, bool haveOutputsAgreed);
+/// What was seen in the values that would be written.
+Doubts observedDoubts(const Plan& plan, const Observations& observations);
+
 /// Weights that are written, but not in step with their companions.
 Doubts companionDoubts(const Plan& plan, const Selection& written);
 /// Throws if a cast would change bytes that are codes and not numbers.

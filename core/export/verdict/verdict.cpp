@@ -70,13 +70,14 @@ Cleared judgeExport(const Plan& plan, const ExportOptions& options)
     auto& [selection, verdict] = result;
     try {
         selection = chooseTensors(plan, options);
+        verdict.leftOut = selection.leftOut;
     } catch (const Error& error) {
         verdict.blocker = error;
     }
     const std::vector<Proven> proven = provenIn(plan, options.decisions);
     const std::vector<Proven> run = provenIn(plan, options.decisions, ProofKind::Outputs);
-    sortOut(plan, doubtsAbout(plan, selection, proven, std::ranges::count(run, Proven::Yes) > 0), options.decisions,
-            verdict);
+    sortOut(plan, doubtsAbout(plan, selection, proven, std::ranges::count(run, Proven::Yes) > 0, options.observations),
+            options.decisions, verdict);
     for (const Target& target : plan.targets) {
         const bool isProven = !proven.empty() && proven[verdict.evidence.size()] == Proven::Yes;
         const bool fits = target.status == Status::Matched && target.expected && target.expected->hasShape();
@@ -147,10 +148,11 @@ Verdict verdictOn(const Plan& plan, const ExportOptions& options)
     return judgeExport(plan, options).verdict;
 }
 
-Verdict verdictAsItStands(const Plan& plan, const Decisions& decisions)
+Verdict verdictAsItStands(const Plan& plan, const Decisions& decisions, const Observations& observations)
 {
     ExportOptions options = optionsAsItStands(plan);
     options.decisions = decisions;
+    options.observations = observations;
     return verdictOn(plan, options);
 }
 

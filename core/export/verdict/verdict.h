@@ -33,6 +33,8 @@ struct Verdict {
     Decisions lapsed{};
     /// Parallel to the plan's targets.
     std::vector<Evidence> evidence{};
+    /// Model keys that the output would lack.
+    std::vector<std::string> leftOut{};
 
     Standing standing() const;
     /// The open or closed doubt of this id. Throws an Error that lists the open ones if there is none.
@@ -46,7 +48,7 @@ struct Verdict {
 /// Reads no values.
 Verdict verdictOn(const Plan& plan, const ExportOptions& options);
 /// The same under the options with which the plan would export as it stands.
-Verdict verdictAsItStands(const Plan& plan, const Decisions& decisions);
+Verdict verdictAsItStands(const Plan& plan, const Decisions& decisions, const Observations& observations = {});
 
 struct Cleared {
     /// Its warnings end with the open doubts.

@@ -1,5 +1,6 @@
 #include "core/remap/pointing/generalise.h"
 
+#include "core/remap/pointing/renumbering.h"
 #include "core/tensor/fold.h"
 #include "core/text/strings.h"
 
@@ -119,6 +120,37 @@ bool countParts(std::vector<Segments>& parts)
     return true;
 }
 
+/// The rules that make this change with more or less of what surrounds it, from the loosest on.
+std::vector<MapRule> withContexts(const Segments& source, const Segments& target)
+{
+    const size_t shortest = std::min(source.size(), target.size());
+    size_t suffix = 0;
+    while (suffix < shortest && source[source.size() - 1 - suffix] == target[target.size() - 1 - suffix]) {
+        ++suffix;
+    }
+    size_t prefix = 0;
+    while (prefix + suffix < shortest && source[prefix] == target[prefix]) {
+        ++prefix;
+    }
+
+    std::vector<MapRule> rules;
+    for (const size_t left : contextSizes(prefix, 2)) {
+        for (const size_t right : contextSizes(suffix, 1)) {
+            const auto part = [&](const Segments& all) {
+                return std::span(all).subspan(prefix - left, all.size() - prefix - suffix + left + right);
+            };
+            // Numbers alone occur all over a model.
+            if (std::ranges::any_of(part(source), isWord)) {
+                rules.push_back({joined(part(source)), joined(part(target))});
+            }
+            if (left == prefix) {
+                rules.push_back({"^" + joined(part(source)), joined(part(target))});
+            }
+        }
+    }
+    return rules;
+}
+
 } // namespace
 
 std::vector<GroupPattern> groupGeneralisations(std::string_view whole, const std::vector<std::string>& parts,
@@ -190,33 +222,45 @@ std::vector<MapRule> generalisations(std::string_view from, std::string_view to)
     Segments source = escapedSegments(from);
     Segments target = escapedSegments(to);
     pairNumbers(source, target);
+    return withContexts(source, target);
+}
 
-    const size_t shortest = std::min(source.size(), target.size());
-    size_t suffix = 0;
-    while (suffix < shortest && source[source.size() - 1 - suffix] == target[target.size() - 1 - suffix]) {
-        ++suffix;
+std::vector<MapRule> renumberings(std::string_view from, std::string_view to)
+{
+    Segments source = escapedSegments(from);
+    Segments target = escapedSegments(to);
+    IndexNames names;
+    for (const NumberPair& pair : numberPairsOf(from, to)) {
+        const std::string name = names.next();
+        const auto put = [](std::string& segment, const std::string& index) {
+            segment.replace(segment.size() - trailingDigits(segment).size(), std::string::npos, index);
+        };
+        put(source[pair.sourceSegment], name);
+        put(target[pair.targetSegment],
+            pair.shift == 0 ? name : fmt::format("{}{:+}}}", name.substr(0, name.size() - 1), pair.shift));
     }
-    size_t prefix = 0;
-    while (prefix + suffix < shortest && source[prefix] == target[prefix]) {
-        ++prefix;
-    }
+    return withContexts(source, target);
+}
 
-    std::vector<MapRule> rules;
-    for (const size_t left : contextSizes(prefix, 2)) {
-        for (const size_t right : contextSizes(suffix, 1)) {
-            const auto part = [&](const Segments& all) {
-                return std::span(all).subspan(prefix - left, all.size() - prefix - suffix + left + right);
-            };
-            // Numbers alone occur all over a model.
-            if (std::ranges::any_of(part(source), isWord)) {
-                rules.push_back({joined(part(source)), joined(part(target))});
-            }
-            if (left == prefix) {
-                rules.push_back({"^" + joined(part(source)), joined(part(target))});
+std::vector<NumberPair> numberPairsOf(std::string_view from, std::string_view to)
+{
+    const auto numbersIn = [](std::string_view path) {
+        std::vector<std::pair<size_t, int64_t>> numbers;
+        const auto segments = split(path, '.');
+        for (size_t place = 0; place < segments.size(); ++place) {
+            if (const auto number = parseNatural(trailingDigits(segments[place]))) {
+                numbers.emplace_back(place, *number);
             }
         }
+        return numbers;
+    };
+    const auto sources = numbersIn(from);
+    const auto targets = numbersIn(to);
+    std::vector<NumberPair> pairs;
+    for (size_t i = 0; sources.size() == targets.size() && i < sources.size(); ++i) {
+        pairs.push_back({sources[i].first, targets[i].first, targets[i].second - sources[i].second});
     }
-    return rules;
+    return pairs;
 }
 
 std::optional<MapRule> mapOfLayers(const std::vector<std::string>& paths, const std::vector<std::string>& targets,

@@ -243,6 +243,9 @@ void explainTheRest(Pairing& pairing)
                                 "PEFT keeps the untrained original beside each module that it trains in full, and does "
                                 "not save that original",
                                 {target}));
+        } else if (const auto rule = pairing.ruleThatDrops(target); rule && isStale(key, *tensor)) {
+            pairing.add(keeping(Cause::NotInCheckpoint, Confidence::None,
+                                fmt::format("Rule {} drops these buffers", *rule + 1), {target}));
         } else if (isStale(key, *tensor) &&
                    (!key.ends_with("num_batches_tracked") || loadedScopes.contains(parentPath(key)))) {
             pairing.add(keeping(Cause::StaleBuffer, Confidence::Certain,

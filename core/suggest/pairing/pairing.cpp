@@ -142,6 +142,27 @@ Outline Pairing::sourceOutline() const
     return Outline(std::move(entries));
 }
 
+std::optional<size_t> Pairing::ruleThatDrops(size_t target) const
+{
+    const auto isDrop = [](const Rule& rule) { return rule.enabled && std::holds_alternative<DropRule>(rule.action); };
+    if (m_plan.targets[target].status != Status::Missing || std::ranges::none_of(m_plan.rules, isDrop)) {
+        return std::nullopt;
+    }
+    if (!m_undropped) {
+        Rules rules = m_plan.rules;
+        for (Rule& rule : rules) {
+            rule.enabled = rule.enabled && !isDrop(rule);
+        }
+        m_undropped = std::make_shared<Plan>(makePlan(m_plan.checkpoint, m_plan.model, std::move(rules)));
+    }
+    const Target& fed = m_undropped->targets[target];
+    const auto dropped =
+        std::ranges::find_if(fed.sources, [this](size_t source) { return m_plan.sources[source].dropped; });
+    return fed.status == Status::Matched && dropped != fed.sources.end()
+               ? std::optional(m_plan.sources[*dropped].rules[0])
+               : std::nullopt;
+}
+
 void Pairing::checkStop() const
 {
     if (m_stop.stop_requested()) {

@@ -88,6 +88,8 @@ public:
     std::optional<size_t> targetOf(size_t item) const { return m_targetOf[item]; }
     std::optional<size_t> itemOf(size_t target) const { return m_itemOf[target]; }
 
+    /// The drop rule without which a missing model key would load.
+    std::optional<size_t> ruleThatDrops(size_t target) const;
     /// The tensor of this name on one side, or null.
     const Recipe* itemNamed(std::string_view key) const;
     const Recipe* targetNamed(std::string_view key) const;
@@ -127,6 +129,8 @@ private:
     std::vector<Explanation> m_explanations;
     size_t m_groupStart = 0;
     std::vector<std::pair<size_t, size_t>> m_namesakes;
+    /// The plan with its drop rules switched off, made on first use.
+    mutable PlanPtr m_undropped;
 };
 
 /// A buffer that a model makes for itself, such as position_ids or a causal mask.

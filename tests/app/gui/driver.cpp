@@ -2,7 +2,7 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
-#include "app/gui/compare/preview_card.h"
+#include "app/gui/compare/pointing/preview_card.h"
 
 #include <QAbstractItemModelTester>
 #include <QApplication>

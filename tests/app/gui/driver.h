@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/gui/compare/key_tree_view.h"
+#include "app/gui/compare/trees/key_tree_view.h"
 #include "app/gui/main_window.h"
 #include "tests/support/suite.h"
 

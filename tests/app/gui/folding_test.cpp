@@ -1,6 +1,6 @@
 #include "app/gui/common/styled_text.h"
 #include "app/gui/common/theme.h"
-#include "app/gui/compare/key_painting.h"
+#include "app/gui/compare/trees/key_painting.h"
 #include "tests/app/gui/job.h"
 
 #include <QComboBox>

@@ -1,4 +1,4 @@
-#include "app/gui/compare/preview_card.h"
+#include "app/gui/compare/pointing/preview_card.h"
 #include "tests/app/gui/driver.h"
 #include "tests/support/support.h"
 

@@ -1,0 +1,89 @@
+#include "app/gui/session/work.h"
+
+#include "core/io/error.h"
+#include "core/io/platform/local_file.h"
+#include "core/text/json.h"
+
+#include <fmt/format.h>
+
+namespace ckptscope::gui {
+namespace {
+
+const char* memberOf(Side side)
+{
+    return side == Side::Checkpoint ? "checkpoint" : "model";
+}
+
+} // namespace
+
+PieceOfWork workIn(const Document& document)
+{
+    PieceOfWork work{.rules = document.decidedRules()};
+    for (const Side side : bothSides) {
+        const Opened& opened = document.opened(side);
+        if (std::error_code ignored; opened.checkpoint && std::filesystem::exists(opened.checkpoint->path(), ignored)) {
+            const std::string& step = opened.checkpoint->contents().steps.chosen;
+            work.sides[side] = {std::filesystem::absolute(opened.checkpoint->path()).lexically_normal(),
+                                {rootName(opened.checkpoint->root()), step.empty() ? std::nullopt : std::optional(step),
+                                 opened.options.useMasters}};
+        }
+    }
+    return work;
+}
+
+std::string workText(const PieceOfWork& work, const std::filesystem::path& folder)
+{
+    Json json = Json::parse(decidedRulesText(work.rules, folder));
+    for (const Side side : bothSides) {
+        if (const auto& [path, options] = work.sides[side]; !path.empty()) {
+            const std::filesystem::path near = path.lexically_relative(absolute(folder).lexically_normal());
+            Json& entry = json[memberOf(side)];
+            entry = {{"path", (*near.begin() == ".." ? path : near).string()},
+                     {"root", options.root.value_or(".")},
+                     {"masters", options.useMasters}};
+            if (options.step) {
+                entry["step"] = *options.step;
+            }
+        }
+    }
+    return formatJson(json, 2);
+}
+
+PieceOfWork readWork(const std::filesystem::path& file)
+{
+    const SourcePtr source = openLocalFile(file);
+    PieceOfWork work{.rules = readDecidedRules(*source)};
+    const Json json = readJson(*source);
+    for (const Side side : bothSides) {
+        const Json& entry = member(json, memberOf(side));
+        if (entry.is_null()) {
+            continue;
+        }
+        try {
+            const auto text = [&entry](const char* name) {
+                return entry.contains(name) ? std::optional(entry[name].get<std::string>()) : std::nullopt;
+            };
+            work.sides[side] = {(file.parent_path() / entry.at("path").get<std::string>()).lexically_normal(),
+                                {text("root"), text("step"), entry.value("masters", true)}};
+        } catch (const Json::exception&) {
+            throw Error(
+                ErrorKind::BadRules, file, fmt::format(R"(its "{}" is malformed)", memberOf(side)),
+                R"(One looks like {"path": "run", "step": "global_step40", "root": "module", "masters": true})");
+        }
+    }
+    return work;
+}
+
+void openWork(Document& document, const PieceOfWork& work)
+{
+    document.startAfresh({.rules = work.rules.rules,
+                          .decisions = work.rules.decisions,
+                          .ruledPaths = {work.sides.checkpoint.path, work.sides.model.path}});
+    for (const Side side : bothSides) {
+        if (const auto& [path, options] = work.sides[side]; !path.empty()) {
+            document.open(side, path, options);
+        }
+    }
+}
+
+} // namespace ckptscope::gui

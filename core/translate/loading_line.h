@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/export/export.h"
+
+namespace ckptscope {
+
+/// One line of Python that loads the output of an export into `model`, or makes `model` from it.
+std::string loadingLine(const ExportJob& job);
+
+} // namespace ckptscope
