@@ -2,6 +2,8 @@
 
 #include "core/io/arena_map.h"
 #include "core/io/parallel.h"
+#include "core/remap/replan.h"
+#include "core/tensor/key_index.h"
 #include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
@@ -32,9 +34,6 @@ public:
     {
         return m_all.empty() ? std::span(&m_first, m_first ? 1 : 0) : std::span<const Item* const>(m_all);
     }
-
-    /// The last model key that has asked for them.
-    std::optional<size_t> target;
 
 private:
     const Item* m_first = nullptr;
@@ -105,31 +104,37 @@ void judge(Target& target, std::span<const Item* const> offers, const Plan& plan
 
 void addModelTargets(Plan& plan, const RuleResults& results)
 {
-    ItemsByKey byKey(results.items);
     const std::vector<NamedTensor>& wanted = plan.model->weights();
-    std::vector<Offers*> found(wanted.size());
+    const KeyIndex index(wanted);
+    std::vector<std::optional<size_t>> landings(results.items.size());
+    parallelForMany(landings.size(), [&](size_t item) { landings[item] = index.find(results.items[item].key); });
+    std::vector<Offers> offers(wanted.size());
+    for (size_t item = 0; item < landings.size(); ++item) {
+        if (landings[item]) {
+            offers[*landings[item]].add(results.items[item]);
+        }
+    }
+    for (const auto& [repeat, first] : index.repeats()) {
+        offers[repeat] = offers[first];
+    }
+
     plan.targets.resize(wanted.size());
-    parallelForMany(wanted.size(), [&](size_t index) {
-        Target& target = plan.targets[index] = {.key = wanted[index].key, .expected = wanted[index].tensor};
-        const auto entry = byKey.find(target.key);
-        found[index] = entry == byKey.end() ? nullptr : &entry->second;
-        judge(target, found[index] ? found[index]->items() : std::span<const Item* const>(), plan);
-        if (const std::optional<size_t> keptBy = results.keptBy[index]) {
+    parallelForMany(wanted.size(), [&](size_t each) {
+        Target& target = plan.targets[each];
+        target.key = wanted[each].key;
+        target.expected = wanted[each].tensor;
+        judge(target, offers[each].items(), plan);
+        if (const std::optional<size_t> keptBy = results.keptBy[each]) {
             target.status = Status::Excluded;
             target.rules.push_back(*keptBy);
             target.reason = fmt::format("the model keeps its own values, by rule {}", *keptBy + 1);
         }
     });
-    for (size_t index = 0; index < wanted.size(); ++index) {
-        Target& target = plan.targets[index];
-        Offers& offers = found[index] ? *found[index] : byKey[wanted[index].key];
-        if (offers.target) {
-            for (Target* twin : {&plan.targets[*offers.target], &target}) {
-                twin->status = Status::Conflict;
-                twin->reason = "the model has this key more than once";
-            }
+    for (const auto& [repeat, first] : index.repeats()) {
+        for (Target* twin : {&plan.targets[first], &plan.targets[repeat]}) {
+            twin->status = Status::Conflict;
+            twin->reason = "the model has this key more than once";
         }
-        offers.target = index;
     }
 }
 
@@ -147,7 +152,8 @@ void traceSources(Plan& plan, const RuleResults& results)
 {
     plan.sources.resize(plan.checkpoint->weights().size());
     std::vector<bool> inPlay(plan.sources.size());
-    for (const Item& item : results.items) {
+    const bool hasRemovals = std::ranges::any_of(results.removals, &std::optional<Removal>::has_value);
+    for (const Item& item : hasRemovals ? std::span(results.items) : std::span<const Item>()) {
         for (const size_t source : item.sources) {
             inPlay[source] = true;
         }
@@ -185,16 +191,18 @@ void recordFinalKeys(Plan& plan, std::vector<Item> items)
     for (Item& item : items) {
         for (const size_t source : item.isCopy ? std::span<size_t>() : item.sources) {
             SourceFate& fate = plan.sources[source];
-            fate.stage = item.stage;
             if (item.sources.size() == 1) {
+                fate.stage = std::move(item.stage);
                 fate.finalKey = std::move(item.key);
                 fate.rules = std::move(item.rules);
                 break;
             }
+            fate.stage = item.stage;
             fate.finalKey = item.key;
             fate.rules = item.rules;
         }
     }
+    parallelForMany(items.size(), [&items](size_t index) { items[index] = {}; });
 }
 
 /// Extra state follows the same renames as the weights around it.
@@ -252,19 +260,40 @@ void blameRules(Plan& plan, const std::vector<Item>& items)
     }
 }
 
-void count(Plan& plan)
+} // namespace
+
+void countKeys(Plan& plan)
 {
+    struct Size {
+        const Recipe* tensor = nullptr;
+        int64_t elements = 0;
+        Status status = Status::Missing;
+        bool isShapeless = false;
+    };
+    std::vector<Size> sizes(plan.targets.size());
+    parallelForMany(sizes.size(), [&](size_t index) {
+        const Target& target = plan.targets[index];
+        const bool hasShape = target.expected && target.expected->hasShape();
+        const Tensor& tensor = hasShape ? target.expected : target.tensor;
+        sizes[index] = {tensor.get(), tensor ? tensor->count() : 0, target.status, target.expected && !hasShape};
+    });
+    const int64_t elements =
+        std::transform_reduce(sizes.begin(), sizes.end(), int64_t{0}, std::plus(), std::mem_fn(&Size::elements));
+    const bool mayHaveTies =
+        !plan.model || elements != plan.model->parameters() || std::ranges::any_of(sizes, &Size::isShapeless);
+
+    plan.keys = plan.parameters = {};
+    plan.unverified = 0;
+    plan.countsParameters = true;
     // A tied tensor counts once, and loads if any of its names does.
-    ArenaSet<const Recipe*> seen(plan.targets.size());
+    ArenaSet<const Recipe*> seen(mayHaveTies ? sizes.size() : 0);
     for (const bool matched : {true, false}) {
-        for (const Target& target : plan.targets) {
-            const bool hasShape = target.expected && target.expected->hasShape();
-            const Tensor& tensor = hasShape ? target.expected : target.tensor;
-            if ((target.status == Status::Matched) == matched) {
-                plan.unverified += target.isUnverified() ? 1 : 0;
-                plan.countsParameters = plan.countsParameters && (matched || hasShape || !target.expected);
-                ++plan.keys[target.status];
-                plan.parameters[target.status] += tensor && seen.insert(tensor.get()).second ? tensor->count() : 0;
+        for (const Size& size : sizes) {
+            if ((size.status == Status::Matched) == matched) {
+                plan.unverified += matched && size.isShapeless ? 1 : 0;
+                plan.countsParameters = plan.countsParameters && (matched || !size.isShapeless);
+                ++plan.keys[size.status];
+                plan.parameters[size.status] += !mayHaveTies || seen.insert(size.tensor).second ? size.elements : 0;
             }
         }
     }
@@ -272,8 +301,6 @@ void count(Plan& plan)
         plan.keys[fate.status] += fate.targets.empty() ? 1 : 0;
     }
 }
-
-} // namespace
 
 bool Plan::hasProblems() const
 {
@@ -318,7 +345,7 @@ Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
     plan.outcomes = std::move(results.outcomes);
     blameRules(plan, results.items);
     recordFinalKeys(plan, std::move(results.items));
-    count(plan);
+    countKeys(plan);
     return plan;
 }
 

@@ -149,9 +149,10 @@ def window():
     runs = interleaved({"": [program, *map(given, ["experts", "experts-model", "rules.json"])]}, **settings)[""]
     steps = [[line.split() for line in each.output.splitlines()] for each in runs]
     for work, names, column, target in [
-        ("slowest rule edit", {"edit"}, 1, 150),
+        ("slowest edit of a rule for some keys", {"edit"}, 1, 150),
+        ("slowest edit of a rule for all keys", {"sweeping-edit"}, 1, 150),
         ("slowest filter", {"filter"}, 1, 150),
-        ("longest event", {"open", "edit", "filter", "select"}, 2, 50),
+        ("longest event", {"open", "edit", "sweeping-edit", "filter", "select"}, 2, 50),
     ]:
         worst = sorted(max(int(step[column]) for step in each if step[0] in names) for each in steps)
         median = worst[len(worst) // 2]

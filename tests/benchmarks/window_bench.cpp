@@ -57,7 +57,8 @@ void work(TimedApplication& application, gui::Document& document, gui::MainWindo
         window.repaint();
         const qint64 shown = timer.elapsed();
         waitUntil([&] { return document.isCurrent(document.advice()); });
-        QTest::qWait(50);
+        QTest::qWait(std::string_view(name).ends_with("edit") ? 500 : 50); // the user reads the result
+
         std::printf("%s %lld %lld\n", name, shown, application.longest);
     };
     QLineEdit* search = nullptr;
@@ -66,12 +67,13 @@ void work(TimedApplication& application, gui::Document& document, gui::MainWindo
     }
     step("open", [] {});
     for (const size_t rule : {size_t{0}, document.rules().size() / 2, document.rules().size() - 1}) {
-        step("edit", [&] {
+        const char* name = rule == 0 ? "sweeping-edit" : "edit"; // the first rule renames every key
+        step(name, [&] {
             Rules rules = document.rules();
             rules[rule].enabled = false;
             document.editRules("switch off", rules);
         });
-        step("edit", [&] { document.undoStack().undo(); });
+        step(name, [&] { document.undoStack().undo(); });
     }
     for (const char* text : {"e", "experts.1", "down", "layers.7.", ""}) {
         step("filter", [&] { search->setText(text); });

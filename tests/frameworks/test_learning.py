@@ -277,6 +277,18 @@ class Suggesting(Learning):
         self.assertEqual([each["cause"] for each in report["unexplained"]], ["unrelated_values"])
         self.assertEqual(report["verdict"]["doubts"][0]["keys"], ["head.weight"])
 
+    def test_two_early_steps_of_a_run_need_no_rule(self):
+        """Here a norm's weight moves as its bias does, so it is also close to that bias plus one."""
+        early, late = {}, {}
+        for layer in range(4):
+            conv, drift = torch.randn(64, 32), torch.randn(64) * 1e-4
+            early |= {f"l.{layer}.conv.weight": conv, f"l.{layer}.bn.bias": drift, f"l.{layer}.bn.weight": 1 + drift}
+            late[f"l.{layer}.conv.weight"] = conv + 0.02 * torch.randn(64, 32)
+            late[f"l.{layer}.bn.bias"] = drift + 2e-6 * torch.randn(64)
+            late[f"l.{layer}.bn.weight"] = 1 + 0.01 * torch.randn(64)
+        self.cli("suggest", save("late", late), save("early", early), "-o", "rules.json")
+        self.assert_exports("late", late, *(("--rules", "rules.json") if Path("rules.json").exists() else ()))
+
     def test_a_head_that_was_trained_apart_is_not_taken_from_the_embedding(self):
         base = weights(Size())
         base["head.weight"] = base["embed.weight"]

@@ -103,6 +103,23 @@ class Writing(Case):
             self.assert_same(loaded.state_dict(), {key: exported_form(t) for key, t in wanted.items()})
             self.assertEqual(transformers.AutoTokenizer.from_pretrained("out")("hello")["input_ids"], [2, 5, 3])
 
+    def test_the_python_line_loads_the_result(self):
+        source = transformers.BertModel(bert_config())
+        source.save_pretrained("source")
+        torch.save(source.state_dict(), "bare.pt")
+        for checkpoint, output, *options in [
+            ("source", 'it\'s \\ "é".safetensors'),
+            ("source", "plain.pt"),
+            ("source", "wrapped.pt", "--wrap", "state_dict"),
+            ("source", "lightning.ckpt", "--wrap", "lightning"),
+            ("source", "folder"),
+            ("bare.pt", "shards", "--max-shard-size", "2KB"),
+        ]:
+            with self.subTest(output):
+                scope = {"model": transformers.BertModel(bert_config())}
+                exec(self.report("export", checkpoint, "-o", output, *options)["python"], scope)
+                self.assert_same(scope["model"].state_dict(), source.state_dict())
+
     def test_an_overflow_is_a_warning(self):
         torch.save({"fine": torch.tensor([65504.0, float("inf")]), "large": torch.tensor([1e5, -1e6])}, "in.pt")
         warning = self.cli("export", "in.pt", "-o", "out.pt", "--dtype", "fp16").stderr

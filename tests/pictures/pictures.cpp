@@ -27,30 +27,33 @@ void takePictures(const QDir& folder)
             throw std::runtime_error("cannot write to " + folder.path().toStdString());
         }
     };
-    user.window.resize(1400, 860);
+    user.window.resize(1366, 740);
+    save("start", &user.window);
     user.openExample();
-    user.clickRow(Side::Checkpoint, "embed.weight");
+    user.click("Trees");
     user.dragOver("adaptor", "audio_adaptor");
-    save("window", &user.window);
+    save("trees", &user.window);
     user.release();
-    user.press(Qt::Key_Return, Qt::ControlModifier);
+    user.click("Aligned");
+    user.clickRow(Side::Model, "encoder.blocks.0.self_attn.qkv.weight");
+    save("window", &user.window);
 
+    user.press(Qt::Key_Return, Qt::ControlModifier);
     user.press(Qt::Key_E, Qt::ControlModifier);
-    user.type("asr-converted.safetensors");
-    user.waitUntil([&] { return user.find<QLabel>("What is exported")->isVisible(); }, "the summary");
+    user.type("/tmp/asr.safetensors");
+    user.click("Fill them from");
+    user.waitUntil([&] { return user.button("Export")->isEnabled(); }, "the summary");
     save("export", QApplication::activeModalWidget());
     user.press(Qt::Key_Escape);
 
     user.chooseFromMenuBar({"View", "Theme", "Dark"});
-    user.press(Qt::Key_D, Qt::ControlModifier);
-    user.waitUntil([&] { return user.find<QLabel>("What was compared")->text().contains("identical"); }, "the values");
+    user.click("Values");
+    user.waitUntil([&] { return user.textOf("Result of the comparison").contains("identical"); }, "the values");
     user.clickLine(user.find<QTableView>("Changes by tensor"), 6);
     save("values", &user.window);
 
     user.chooseFromMenuBar({"View", "Theme", "Light"});
-    user.document.editRules({}, {});
-    user.chooseFromMenuBar({"File", "Close Model"});
-    user.openTab("Metadata");
+    user.click("Inspect");
     user.clickRow(Side::Checkpoint, "encoder.blocks.0.attn.qkv.weight");
     save("inspector", &user.window);
 }

@@ -47,6 +47,7 @@ void ReleasedWindowTest::settingsAreRead()
     QVERIFY(recent);
     QCOMPARE(recent->path(), stored("model.pt").string());
 
+    user.click("Map");
     // Each of these differs from its default.
     const QList<int> sizes = user.find<QSplitter>()->sizes();
     QVERIFY(sizes.at(1) > sizes.at(0) * 3 / 4);

@@ -34,17 +34,20 @@ size_t mixed(size_t contents, size_t label)
 } // namespace
 
 RowLayout::RowLayout(const Comparison& comparison, Side side, const KeyFilter& filter, const Folding& folding)
-    : m_tree(comparison.sides[side].tree), m_rows(std::max<size_t>(comparison.rows[side].size(), 1))
+    : m_tree(comparison.sides[side].tree),
+      m_facts(comparison.sides[side].facts),
+      m_rows(std::max<size_t>(comparison.rows[side].size(), 1))
 {
     Likenesses likeness(m_rows.size());
     std::vector<char> isShown(m_rows.size());
     m_children.reserve(m_rows.size());
     for (int row = static_cast<int>(comparison.rows[side].size()) - 1; row >= KeyTree::top; --row) {
         const KeyTree::Row& entry = (*m_tree)[row];
-        const RowMarks marks = filter.marks->at(side, row);
+        RowMarks marks = filter.marks->at(side, row);
+        marks.marks.set(static_cast<size_t>(Mark::Proposed), folding.showsProposals && marks.has(Mark::Proposed));
         likeness[row] = {comparison.rows[side][row].likeness +
                              (entry.isKey() ? marks.marks.to_ulong() * 4 + static_cast<size_t>(marks.evidence) : 0),
-                         comparison.rows[side][row].labelHash};
+                         (*m_facts)[row].labelHash};
         m_rows[row].firstChild = static_cast<int>(m_children.size());
         for (const int child : entry.children) {
             m_rows[row].isWhole = m_rows[row].isWhole && isShown[child] && m_rows[child].isWhole;
@@ -157,7 +160,7 @@ std::vector<int> RowLayout::rowsBehind(int row) const
             rows.push_back(other);
         }
     }
-    std::ranges::sort(rows, naturalLess, [this](int each) { return std::string_view((*m_tree)[each].path); });
+    std::ranges::sort(rows, {}, [this](int each) { return (*m_facts)[each].order; });
     return rows;
 }
 

@@ -12,6 +12,8 @@ struct Folding {
     bool isOn = true;
     /// The scopes whose layers the user wants one by one.
     std::set<int> opened{};
+    /// Whether layers for which something is proposed are unlike those for which nothing is.
+    bool showsProposals = false;
 };
 
 /// Which rows of one side's KeyTree are shown, and where, after filtering and folding.
@@ -97,6 +99,7 @@ private:
     void addPatterns(int row, Picked& picked) const;
 
     std::shared_ptr<const KeyTree> m_tree;
+    std::shared_ptr<const RowFacts> m_facts;
     std::vector<Entry> m_rows = std::vector<Entry>(1);
     std::vector<int> m_children;
     /// By their first members.

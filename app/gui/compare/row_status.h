@@ -4,6 +4,7 @@
 #include "app/gui/document/preview.h"
 
 #include <QColor>
+#include <QRect>
 
 class QPainter;
 

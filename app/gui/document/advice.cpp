@@ -18,6 +18,9 @@ AdvicePtr withVerdict(Advice advice, const Decisions& decisions)
 AdvicePtr adviceByNames(const ComparisonPtr& comparison, const Decisions& decisions, const Examined& examined,
                         const std::stop_token& stop)
 {
+    if (comparison->plan) {
+        comparison->spare->prepare(*comparison->plan);
+    }
     return comparison->plan
                ? withVerdict(
                      {.comparison = comparison, .diagnosis = diagnose(*comparison->plan, stop), .examined = examined},

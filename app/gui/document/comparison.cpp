@@ -1,69 +1,55 @@
 #include "app/gui/document/comparison.h"
 
-#include "core/io/arena_map.h"
 #include "core/io/parallel.h"
 #include "core/model/model.h"
+#include "core/remap/replan.h"
 
+#include <QCoreApplication>
 #include <QHashFunctions>
 #include <QThreadPool>
 
 namespace ckptscope::gui {
 namespace {
 
-void markKeys(Comparison& comparison)
+void markKeys(Comparison& comparison, Side side)
 {
-    const Plan& plan = *comparison.plan;
-    const KeyTree& sourceTree = *comparison.sides.checkpoint.tree;
-    for (size_t source = 0; source < plan.sources.size(); ++source) {
-        // Without a model, "matched" would claim a comparison that was not made.
-        if (const Status status = plan.sources[source].status; plan.model || status != Status::Matched) {
-            comparison.rows.checkpoint[sourceTree.rowOfWeight(source)].statuses.add(status);
-        }
-    }
-    for (size_t index = 0; comparison.sides.model.tree && index < plan.targets.size(); ++index) {
-        const Target& target = plan.targets[index];
-        const int row = comparison.sides.model.tree->rowOfWeight(index);
-        if (plan.model || target.status != Status::Matched) {
-            comparison.rows.model[row].statuses.add(target.status);
-        }
-        for (const size_t source : target.sources) {
-            comparison.links.push_back({{sourceTree.rowOfWeight(source), row}, target.status});
-        }
-    }
-    for (const Link& link : comparison.links) {
-        for (const Side side : bothSides) {
-            int& partner = comparison.rows[side][link.rows[side]].partner;
-            partner = partner == KeyTree::none ? link.rows[opposite(side)] : partner;
-        }
-    }
-}
-
-size_t likenessOf(const Recipe* tensor)
-{
-    return tensor ? qHashMulti(qHashRange(tensor->shape().begin(), tensor->shape().end()),
-                               static_cast<int>(tensor->dtype()), static_cast<int>(tensor->presence()))
-                  : 0;
-}
-
-void markLikeness(Comparison& comparison, Side side)
-{
-    const std::vector<NamedTensor>& weights = comparison.sides[side].checkpoint->weights();
-    std::ranges::transform(
-        comparison.sides[side].tree->rows(), std::back_inserter(comparison.rows[side]),
-        [](const KeyTree::Row& row) { return RowState{.labelHash = std::hash<std::string>()(row.label)}; });
-    for (size_t weight = 0; weight < weights.size(); ++weight) {
-        size_t likeness = likenessOf(weights[weight].tensor.get());
-        const auto add = [&likeness](const auto& fate) {
-            likeness =
-                qHashMulti(qHashRange(fate.rules.begin(), fate.rules.end(), likeness), static_cast<int>(fate.status));
+    const Opened& opened = comparison.sides[side];
+    const Plan* plan = comparison.plan.get();
+    std::vector<RowState>& rows = comparison.rows[side];
+    rows.resize(opened.tree->rows().size());
+    const bool hasShapeless = (*opened.tree)[KeyTree::top].hasShapeless;
+    for (size_t weight = 0; weight < opened.checkpoint->weights().size(); ++weight) {
+        const int row = opened.tree->rowOfWeight(weight);
+        RowState& state = rows[row];
+        state.likeness = (*opened.facts)[row].likeness;
+        const auto add = [&](const auto& fate, const std::vector<size_t>& partners) {
+            state.likeness = qHashMulti(qHashRange(fate.rules.begin(), fate.rules.end(), state.likeness),
+                                        static_cast<int>(fate.status));
+            // Without a model, "matched" would claim a comparison that was not made.
+            if (plan->model || fate.status != Status::Matched) {
+                state.statuses.add(fate.status);
+            }
+            if (const auto& other = comparison.sides[opposite(side)].tree; other && !partners.empty()) {
+                state.partner = other->rowOfWeight(partners.front());
+            }
         };
-        if (comparison.plan && side == Side::Checkpoint) {
-            add(comparison.plan->sources[weight]);
-        } else if (comparison.plan) {
-            add(comparison.plan->targets[weight]);
-            likeness = qHashMulti(likeness, likenessOf(comparison.plan->targets[weight].tensor.get()));
+        if (plan && side == Side::Checkpoint) {
+            add(plan->sources[weight], plan->sources[weight].targets);
+        } else if (plan) {
+            const Target& target = plan->targets[weight];
+            add(target, target.sources);
+            if (hasShapeless || target.status != Status::Matched) { // otherwise its source has the same shape
+                state.likeness = qHashMulti(state.likeness, likenessOf(target.tensor.get()));
+            }
+            for (const size_t source : target.sources) {
+                comparison.links.push_back(
+                    {{comparison.sides.checkpoint.tree->rowOfWeight(source), row}, target.status});
+                if (target.sources.size() > 1) { // its scope's partner holds all the parts, and not only the first
+                    widen(rows[(*opened.tree)[row].parent].partner, comparison.links.back().rows.checkpoint,
+                          *comparison.sides.checkpoint.tree);
+                }
+            }
         }
-        comparison.rows[side][comparison.sides[side].tree->rowOfWeight(weight)].likeness = likeness;
     }
 }
 
@@ -80,30 +66,19 @@ void rollUp(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree* oth
         if (!tree[row].isKey() && (*other)[state.partner].isKey() && (*other)[state.partner].parent != KeyTree::top) {
             state.partner = (*other)[state.partner].parent;
         }
-        parent.partner =
-            parent.partner == KeyTree::none ? state.partner : commonAncestor(*other, parent.partner, state.partner);
-    }
-}
-
-void addScopes(ArenaMap<std::string_view, int>& byPath, const KeyTree& tree)
-{
-    for (int row = 1; row < std::ssize(tree.rows()); ++row) {
-        if (!tree[row].isKey()) {
-            byPath.emplace(tree[row].path, row);
-        }
+        widen(parent.partner, state.partner, *other);
     }
 }
 
 /// The same name on both sides is the better partner for a scope, even if little below it matches yet.
-void preferNamesakes(std::vector<RowState>& rows, const KeyTree& tree, const KeyTree& other)
+void preferNamesakes(std::vector<RowState>& rows, const std::vector<int>& namesakes, const KeyTree& other)
 {
-    ArenaMap<std::string_view, int> byPath(other.rows().size());
-    addScopes(byPath, other);
     for (int row = 1; row < std::ssize(rows); ++row) {
         int& partner = rows[row].partner;
-        const auto namesake = tree[row].isKey() ? byPath.end() : byPath.find(tree[row].path);
-        if (namesake != byPath.end() && (partner <= KeyTree::top || isWithin(other[partner].path, tree[row].path))) {
-            partner = namesake->second;
+        if (const int namesake = namesakes[row];
+            namesake != KeyTree::none &&
+            (partner <= KeyTree::top || commonAncestor(other, partner, namesake) == namesake)) {
+            partner = namesake;
         }
         partner = partner == KeyTree::top ? KeyTree::none : partner;
     }
@@ -114,27 +89,26 @@ void pairMappedScopes(Comparison& comparison)
 {
     const Plan& plan = *comparison.plan;
     const KeyTree& sources = *comparison.sides.checkpoint.tree;
-    const KeyTree& targets = *comparison.sides.model.tree;
-    std::optional<ArenaMap<std::string_view, int>> scopes;
-    for (size_t source = 0; source < plan.sources.size(); ++source) {
+    std::vector<char> isTried(sources.rows().size());
+
+    for (size_t source = 0; plan.keys[Status::Unexpected] > 0 && source < plan.sources.size(); ++source) {
         const SourceFate& fate = plan.sources[source];
         if (fate.status != Status::Unexpected || !fate.finalKey || fate.rules.empty()) {
             continue;
         }
-        if (!scopes) {
-            scopes.emplace(targets.rows().size());
-            addScopes(*scopes, targets);
-        }
+
         const std::string_view key = plan.sourceKey(source);
-        for (int row = sources[sources.rowOfWeight(source)].parent; row != KeyTree::top; row = sources[row].parent) {
+        for (int row = sources[sources.rowOfWeight(source)].parent; row != KeyTree::top && isTried[row] == 0;
+             row = sources[row].parent) {
             const std::string_view below = key.substr(sources[row].path.size());
             const std::string_view now = *fate.finalKey;
             if (comparison.rows.checkpoint[row].partner != KeyTree::none || !now.ends_with(below)) {
                 break;
             }
-            const auto scope = scopes->find(now.substr(0, now.size() - below.size()));
-            if (scope != scopes->end() && comparison.rows.model[scope->second].partner == KeyTree::none) {
-                const PerSide<int> rows{row, scope->second};
+            isTried[row] = 1;
+            const int scope = comparison.sides.model.facts->scopeNamed(now.substr(0, now.size() - below.size()));
+            if (scope != KeyTree::none && comparison.rows.model[scope].partner == KeyTree::none) {
+                const PerSide<int> rows{row, scope};
                 for (const Side side : bothSides) {
                     comparison.rows[side][rows[side]].partner = rows[opposite(side)];
                     comparison.rows[side][rows[side]].isOnlyMapped = true;
@@ -169,10 +143,16 @@ Opened modelFor(const PerSide<Opened>& opened, const Comparison* previous)
 /// The last to let go is often a widget, and freeing a large plan would hold up the window.
 void deleteInBackground(const Comparison* comparison)
 {
-    QThreadPool* pool = QThreadPool::globalInstance();
-    if (!pool || !comparison->plan || !pool->tryStart([comparison] { delete comparison; })) {
+    if (!comparison->plan || !QCoreApplication::instance()) {
         delete comparison;
+        return;
     }
+    // Its own, since a thread that has given way to all others may not be let back to normal.
+    static QThreadPool pool;
+    pool.start([comparison] {
+        QThread::currentThread()->setPriority(QThread::IdlePriority);
+        delete comparison;
+    });
 }
 
 } // namespace
@@ -187,6 +167,11 @@ int commonAncestor(const KeyTree& tree, int first, int second)
     return first;
 }
 
+void widen(int& scope, int row, const KeyTree& tree)
+{
+    scope = scope == KeyTree::none ? row : commonAncestor(tree, scope, row);
+}
+
 void onBothSides(const std::function<void(Side)>& work)
 {
     parallelFor(bothSides.size(), defaultThreadCount(),
@@ -196,7 +181,8 @@ void onBothSides(const std::function<void(Side)>& work)
 Opened Opened::from(CheckpointPtr checkpoint, OpenOptions options)
 {
     auto tree = std::make_shared<KeyTree>(checkpoint->weights());
-    return {std::move(checkpoint), std::move(tree), std::move(options)};
+    auto facts = std::make_shared<RowFacts>(*tree, checkpoint->weights());
+    return {std::move(checkpoint), std::move(tree), std::move(options), std::nullopt, std::move(facts)};
 }
 
 Opened Opened::withRoot(const std::string& root) const
@@ -224,29 +210,38 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
     if (sides.checkpoint.checkpoint) {
         sides.model = modelFor(opened, previous);
         openAdapters(rules);
-        comparison->plan = std::make_shared<Plan>(makePlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
+        const bool hasSameSides = previous && previous->hasBothSides() &&
+                                  previous->plan->checkpoint == sides.checkpoint.checkpoint &&
+                                  previous->plan->model == sides.model.checkpoint;
+        const std::shared_ptr<Plan> spare = hasSameSides ? previous->spare->take() : nullptr;
+        comparison->plan = std::make_shared<Plan>(
+            spare ? replan(*spare, rules) : makePlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
+        if (hasSameSides) {
+            comparison->namesakes = previous->namesakes;
+            comparison->spare->discardLater(spare);
+        }
         if (!sides.model.checkpoint && !rules.empty()) {
             sides.model = resultOf(*comparison->plan);
         }
     }
     onBothSides([&](Side side) {
-        if (sides[side].tree) {
-            markLikeness(*comparison, side);
+        const KeyTree* other = sides[opposite(side)].tree.get();
+        if (!sides[side].tree) {
+            return;
+        }
+        markKeys(*comparison, side);
+        rollUp(comparison->rows[side], *sides[side].tree, other);
+        if (auto& namesakes = comparison->namesakes[side]; other) {
+            namesakes =
+                namesakes
+                    ? namesakes
+                    : std::make_shared<std::vector<int>>(namesakesOf(*sides[side].tree, *sides[opposite(side)].facts));
+            preferNamesakes(comparison->rows[side], *namesakes, *other);
         }
     });
     if (!comparison->plan) {
         return comparison;
     }
-    markKeys(*comparison);
-    onBothSides([&](Side side) {
-        const KeyTree* other = sides[opposite(side)].tree.get();
-        if (sides[side].tree) {
-            rollUp(comparison->rows[side], *sides[side].tree, other);
-        }
-        if (sides.model.tree) {
-            preferNamesakes(comparison->rows[side], *sides[side].tree, *other);
-        }
-    });
     if (sides.model.tree) {
         pairMappedScopes(*comparison);
     }

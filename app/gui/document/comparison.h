@@ -1,9 +1,10 @@
 #pragma once
 
+#include "app/gui/document/row_facts.h"
+#include "app/gui/document/spare_plan.h"
 #include "core/formats/open.h"
 #include "core/remap/pointing/pointing.h"
 #include "core/remap/report.h"
-#include "core/tensor/key_tree.h"
 
 #include <bit>
 #include <bitset>
@@ -41,6 +42,7 @@ struct Opened {
 
     /// Its stampOf at that time; unset if it is not on disk.
     std::optional<size_t> stamp{};
+    std::shared_ptr<const RowFacts> facts{};
 
     static Opened from(CheckpointPtr checkpoint, OpenOptions options = {});
     Opened withRoot(const std::string& root) const;
@@ -70,7 +72,7 @@ struct RowState {
     int partner = KeyTree::none;
     /// For a key, a hash of all that it must share with others to be folded with them.
     size_t likeness = 0;
-    size_t labelHash = 0;
+
     /// A scope that rules have put in the place of its partner, though no key in it loads yet.
     bool isOnlyMapped = false;
 };
@@ -93,6 +95,9 @@ struct Comparison {
     PerSide<std::vector<RowState>> rows{};
     std::vector<Link> links{};
     std::vector<std::string> notes{};
+    /// These two only make the next comparison quicker.
+    PerSide<std::shared_ptr<const std::vector<int>>> namesakes{};
+    std::shared_ptr<SparePlan> spare = std::make_shared<SparePlan>();
 
     bool hasBothSides() const { return plan && plan->model; }
     bool showsResult() const { return plan && !plan->model && sides.model.tree; }
@@ -104,6 +109,8 @@ struct Comparison {
 using ComparisonPtr = std::shared_ptr<const Comparison>;
 
 int commonAncestor(const KeyTree& tree, int first, int second);
+/// Makes `scope`, which may be none, the smallest that holds the row too.
+void widen(int& scope, int row, const KeyTree& tree);
 
 /// Takes from `previous`, which may be null, what has not changed.
 ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const Comparison* previous = nullptr);

@@ -10,6 +10,34 @@ bool isUnpaired(const RowState& state)
     return state.partner == KeyTree::none && state.statuses.hasProblem();
 }
 
+PerSide<std::vector<char>> mentionsOf(const std::string& text, const Comparison& comparison, const Marks& marks)
+{
+    PerSide<std::vector<char>> own;
+    onBothSides([&](Side side) {
+        own[side].resize(comparison.rows[side].size());
+        for (int row = 1; row < std::ssize(own[side]); ++row) {
+            // What lies wholly in the scope's name has been found there.
+            const KeyTree::Row& entry = comparison.row(side, row);
+            const size_t start = entry.path.size() - std::min(entry.path.size(), entry.label.size() + text.size());
+            own[side][row] = static_cast<char>(own[side][entry.parent] != 0 ||
+                                               strcasestr(entry.path.c_str() + start, text.c_str()) != nullptr);
+        }
+    });
+    PerSide<std::vector<char>> found = own;
+    const auto share = [&](PerSide<int> rows) {
+        if (own.checkpoint[rows.checkpoint] != 0 || own.model[rows.model] != 0) {
+            found.checkpoint[rows.checkpoint] = found.model[rows.model] = 1;
+        }
+    };
+    std::ranges::for_each(comparison.links, share, &Link::rows);
+    for (const auto& [target, sources] : marks.proposals) {
+        for (const int source : sources) {
+            share({source, target});
+        }
+    }
+    return found;
+}
+
 } // namespace
 
 bool KeyFilter::accepts(const Comparison& comparison, Side side, int keyRow) const
@@ -25,22 +53,6 @@ bool KeyFilter::accepts(const Comparison& comparison, Side side, int keyRow) con
     if (spared[side] == Spared::All || (spared[side] == Spared::Unpaired && isUnpaired(state))) {
         return true;
     }
-    const auto mentions = [&](Side where, int row) {
-        return row != KeyTree::none && strcasestr(comparison.row(where, row).path.c_str(), text.c_str()) != nullptr;
-    };
-    const auto partnerMentions = [&] {
-        if (side == Side::Checkpoint || state.partner == KeyTree::none) {
-            const auto proposal = side == Side::Model ? marks->proposals.find(keyRow) : marks->proposals.end();
-            return proposal == marks->proposals.end() ? mentions(opposite(side), state.partner)
-                                                      : std::ranges::any_of(proposal->second, [&](int row) {
-                                                            return mentions(Side::Checkpoint, row);
-                                                        });
-        }
-        return std::ranges::any_of(
-            comparison.plan->targets[comparison.row(side, keyRow).weight].sources, [&](size_t source) {
-                return mentions(Side::Checkpoint, comparison.sides.checkpoint.tree->rowOfWeight(source));
-            });
-    };
     // What is missing on one side is most likely unexpected on the other, and there must be something to drag.
     StatusSet passing = statuses;
     if (passing.has(Status::Missing) || passing.has(Status::Unexpected)) {
@@ -48,12 +60,15 @@ bool KeyFilter::accepts(const Comparison& comparison, Side side, int keyRow) con
     }
     const bool isOfKind = (passing.empty() && wanted.marks.none()) || passing.intersects(state.statuses) ||
                           (wanted.marks & own.marks).any();
-    return isOfKind && (text.empty() || mentions(side, keyRow) || partnerMentions());
+    return isOfKind && (text.empty() || (*mentions)[side][keyRow] != 0);
 }
 
-KeyFilter KeyFilter::withCounterparts(const Comparison& comparison, Spared most) const
+KeyFilter KeyFilter::prepared(const Comparison& comparison, Spared most) const
 {
     KeyFilter filter = *this;
+    if (!text.empty()) {
+        filter.mentions = std::make_shared<PerSide<std::vector<char>>>(mentionsOf(text, comparison, *marks));
+    }
     if (!isActive() || !comparison.hasBothSides()) {
         return filter;
     }
@@ -63,7 +78,7 @@ KeyFilter KeyFilter::withCounterparts(const Comparison& comparison, Spared most)
         for (int row = 1; !showsUnpaired[side] && row < std::ssize(comparison.rows[side]); ++row) {
             if (isUnpaired(comparison.rows[side][row]) && comparison.row(side, row).isKey()) {
                 hasUnpaired[side] = true;
-                showsUnpaired[side] = accepts(comparison, side, row);
+                showsUnpaired[side] = filter.accepts(comparison, side, row);
             }
         }
     }

@@ -17,11 +17,15 @@ struct KeyFilter {
     PerSide<Spared> spared{};
     /// Leaves only the checkpoint's keys that feed nothing, and that no suggestion pairs.
     bool onlyUnused = false;
+    /// For each row, whether it or a partner has the text.
+    std::shared_ptr<const PerSide<std::vector<char>>> mentions{};
 
     bool isActive() const { return !statuses.empty() || wanted.marks.any() || !text.empty(); }
+    /// Only of a filter that prepared() has made for this comparison.
     bool accepts(const Comparison& comparison, Side side, int keyRow) const;
-    /// Spares up to `most` of a side on which nothing is left that the other's unpaired keys could be mapped to.
-    KeyFilter withCounterparts(const Comparison& comparison, Spared most) const;
+    /// Searches for the text, and spares up to `most` of a side on which nothing is left that the other's unpaired
+    /// keys could be mapped to.
+    KeyFilter prepared(const Comparison& comparison, Spared most) const;
     /// Whether the user has asked for the same.
     bool asksTheSame(const KeyFilter& other) const
     {

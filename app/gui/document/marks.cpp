@@ -79,6 +79,8 @@ void markProposals(Marks& marks, const Plan& plan, const Diagnosis& diagnosis)
             std::vector<int>& partners = marks.proposals[row];
             for (const size_t source : sources) {
                 partners.push_back(marks.trees.checkpoint->rowOfWeight(source));
+                widen(marks.rows.model[(*marks.trees.model)[row].parent].proposedPartner, partners.back(),
+                      *marks.trees.checkpoint);
                 if (plan.sources[source].status == Status::Unexpected) {
                     marks.rows.checkpoint[partners.back()].add(Mark::Proposed);
                     marks.rows.checkpoint[partners.back()].proposedPartner = row;
@@ -97,12 +99,9 @@ void rollUpMarks(Marks& marks, Side side)
         RowMarks& parent = rows[(*marks.trees[side])[row].parent];
         parent.marks |= rows[row].marks;
         parent.evidence = std::min(parent.evidence, rows[row].evidence);
-        if (int partner = rows[row].proposedPartner; partner != KeyTree::none) {
+        if (const int partner = rows[row].proposedPartner; partner != KeyTree::none) {
             const KeyTree& other = *marks.trees[opposite(side)];
-            partner = other[partner].isKey() ? other[partner].parent : partner;
-            parent.proposedPartner = parent.proposedPartner == KeyTree::none
-                                         ? partner
-                                         : commonAncestor(other, parent.proposedPartner, partner);
+            widen(parent.proposedPartner, other[partner].isKey() ? other[partner].parent : partner, other);
         }
     }
 }

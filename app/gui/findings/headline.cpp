@@ -52,7 +52,8 @@ Headline namesEvidence(const Advice& advice)
     }
     const Plan& plan = *advice.comparison->plan;
     const int64_t fitting = plan.keys[Status::Matched] - plan.unverified;
-    const auto kept = std::ranges::count(plan.targets, Status::Excluded, &Target::status);
+    const int64_t kept =
+        plan.keys[Status::Excluded] == 0 ? 0 : std::ranges::count(plan.targets, Status::Excluded, &Target::status);
     QString text = QObject::tr("%1 of %2").arg(fitting).arg(plan.targets.size());
     text += plan.unverified > 0 ? QObject::tr(", %1 by name only").arg(plan.unverified) : "";
     text += kept > 0 ? QObject::tr(", %1 excluded").arg(kept) : "";

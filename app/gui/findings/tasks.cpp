@@ -59,7 +59,7 @@ private:
     void addBlocker()
     {
         const Plan& plan = *m_comparison.plan;
-        const bool isOfKeys = plan.model && std::ranges::any_of(plan.targets, isProblem, &Target::status) &&
+        const bool isOfKeys = plan.model && plan.keys.problems() > plan.keys[Status::Unexpected] &&
                               std::ranges::none_of(plan.outcomes, &RuleOutcome::blocksExport);
         if (const auto& error = m_verdict.blocker; error && !isOfKeys) { // otherwise the findings say it better
             m_tasks.push_back({.kind = Kind::Fault,
@@ -127,7 +127,7 @@ private:
     {
         const Plan& plan = *m_comparison.plan;
         std::map<size_t, std::vector<size_t>> byRule;
-        for (size_t index = 0; index < plan.targets.size(); ++index) {
+        for (size_t index = 0; plan.keys[Status::Excluded] > 0 && index < plan.targets.size(); ++index) {
             const Target& target = plan.targets[index];
             if (target.status == Status::Excluded &&
                 (!plan.model->hasValues() || (target.tensor && target.expected->admits(target.tensor->shape())))) {

@@ -126,7 +126,7 @@ void DetailsPanel::showRow(const Picked& picked, bool withValues)
 
 void DetailsPanel::showTitle(const Picked& picked)
 {
-    constexpr size_t mostListed = 1000;
+    constexpr size_t mostListed = 400;
     const bool hasChoice = picked.isKey() && picked.alike.size() > 1;
     m_title->setFullText(
         picked.row == KeyTree::top

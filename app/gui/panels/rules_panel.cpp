@@ -26,6 +26,9 @@ public:
         setDragDropMode(InternalMove);
     }
 
+    /// Until then, no change to an item has it measured.
+    void scheduleLayout() { scheduleDelayedItemsLayout(); }
+
 protected:
     void dropEvent(QDropEvent* event) override
     {
@@ -85,7 +88,9 @@ RulesPanel::RulesPanel(Document& document, QMenu* copyMenu)
     m_list->header()->hide();
     m_list->headerItem()->setText(NumberColumn, {}); // or it would set the width
     m_list->header()->setStretchLastSection(false);
-    m_list->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+    // Not by their contents, which would be measured again for each cell that is set.
+    m_list->setColumnWidth(NumberColumn, fontMetrics().horizontalAdvance("000") + fontMetrics().height() * 2);
+    m_list->setColumnWidth(HitsColumn, fontMetrics().horizontalAdvance("⚠ 000000") + 4);
     m_list->header()->setSectionResizeMode(RuleColumn, QHeaderView::Stretch);
     createActions();
 
@@ -142,6 +147,7 @@ void RulesPanel::refresh()
     {
         // Items are reused, as this may be called from one's own change signal.
         const QSignalBlocker blocker(m_list);
+        static_cast<ReorderableList*>(m_list)->scheduleLayout();
         while (m_list->topLevelItemCount() > std::ssize(rules)) {
             delete m_list->takeTopLevelItem(m_list->topLevelItemCount() - 1);
         }
@@ -156,7 +162,8 @@ void RulesPanel::refresh()
         m_list->setCurrentItem(
             m_list->topLevelItem(static_cast<int>(std::ranges::mismatch(rules, before).in1 - rules.begin())));
     }
-    if (rules != before) {
+    // Again once their outcomes are known, which may add lines above it.
+    if (std::exchange(m_awaitsPlan, !isCurrent) || rules != before) {
         m_list->scrollToItem(m_list->currentItem());
     }
     showMessage(m_emptyHint,

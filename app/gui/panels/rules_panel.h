@@ -40,6 +40,7 @@ private:
     Document& m_document;
     /// To tell which rule is new.
     Rules m_listed;
+    bool m_awaitsPlan = false;
     QTreeWidget* m_list;
     QLabel* m_emptyHint;
     QAction* m_add = nullptr;

@@ -61,6 +61,9 @@ void SideChip::refresh()
     if (isModel && comparison.hasBothSides() && comparison.openedModel == checkpoint) {
         checkpoint = comparison.plan->model;
     }
+    if (checkpoint != m_summarised.first) {
+        m_summarised = {checkpoint, checkpoint ? shown(summaryOf(*checkpoint)) : QString()};
+    }
     const QString opening = m_document.opening(m_side);
     const QString path = opening.isEmpty() && checkpoint ? fromPath(checkpoint->path()) : opening;
     const bool isPasted = QFileInfo(path).fileName().startsWith(pastedErrorStem);
@@ -70,7 +73,7 @@ void SideChip::refresh()
                     " ▾");
     m_open->setToolTip(plainToolTip(path));
     m_summary->setFullText(!opening.isEmpty()                    ? tr("Opening…")
-                           : checkpoint                          ? shown(summaryOf(*checkpoint))
+                           : checkpoint                          ? m_summarised.second
                            : isModel && comparison.showsResult() ? tr("the result of the rules is shown")
                                                                  : tr("or drop one here"));
     updateGeometry();

@@ -118,24 +118,16 @@ void ValuesPanel::reset()
 {
     m_comparison = m_document.comparison();
     const PlanPtr& plan = m_comparison->plan;
-    const bool hasValues = m_comparison->hasBothSides() && plan->checkpoint->hasValues() && plan->model->hasValues();
-    int64_t bytes = 0;
-    for (size_t i = 0; hasValues && i < plan->targets.size(); ++i) {
-        const Target& target = plan->targets[i];
-        bytes += target.status == Status::Matched && target.tensor
-                     ? target.tensor->byteSize() + target.expected->byteSize()
-                     : 0;
-    }
     m_model->reset(plan);
     m_layers.clear();
     m_plot->setBars({}, {}, {});
     m_changes.reset();
-    m_run->setEnabled(hasValues);
-    stop(hasValues ? tr("It reads %1.").arg(shown(shortBytes(bytes))) : tr("This needs values on both sides."));
+    m_isDue = m_comparison->hasBothSides() && plan->checkpoint->hasValues() && plan->model->hasValues();
+    m_run->setEnabled(m_isDue);
+    stop(m_isDue ? QString() : tr("This needs values on both sides."));
     emit changesChanged();
-    m_isDue = hasValues && bytes <= mostBytesUnasked;
-    if (m_isDue && isVisible()) {
-        start();
+    if (isVisible()) {
+        showEvent(nullptr);
     }
 }
 
@@ -158,9 +150,16 @@ void ValuesPanel::reportDamage()
 
 void ValuesPanel::showEvent(QShowEvent* /*event*/)
 {
-    if (m_isDue) {
-        start();
+    if (!std::exchange(m_isDue, false)) {
+        return;
     }
+    int64_t bytes = 0;
+    for (const Target& target : m_comparison->plan->targets) {
+        bytes += target.status == Status::Matched && target.tensor
+                     ? target.tensor->byteSize() + target.expected->byteSize()
+                     : 0;
+    }
+    bytes <= mostBytesUnasked ? start() : stop(tr("It reads %1.").arg(shown(shortBytes(bytes))));
 }
 
 void ValuesPanel::start()

@@ -48,7 +48,7 @@ private:
 
     Document& m_document;
     ComparisonPtr m_comparison;
-    /// Whether to start as soon as it is looked at.
+    /// Whether to start, if there is little to read, as soon as it is looked at.
     bool m_isDue = false;
     std::shared_ptr<const std::vector<TensorChange>> m_changes;
     std::vector<LayerChange> m_layers;

@@ -3,6 +3,7 @@
 #include "core/formats/config_file.h"
 #include "core/io/error.h"
 #include "core/io/limits.h"
+#include "core/io/parallel.h"
 #include "core/remap/pattern/last_numbers.h"
 
 #include <fmt/format.h>
@@ -64,11 +65,9 @@ std::unordered_multimap<std::string_view, const Item*> WorkingSet::itemsByKey() 
 
 std::vector<Item> WorkingSet::originals() const
 {
-    std::vector<Item> items;
-    items.reserve(m_weights.size());
-    for (const auto& [key, tensor] : m_weights) {
-        items.push_back({key, tensor, {items.size()}});
-    }
+    std::vector<Item> items(m_weights.size());
+    parallelForMany(items.size(),
+                    [&](size_t index) { items[index] = {m_weights[index].key, m_weights[index].tensor, {index}}; });
     return items;
 }
 

@@ -7,9 +7,11 @@
 #include <QAbstractItemModelTester>
 #include <QApplication>
 #include <QFileDialog>
+#include <QLabel>
 #include <QLineEdit>
 #include <QMenu>
 #include <QMenuBar>
+#include <QScrollArea>
 #include <QTabBar>
 #include <QTimer>
 
@@ -44,7 +46,7 @@ FreshHome::~FreshHome()
 
 Driver::Driver()
 {
-    window.resize(1280, 800);
+    window.resize(1366, 740);
     window.show();
     settle();
 }
@@ -116,10 +118,15 @@ QString Driver::rules() const
 
 QAbstractButton* Driver::button(const QString& words)
 {
+    QAbstractButton* found = nullptr;
     for (QAbstractButton* each : top()->findChildren<QAbstractButton*>()) {
-        if (each->isVisible() && each->text().remove('&').contains(words)) {
-            return each;
+        if (const QString text = each->text().remove('&');
+            each->isVisible() && (text == words || (!found && text.contains(words)))) {
+            found = each;
         }
+    }
+    if (found) {
+        return found;
     }
     throw std::runtime_error("there is no button that says " + words.toStdString());
 }
@@ -127,6 +134,9 @@ QAbstractButton* Driver::button(const QString& words)
 void Driver::click(const QString& words)
 {
     QAbstractButton* target = button(words);
+    for (QScrollArea* area : top()->findChildren<QScrollArea*>()) {
+        area->ensureWidgetVisible(target);
+    }
     click(target, {10, target->height() / 2});
 }
 
@@ -200,13 +210,69 @@ int Driver::row(Side side, const std::string& path) const
     return found;
 }
 
+gui::AlignedTable* Driver::aligned()
+{
+    return window.findChild<gui::AlignedTable*>();
+}
+
+QStringList Driver::lines()
+{
+    const QAbstractItemModel& model = *aligned()->model();
+    QStringList found;
+    for (int line = 0; line < model.rowCount(); ++line) {
+        const auto cell = [&](int column) { return model.index(line, column).data().toString(); };
+        found << QStringList{cell(0), cell(1), cell(2)}.join(" | ").trimmed();
+    }
+    return found;
+}
+
+QString Driver::textOf(const QString& name)
+{
+    for (const QLabel* label : top()->findChildren<QLabel*>()) {
+        if (label->isVisible() && label->accessibleName() == name) {
+            return label->text();
+        }
+    }
+    return {};
+}
+
+QString Driver::tasks()
+{
+    QStringList titles;
+    for (const QWidget* card : window.findChildren<QWidget*>("suggestion")) {
+        titles << card->accessibleName();
+    }
+    return titles.join("; ");
+}
+
 QPoint Driver::positionOf(Side side, const std::string& path)
 {
-    gui::KeyTreeView* tree = view(side);
-    const QModelIndex index = tree->keys().indexOf(row(side, path));
-    tree->scrollTo(index);
-    return tree->viewport()->mapTo(&window,
-                                   QPoint(tree->columnViewportPosition(1) + 4, tree->visualRect(index).center().y()));
+    const int wanted = row(side, path);
+    if (gui::KeyTreeView* tree = view(side); tree->isVisible()) {
+        const QModelIndex index = tree->keys().indexOf(wanted);
+        tree->reveal(wanted);
+        tree->scrollTo(index);
+        return tree->viewport()->mapTo(
+            &window, QPoint(tree->columnViewportPosition(1) + 4, tree->visualRect(index).center().y()));
+    }
+    gui::AlignedTable* table = aligned();
+    const auto lineOf = [&] {
+        const auto& all = table->alignment().lines();
+        const auto shows = [&](const gui::AlignedLine& each) {
+            return std::ranges::count(table->alignment().pick(each, side).alike, wanted) > 0;
+        };
+        const auto found = std::ranges::find_if(all, shows);
+        return found == all.end() ? -1 : static_cast<int>(found - all.begin());
+    };
+    if (const auto line = table->alignment().lineFor(side, wanted); line && lineOf() < 0) {
+        table->change([&line](gui::Alignment& alignment) { alignment.reveal(*line); });
+    }
+    if (lineOf() < 0) {
+        throw std::runtime_error("no line shows " + path + " among\n" + lines().join('\n').toStdString());
+    }
+    const QModelIndex index = table->model()->index(lineOf(), gui::AlignedModel::columnOf(side));
+    table->scrollTo(index);
+    return table->viewport()->mapTo(&window, table->visualRect(index).center());
 }
 
 void Driver::clickRow(Side side, const std::string& path)
@@ -260,6 +326,7 @@ void Driver::chooseFromMenu(const QString& words)
 
 QString Driver::dragOver(const std::string& source, const std::string& target)
 {
+    positionOf(Side::Model, target); // first, as opening its scopes may move the source
     const QPoint start = positionOf(Side::Checkpoint, source);
     QTest::mousePress(window.windowHandle(), Qt::LeftButton, {}, start);
     QTest::mouseMove(window.windowHandle(), start + QPoint(30, 0));

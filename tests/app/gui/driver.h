@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/gui/compare/aligned/aligned_table.h"
 #include "app/gui/compare/trees/key_tree_view.h"
 #include "app/gui/main_window.h"
 #include "tests/support/suite.h"
@@ -52,7 +53,7 @@ public:
         }
         throw std::runtime_error("there is no widget called " + name.toStdString());
     }
-    /// The visible button whose text has these words.
+    /// The visible button whose text is these words, or else has them.
     QAbstractButton* button(const QString& words);
     void click(const QString& words);
     void click(QWidget* widget, QPoint position, Qt::MouseButton button = Qt::LeftButton);
@@ -66,9 +67,17 @@ public:
     void openExample();
     void open(Side side, const std::filesystem::path& path);
 
+    /// The text of the label with this name that can be seen, or nothing.
+    QString textOf(const QString& name);
+    /// The titles of the cards under To do, joined by "; ".
+    QString tasks();
+
     gui::KeyTreeView* view(Side side);
+    gui::AlignedTable* aligned();
+    /// Each line of the aligned tree, as "checkpoint | how | model".
+    QStringList lines();
     int row(Side side, const std::string& path) const;
-    /// Scrolls the row into view. In the window's coordinates.
+    /// Opens its scopes and scrolls the row into view, in whichever view is shown. In the window's coordinates.
     QPoint positionOf(Side side, const std::string& path);
     void clickRow(Side side, const std::string& path);
     void chooseFromContextMenu(Side side, const std::string& path, const QString& words);

@@ -1,4 +1,3 @@
-#include "app/gui/common/styled_text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/compare/trees/key_painting.h"
 #include "tests/app/gui/job.h"
@@ -6,7 +5,6 @@
 #include <QComboBox>
 #include <QPushButton>
 #include <QScrollBar>
-#include <QTableView>
 
 using namespace ckptscope;
 using namespace ckptscope::test;
@@ -27,7 +25,6 @@ private slots:
     void problemsAreVisitedInTurnAndFixedInPlace();
     void theOverviewMarksAProblemAndGoesThere();
     void theOtherTreeScrollsAlong();
-    void pairsShowWhatDiffers();
 };
 
 namespace {
@@ -65,21 +62,13 @@ QString manyKeys(int count)
     return keys.join(' ');
 }
 
-QString marksIn(const QModelIndex& index)
-{
-    QString text;
-    for (const gui::TextRun& run : index.data(gui::styledTextRole).value<gui::StyledText>()) {
-        text += run.font.bold() ? "[" + run.text + "]" : run.text;
-    }
-    return text;
-}
-
 } // namespace
 
 void FoldingTest::layersFoldAndAnOddOneStandsOut()
 {
     const QString model = layers("l.#.a l.#.b:3", {0, 1, 2, 9, 10});
     Job user(layers("l.#.b:3 l.#.a", {10, 0}) + " " + layers("l.#.a l.#.b:3", {1, 2, 9}), model);
+    user.click("Trees");
     QCOMPARE(outlineOf(user, Side::Checkpoint), "l.{0-2,9-10}(b a)");
     QCOMPARE(user.view(Side::Model)->keys().textOf(user.row(Side::Model, "l.0.b"), 3), "15");
     QCOMPARE(user.view(Side::Checkpoint)->keys().indexOf(user.row(Side::Checkpoint, "l.9.a")).data().toString(), "a");
@@ -106,6 +95,7 @@ void FoldingTest::expertsFoldInsideLayers()
 void FoldingTest::aFoldOpensIntoLayersThatCanBeDragged()
 {
     Job user(layers("old.#.a old.#.b", {0, 1, 2, 3}), layers("new.#.a new.#.b", {0, 1, 2}));
+    user.click("Trees");
     QVERIFY(user.dragOver("old", "new").startsWith("Drop to map old → new"));
     user.press(Qt::Key_Escape);
     user.release();
@@ -124,6 +114,7 @@ void FoldingTest::aFoldOpensIntoLayersThatCanBeDragged()
 void FoldingTest::aDragBetweenUnequalFoldsKeepsTheLayers()
 {
     Job user(layers("l.#.old l.#.same", {0, 1, 2, 3}), layers("l.#.new l.#.same", {0, 1, 2, 3}) + " l.0.extra");
+    user.click("Trees");
     QCOMPARE(outlineOf(user, Side::Model), "l(0(new same extra) {1-3}(new same))");
     user.dragOver("l.0.old", "l.1.new");
     user.release();
@@ -133,7 +124,7 @@ void FoldingTest::aDragBetweenUnequalFoldsKeepsTheLayers()
 void FoldingTest::excludingInAFoldTakesJustItsLayers()
 {
     Job user(layers("l.#.a l.#.b", {0, 1, 2, 3, 4}), layers("l.#.a l.#.b", {0, 1}));
-    user.chooseFromContextMenu(Side::Checkpoint, "l.2", "all 6 keys");
+    user.chooseFromContextMenu(Side::Checkpoint, "l.2", "these 6 keys");
     QCOMPARE(user.rules(), "drop ^l.{2-4}");
     QCOMPARE(user.count(Status::Matched), 4);
     QCOMPARE(user.count(Status::Unexpected), 0);
@@ -142,6 +133,7 @@ void FoldingTest::excludingInAFoldTakesJustItsLayers()
 void FoldingTest::rulesFromAFoldOfSomeLayersLeaveTheOthers()
 {
     Job user(layers("l.#.a:2x2 l.#.b", {0, 1, 2, 3}) + " l.2.odd", layers("m.#.a:2x2 m.#.b", {4, 5, 7}));
+    user.click("Trees");
     user.chooseFromContextMenu(Side::Checkpoint, "l.0.a", "Transpose");
     user.press(Qt::Key_Return);
     QCOMPARE(user.rules(), "transpose ^l.{i:0-1,3}.a$");
@@ -171,13 +163,12 @@ void FoldingTest::problemsAreVisitedInTurnAndFixedInPlace()
         user.press(key, Qt::AltModifier | more);
         return user.find<QLabel>("Selected row")->text();
     };
-    for (const char* key : {"wide", "n.weight", "n.bias", "n.gamma", "n.beta", "extra", "wide"}) {
+    for (const char* key : {"wide", "n.weight", "n.bias", "extra", "wide"}) {
         QCOMPARE(step(Qt::Key_Down), key);
     }
     QCOMPARE(step(Qt::Key_Up), "extra");
     step(Qt::Key_Up);
-    auto* fix = user.window.findChildren<QPushButton*>("gutter").back();
-    user.click(fix, fix->rect().center());
+    user.press(Qt::Key_Period, Qt::ControlModifier);
     QCOMPARE(user.count(Status::Missing), 0);
     user.clickRow(Side::Model, "wide");
     QCOMPARE(step(Qt::Key_Down, Qt::ShiftModifier), "n.weight");
@@ -187,6 +178,7 @@ void FoldingTest::problemsAreVisitedInTurnAndFixedInPlace()
 void FoldingTest::theOverviewMarksAProblemAndGoesThere()
 {
     Job user(manyKeys(2000), manyKeys(2000).insert(manyKeys(1500).size(), ":5"));
+    user.click("Trees");
     gui::KeyTreeView* view = user.view(Side::Model);
     QScrollBar* bar = view->verticalScrollBar();
     const QPoint place(bar->width() / 2, qRound(bar->height() * 1499.0 / 2000) + 1);
@@ -200,6 +192,7 @@ void FoldingTest::theOverviewMarksAProblemAndGoesThere()
 void FoldingTest::theOtherTreeScrollsAlong()
 {
     Job user("one two three " + manyKeys(200), manyKeys(200));
+    user.click("Trees");
     QScrollBar* bar = user.view(Side::Model)->verticalScrollBar();
     user.click(bar, bar->rect().center());
     const auto heightOf = [&user](Side side) {
@@ -213,28 +206,6 @@ void FoldingTest::theOtherTreeScrollsAlong()
     const int before = heightOf(Side::Checkpoint);
     user.click(bar, {5, bar->height() - 30});
     QCOMPARE(heightOf(Side::Checkpoint), before);
-}
-
-void FoldingTest::pairsShowWhatDiffers()
-{
-    Job user("net.old.w:5x3 left", "net.new.w:8x3 right");
-    user.document.editRules("map", rulesOf(R"({"rule": "map", "from": "old", "to": "new"})"));
-    user.openTab("Pairs");
-    auto* list = user.find<QTableView>("All pairs");
-    QStringList lines;
-    for (int line = 0; line < list->model()->rowCount(); ++line) {
-        QStringList cells;
-        for (int column = 0; column < list->model()->columnCount(); ++column) {
-            cells << marksIn(list->model()->index(line, column));
-        }
-        lines << cells.join('|');
-    }
-    QCOMPARE(lines, QStringList({"≠ wrong shape|net.[old].w|[5]×3|net.[new].w|[8]×3|1", "− missing|||right|2|",
-                                 "+ unexpected|left|2|||"}));
-    user.clickLine(list, 2);
-    QCOMPARE(user.view(Side::Checkpoint)->currentRow(), user.row(Side::Checkpoint, "left"));
-    user.click("wrong shape");
-    QCOMPARE(list->model()->rowCount(), 1);
 }
 
 TEST_SUITE(FoldingTest)

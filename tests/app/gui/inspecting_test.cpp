@@ -29,7 +29,6 @@ private slots:
     void elementsAreSlicedAndSaved();
     void aLongReadShowsProgressAndStopsWithTheSelection();
     void changesAreListedSortedAndDrawn();
-    void theCheckNamesTheTensor();
 };
 
 namespace {
@@ -45,17 +44,6 @@ void show(Driver& user, const Weights& checkpoint, const Weights& model = {})
 {
     user.document.start({}, {{openedOf(checkpoint), openedOf(model)}});
     user.settle();
-}
-
-/// Of the labels with this name, that which can be seen.
-QString textOf(Driver& user, const QString& name)
-{
-    for (const QLabel* label : user.window.findChildren<QLabel*>()) {
-        if (label->isVisible() && label->accessibleName() == name) {
-            return label->text();
-        }
-    }
-    return {};
 }
 
 Tensor counting(const Shape& shape)
@@ -98,22 +86,22 @@ void InspectingTest::oneFileShowsItsSizes()
     };
     QCOMPARE(lineOf(scopes, 0), "a 2 200 800 B");
     user.click("All weights");
-    QCOMPARE(textOf(user, "Total size"), "5 tensors · 610 parameters · 2.4 kB · 1 tied key counted once");
+    QCOMPARE(user.textOf("Total size"), "5 tensors · 610 parameters · 2.4 kB · 1 tied key counted once");
     QCOMPARE(lineOf(user.find<QTreeWidget>("Size by type"), 0), "f32 5 610 2.4 kB");
     user.openKeys(Side::Model, "embed");
-    QVERIFY(user.view(Side::Model)->isVisible() && !scopes->isVisible());
+    QVERIFY(user.aligned()->isVisible() && !scopes->isVisible());
 }
 
 void InspectingTest::aKeyShowsItsNumbers()
 {
     Driver user;
     const Weights weights{{"w", floatTensor({0, 3, 4, NAN, -INFINITY, 9}, {2, 3})}, {"empty", floatTensor({}, {0, 3})}};
-    show(user, weights, weights);
+    show(user, weights, {{"w", weights[0].tensor}, {"empty", weights[1].tensor}});
     user.clickRow(Side::Checkpoint, "w");
-    QTRY_COMPARE_WITH_TIMEOUT(textOf(user, "NaN, Inf and zeros"), "⚠ 1 NaN · 1 Inf · 1 zeros (16.7%)", 30'000);
-    QCOMPARE(textOf(user, "Statistics"), "mean 4  std 3.742\n0 … 9  norm 10.3");
+    QTRY_COMPARE_WITH_TIMEOUT(user.textOf("NaN, Inf and zeros"), "⚠ 1 NaN · 1 Inf · 1 zeros (16.7%)", 30'000);
+    QCOMPARE(user.textOf("Statistics"), "mean 4 · std 3.742");
     user.press(Qt::Key_Down);
-    QTRY_COMPARE(textOf(user, "NaN, Inf and zeros"), "It has no elements.");
+    QTRY_COMPARE(user.textOf("NaN, Inf and zeros"), "It has no elements.");
 }
 
 void InspectingTest::anOutlierIsSeenAndFoundByZooming()
@@ -166,7 +154,7 @@ void InspectingTest::elementsAreSlicedAndSaved()
     QTRY_COMPARE(cell(3, 1), "35");
 
     user.answerFileDialog((scratch / "cube.npy").c_str(), [&] { user.click("Save as .npy"); });
-    QTRY_VERIFY(textOf(user, "About the tensor").startsWith("✓ Wrote"));
+    QTRY_VERIFY(user.textOf("About the tensor").startsWith("✓ Wrote"));
     const std::string file = readFile(scratch / "cube.npy");
     QVERIFY(file.find("'shape': (3, 4, 5, )") != std::string::npos && file.ends_with(bytesOf(*counting({60}))));
 
@@ -182,9 +170,9 @@ void InspectingTest::aLongReadShowsProgressAndStopsWithTheSelection()
     Driver user;
     show(user, {{"small", counting({3})}, {"vast", storedTensor(source, {DType::BF16, {1 << 19, 1 << 19}})}});
     user.clickRow(Side::Checkpoint, "vast");
-    QTRY_VERIFY(textOf(user, "NaN, Inf and zeros").startsWith("0% read: no NaN"));
+    QTRY_VERIFY(user.textOf("NaN, Inf and zeros").startsWith("0% read: no NaN"));
     user.press(Qt::Key_Up);
-    QTRY_VERIFY(textOf(user, "Statistics").startsWith("mean  1\n"));
+    QTRY_VERIFY(user.textOf("Statistics").startsWith("mean  1\n"));
     QVERIFY(QThreadPool::globalInstance()->waitForDone(20'000));
     QVERIFY(source->reads > 0);
 }
@@ -195,9 +183,12 @@ void InspectingTest::changesAreListedSortedAndDrawn()
     Driver user;
     show(user, {{"l.0.w", base}, {"l.1.w", floatTensor({3, 4.5}, {2})}, {"l.2.w", floatTensor({6, 8}, {2})}},
          {{"l.0.w", base}, {"l.1.w", base}, {"l.2.w", base}, {"head", base}});
+    user.chooseFromMenuBar({"View", "Fold Repeated"});
     user.press(Qt::Key_D, Qt::ControlModifier);
-    QTRY_COMPARE(textOf(user, "Result of the comparison"), "1 identical, 2 different. Not compared: 1 missing.");
-    QVERIFY(textOf(user, "What was compared").contains("1 identical, 2 different"));
+    QTRY_COMPARE(user.textOf("Result of the comparison"), "1 identical, 2 different. Not compared: 1 missing.");
+    QCOMPARE(user.lines().at(1), "l | ≠ 1 | l");
+    user.positionOf(Side::Model, "l.0.w");
+    QCOMPARE(user.lines().mid(2, 3), QStringList({"0.w | = identical | 0.w", "1.w | ≠ 0.1 | 1.w", "2.w | ≠ 1 | 2.w"}));
     auto* table = user.find<QTableView>("Changes by tensor");
     const auto cell = [table](int row, int column) { return table->model()->index(row, column).data().toString(); };
     QCOMPARE(QStringList({cell(0, 1), cell(0, 2), cell(0, 3), cell(0, 4)}).join(' '), "l.2.w 4 1 1.0000000");
@@ -208,14 +199,13 @@ void InspectingTest::changesAreListedSortedAndDrawn()
     auto* plot = user.find<gui::BarPlot>("Relative change by layer");
     QCOMPARE(plot->bars().at(1).caption, "l.1: 0.1");
     user.click(plot, {plot->width() - 5, 10});
-    QCOMPARE(textOf(user, "Selected row"), "l.2.w");
+    QCOMPARE(user.textOf("Selected row"), "l.2.w");
     QTRY_COMPARE(user.find<gui::HeatmapView>("Heatmap of the difference")->surveyor()->survey().heatmap.reach(), 4);
 
     user.click(user.find<QLineEdit>("atol"), {8, 8});
     user.type("0.5");
     user.press(Qt::Key_Return);
-    QTRY_VERIFY(
-        textOf(user, "Result of the comparison").startsWith("1 identical, 1 within the tolerance, 1 different"));
+    QTRY_VERIFY(user.textOf("Result of the comparison").startsWith("1 identical, 1 within the tolerance, 1 different"));
 
     user.press(Qt::Key_I, Qt::ControlModifier);
     QTest::keyClick(user.find<QComboBox>("Which tensor"), Qt::Key_End);
@@ -223,19 +213,8 @@ void InspectingTest::changesAreListedSortedAndDrawn()
     QCOMPARE(user.find<QComboBox>("Which tensor")->currentText(), "Difference");
     user.press(Qt::Key_Escape);
 
-    user.openTab("Findings");
-    user.chooseFromContextMenu(Side::Model, "head", "Exclude");
-    QVERIFY(!textOf(user, "What was compared").contains("Values of the matched keys"));
-}
-
-void InspectingTest::theCheckNamesTheTensor()
-{
-    Driver user;
-    show(user, {{"fine", counting({3})}, {"bad", floatTensor({1, NAN}, {2})}});
-    user.chooseFromMenuBar({"File", "Check for Damage"});
-    QTRY_VERIFY(textOf(user, "Result of the check").startsWith("✗ 1 problem in the checkpoint"));
-    user.clickLine(user.find<QTreeWidget>("Health"), 0);
-    QCOMPARE(textOf(user, "Selected row"), "bad");
+    user.click("Map");
+    QVERIFY(user.lines().filter("identical").isEmpty());
 }
 
 TEST_SUITE(InspectingTest)

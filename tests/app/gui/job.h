@@ -51,7 +51,7 @@ public:
         press(Qt::Key_V, Qt::ControlModifier);
     }
 
-    QString plan() const { return textOf(*document.comparison()->plan); }
+    QString plan() const { return test::textOf(*document.comparison()->plan); }
 
     Scratch scratch;
 

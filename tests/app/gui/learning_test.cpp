@@ -87,10 +87,10 @@ void LearningTest::valuesSettleTheQuestionsUnlessSwitchedOff()
     const TwoLayouts files;
     Driver user;
     files.openIn(user);
-    user.click("Apply all certain");
+    user.press(Qt::Key_Return, Qt::ControlModifier);
     QVERIFY2(user.rules().contains("to halves"), qPrintable(user.rules()));
     QCOMPARE(user.document.advice()->verdict.standing(), Standing::Clear);
-    QVERIFY(user.find<QLabel>("What was compared")->text().contains("in 30 of 30 keys"));
+    QCOMPARE(user.textOf("Values"), "samples agree for 30");
     user.chooseFromMenuBar({"Rules", "Suggest by Values"});
     user.waitUntil([&] { return user.document.advice()->verdict.standing() == Standing::Doubtful; }, "the doubt");
 }

@@ -63,6 +63,7 @@ void PortingTest::oneSourceAndSeveralTargetsMakeASplit()
 void PortingTest::severalSourcesAreDraggedAndReordered()
 {
     Job user(apart, fused);
+    user.click("Trees");
     user.clickRow(Side::Checkpoint, "l.0.k");
     user.addToSelection(Side::Checkpoint, "l.0.q");
     QVERIFY(user.dragOver("l.0.k", "l.0.qk").startsWith("Drop to concat (k|q) → qk"));
@@ -101,7 +102,7 @@ void PortingTest::aRowsMenuResizesAndThePreviewFollowsTheForm()
 void PortingTest::typingIsCompletedFromRealKeys()
 {
     Job user(fused, apart);
-    user.click("+ Add");
+    user.press(Qt::Key_N, Qt::ControlModifier);
     const QCompleter* completer = user.find<QLineEdit>("Keys")->completer();
     user.waitUntil([&] { return completer->model()->rowCount() > 0; }, "the keys");
     user.type("qk.b");
@@ -132,9 +133,10 @@ void PortingTest::aPastedErrorIsAModelThatFollowsTheCheckpoint()
     user.click("OK");
     user.dragOver("old", "new");
     user.release();
-    QCOMPARE(user.button("matched")->text(), "✓ 2 matched, 1 unverified");
+    QCOMPARE(user.textOf("Names and shapes"), "1 of 2, 1 by name only");
 
     user.openKeys(Side::Checkpoint, "other old");
+    user.click("Apply the 1 rule");
     QCOMPARE(user.plan(), "other new<-old");
 }
 
@@ -171,6 +173,7 @@ void PortingTest::rulesAreCopiedAndPasted()
     Job user("module._orig_mod.w module._orig_mod.b", "w b");
     user.chooseFromMenuBar({"Rules", "Add an", "DDP"});
     QCOMPARE(user.count(Status::Matched), 2);
+    user.openTab("Rules");
     const auto copy = [&user](const QString& form) {
         QApplication::clipboard()->clear();
         user.chooseFromButton("Copy as", form);

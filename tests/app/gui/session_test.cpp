@@ -63,7 +63,7 @@ void SessionTest::filesAndFoldersAreDroppedOnEitherSide()
     const std::string file = corpus("dcp-zstd/expected.safetensors");
     const auto url = [](const std::string& path) { return QUrl::fromLocalFile(path.c_str()); };
     Driver user;
-    drop(user, {url(file)}, {900, 300});
+    drop(user, {url(file)}, user.button("Open a checkpoint")->mapTo(&user.window, QPoint(9, 9)));
     drop(user, {url(folder)}, {800, 300});
     QCOMPARE(pathOn(user, Side::Checkpoint) + pathOn(user, Side::Model), file + folder);
     drop(user, {url(folder), url(file)}, {100, 300});
@@ -102,7 +102,7 @@ void SessionTest::layoutThemeAndFilesAreRemembered()
         Driver user;
         user.open(Side::Checkpoint, file);
         auto* splitter = user.find<QSplitter>();
-        splitter->setSizes({900, 340});
+        splitter->setSizes({700, 640});
         sizes = splitter->sizes();
         user.chooseFromMenuBar({"View", "Theme", "Dark"});
         QVERIFY(user.window.grab().toImage().pixelColor(3, 300).lightness() < 60);
@@ -170,7 +170,7 @@ void SessionTest::theExportDialogKeepsItsFields()
     user.type("mine.pt");
     user.press(Qt::Key_Escape);
     user.press(Qt::Key_E, Qt::ControlModifier);
-    QCOMPARE(user.find<QLineEdit>("Output")->text(), "mine.pt");
+    QCOMPARE(user.find<QLineEdit>("Output")->text(), QDir::current().filePath("mine.pt"));
 }
 
 void SessionTest::keysStayTextInMarkdownAndLabels()
@@ -205,7 +205,7 @@ void SessionTest::everyControlHasANameAndEveryShortcutOneUse()
 {
     Driver user;
     user.openExample();
-    user.clickRow(Side::Checkpoint, "encoder.conv.weight");
+    user.clickRow(Side::Model, "encoder.conv.weight");
     for (const QWidget* widget : user.window.findChildren<QWidget*>()) {
         const auto* button = qobject_cast<const QAbstractButton*>(widget);
         const bool isControl = (widget->focusPolicy() & Qt::TabFocus) != 0 && !widget->focusProxy() &&

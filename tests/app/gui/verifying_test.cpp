@@ -40,14 +40,20 @@ void VerifyingTest::aRunMendsTheRulesAsOneStep()
     auto* plot = user.find<gui::BarPlot>("Difference by layer");
     QCOMPARE(plot->bars().size(), size_t{5});
     QTest::mouseClick(plot, Qt::LeftButton, {}, QPoint(plot->width() - 2, plot->height() / 2));
-    QCOMPARE(user.view(Side::Model)->currentIndex().data().toString(), "head");
+    QCOMPARE(user.aligned()->currentIndex().data().toString(), "head");
+    // Until the mends are taken, the rules are known to be wrong.
+    user.settle();
+    QCOMPARE(user.window.findChild<QFrame*>("verdict")->property("tone"), "bad");
+    QVERIFY(user.tasks().startsWith("The two models disagree"));
 
     QTest::mouseClick(user.button("Use the Mended"), Qt::LeftButton);
     user.settle();
     QVERIFY2(user.rules().contains("{i}.attn.(q|k) to pairs"), qPrintable(user.rules()));
     QVERIFY(std::ranges::count(user.document.advice()->verdict.evidence, Evidence::Outputs) > 0);
+    QVERIFY(user.textOf("Outputs").startsWith("agree for"));
     user.press(Qt::Key_Z, Qt::ControlModifier);
     QCOMPARE(user.rules(), "");
+    QCOMPARE(user.textOf("Outputs"), "differ");
 }
 
 TEST_SUITE(VerifyingTest)

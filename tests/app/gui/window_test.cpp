@@ -4,7 +4,6 @@
 
 #include <QLabel>
 #include <QLineEdit>
-#include <QPlainTextEdit>
 #include <QTabBar>
 #include <QTextEdit>
 #include <QTreeWidget>
@@ -30,7 +29,7 @@ private slots:
     void metadataAndFilesShowWhatIsBehindTheWeights();
     void disagreeingMastersStopAnExportUntilTrusted();
     void exportWaitsForADecisionOnUnresolvedKeys();
-    void aBadFileIsExplainedInItsPaneAndLosesNothing();
+    void aBadFileIsExplainedApartAndLosesNothing();
 };
 
 namespace {
@@ -128,6 +127,7 @@ void WindowTest::theKeyboardMarksAndPicks()
 {
     Driver user;
     user.openExample();
+    user.click("Trees");
     user.clickRow(Side::Checkpoint, "embed.weight");
     user.press(Qt::Key_Space);
     QVERIFY(user.view(Side::Model)->hasFocus());
@@ -154,19 +154,21 @@ void WindowTest::selectingARowBringsItsPartnerLevel()
 {
     Driver user;
     user.openExample();
+    user.click("Trees");
     for (const char* path : {"ctc.weight", "encoder.blocks.3.norm.bias", "encoder.conv", "embed.weight"}) {
         for (const Side side : gui::bothSides) {
             user.clickRow(side, path);
             QCOMPARE(heightOnScreen(user, Side::Checkpoint, path), heightOnScreen(user, Side::Model, path));
         }
     }
-    QVERIFY(user.find<QTextEdit>("Details of the selected row")->toPlainText().contains("Tied to lm_head.weight"));
+    QVERIFY(user.find<QTextEdit>("Details of the selected row")->toPlainText().contains("tied to lm_head.weight"));
 }
 
 void WindowTest::filtersAndSearchNarrowBothTrees()
 {
     Driver user;
     user.openExample();
+    user.click("Trees");
     user.click("wrong shape");
     QVERIFY(isShown(user, Side::Model, "ctc.bias") && isShown(user, Side::Checkpoint, "ctc.bias"));
     QVERIFY(!isShown(user, Side::Model, "encoder"));
@@ -184,6 +186,7 @@ void WindowTest::rulesAreEditedReorderedSwitchedOffAndSaved()
     const Scratch scratch;
     Driver user;
     user.openExample();
+    user.openTab("Rules");
     user.click("+ Add");
     user.type("adaptor.");
     QVERIFY(!user.button("OK")->isEnabled());
@@ -260,7 +263,7 @@ void WindowTest::metadataAndFilesShowWhatIsBehindTheWeights()
     QTRY_COMPARE(metadata->topLevelItem(0)->text(1), "4");
 
     user.openTab("Files");
-    QTRY_COMPARE(user.find<QTreeWidget>("Files")->findItems(".metadata", Qt::MatchEndsWith, 1).size(), 1);
+    QTRY_COMPARE(user.find<QTreeWidget>("Files")->findItems(".metadata", Qt::MatchEndsWith).size(), 1);
 }
 
 void WindowTest::disagreeingMastersStopAnExportUntilTrusted()
@@ -294,16 +297,21 @@ void WindowTest::exportWaitsForADecisionOnUnresolvedKeys()
     const auto* problem = user.find<QLabel>("What stands in the way");
     QTRY_VERIFY(user.find<QLabel>("What is exported")->text().endsWith("kB, a torch file"));
     QVERIFY(problem->text().contains("would have no values") && !user.button("Export")->isEnabled());
-    QVERIFY(user.find<QPlainTextEdit>("Summary")->toPlainText().contains("encoder.blocks.{0-3}.self_attn.qkv.weight"));
+    const QTreeWidgetItem* gap = user.find<QTreeWidget>("Summary")->topLevelItem(0);
+    QVERIFY(gap->data(0, Qt::AccessibleTextRole).toString().endsWith("model keys unresolved.") && !gap->isExpanded());
+    QCOMPARE(gap->child(0)->data(0, Qt::AccessibleTextRole).toString(), "encoder.blocks.{0-3}.self_attn.qkv.weight");
 
     user.click("Leave the rest out");
     QTRY_VERIFY(problem->text().contains("already exists"));
+    QVERIFY(user.find<QLineEdit>("Python that loads the result")
+                ->text()
+                .endsWith("out.pt\", weights_only=True), strict=False)"));
     user.click("Replace the existing");
     finishExport(user);
     QCOMPARE(std::ssize(openCheckpoint(output)->weights()), user.count(Status::Matched));
 }
 
-void WindowTest::aBadFileIsExplainedInItsPaneAndLosesNothing()
+void WindowTest::aBadFileIsExplainedApartAndLosesNothing()
 {
     Driver user;
     user.openExample();
@@ -311,6 +319,10 @@ void WindowTest::aBadFileIsExplainedInItsPaneAndLosesNothing()
                           [&] { user.press(Qt::Key_O, Qt::ControlModifier); });
     const auto* message = user.find<QLabel>("Why the checkpoint did not open");
     QVERIFY(message->isVisible() && message->text().contains("pytorch_model.bin: it is a web page"));
+    QVERIFY(message->text().endsWith("asr-epoch12.pt is still open."));
+    QVERIFY(!user.find<QWidget>("The checkpoint")->isAncestorOf(message));
+    user.click("Dismiss");
+    QVERIFY(!message->isVisible());
     QVERIFY(user.count(Status::Matched) > 0);
 }
 

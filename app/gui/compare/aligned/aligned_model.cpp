@@ -53,10 +53,11 @@ QString AlignedModel::nameOf(const AlignedLine& line, Side side) const
     }
     // Only the parts of a join have an order. A factor or a scale goes with its weight.
     const Plan& plan = *comparison.plan;
+    const KeyTree::Row& fed = comparison.row(Side::Model, line.owner);
     const bool isJoin =
-        line.isProposed ||
-        std::ranges::any_of(plan.targets[comparison.row(Side::Model, line.owner).weight].rules,
-                            [&plan](size_t rule) { return std::holds_alternative<JoinRule>(plan.rules[rule].action); });
+        line.isProposed || !fed.isKey() || std::ranges::any_of(plan.targets[fed.weight].rules, [&plan](size_t rule) {
+            return std::holds_alternative<JoinRule>(plan.rules[rule].action);
+        });
     return (isJoin ? QString("%1. ").arg(line.part + 1) : line.part > 0 ? "& " : "") + label;
 }
 

@@ -44,12 +44,12 @@ void Alignment::setShown(const Shown& shown)
 
 void Alignment::layOut()
 {
-    const KeyFilter both = m_shown.filter.withCounterparts(comparison(), KeyFilter::Spared::None);
+    const KeyFilter both = m_shown.filter.prepared(comparison(), KeyFilter::Spared::None);
     onBothSides([&](Side side) {
         KeyFilter filter = both;
         filter.onlyUnused = side == Side::Checkpoint;
         m_sections[side].layout =
-            RowLayout(comparison(), side, filter, {m_shown.foldsLayers, m_sections[side].unfolded});
+            RowLayout(comparison(), side, filter, {m_shown.foldsLayers, m_sections[side].unfolded, true});
     });
 }
 
@@ -126,19 +126,42 @@ std::pair<std::vector<int>, bool> Alignment::sourcesOf(int modelRow) const
     if (mayBeProposed && !state.isOnlyMapped) {
         partner = isProposed ? marks.proposedPartner : commonAncestor(sources, partner, marks.proposedPartner);
     }
+    if (std::vector<int> parts = partsOf(modelRow); !parts.empty()) {
+        return {std::move(parts), isProposed};
+    }
     return partner > KeyTree::top ? std::pair(std::vector{partner}, isProposed) : std::pair(std::vector<int>(), false);
+}
+
+std::vector<int> Alignment::partsOf(int modelRow) const
+{
+    const int shownRow = layout(Side::Model).standIn(modelRow);
+    if (shownRow == KeyTree::none || m_sections.model.open[shownRow]) {
+        return {};
+    }
+    std::vector<int> parts;
+    for (const int child : comparison().row(Side::Model, modelRow).children) {
+        std::vector<int> own =
+            comparison().row(Side::Model, child).isKey() ? sourcesOf(child).first : std::vector<int>();
+        std::ranges::for_each(own, [this](int& source) { source = comparison().row(Side::Checkpoint, source).parent; });
+        if (own.size() < 2 || std::ranges::adjacent_find(own) != own.end() || (!parts.empty() && own != parts)) {
+            return {};
+        }
+        parts = std::move(own);
+    }
+    return parts;
 }
 
 std::vector<int> Alignment::sourcesOfAll(const std::vector<int>& modelRows, int part) const
 {
     std::vector<int> rows;
-    std::set<int> seen;
+    std::vector<bool> seen(comparison().rows.checkpoint.size());
     for (const int modelRow : modelRows) {
         const std::vector<int> sources = sourcesOf(modelRow).first;
         if (part >= std::ssize(sources)) {
             return {};
         }
-        if (seen.insert(sources[part]).second) {
+        if (!seen[sources[part]]) {
+            seen[sources[part]] = true;
             rows.push_back(sources[part]);
         }
     }
@@ -289,8 +312,9 @@ std::string Alignment::label(const AlignedLine& line, Side side) const
     }
     const KeyTree& tree = *comparison().sides.checkpoint.tree;
     const RowLayout::Fold* fold = layout(Side::Model).foldAt(line.owner);
-    const std::string path =
-        foldedPath(tree, fold ? sourcesOfAll(fold->members, line.part) : std::vector<int>()).value_or(tree[row].path);
+    const std::string path = foldedPath(tree, fold ? sourcesOfAll(fold->members, line.part) : std::vector<int>())
+                                 .value_or(FoldedPath{tree[row].path, {}})
+                                 .name;
     const std::string& base = tree[line.sourceBase].path;
     return !base.empty() && path.size() > base.size() && isWithin(path, base) ? path.substr(base.size() + 1) : path;
 }
@@ -309,11 +333,13 @@ Picked Alignment::pick(const AlignedLine& line, Side side) const
                   .row = row,
                   .alike = sourcesOfAll(fed.alike, line.part),
                   .isOfSomeLayers = fed.isOfSomeLayers};
-    if (!foldedPath(tree, picked.alike)) {
+    std::optional<FoldedPath> path = foldedPath(tree, picked.alike);
+    if (!path) {
         picked.alike = {row};
+        path = {tree[row].path, escapePattern(tree[row].path)};
     }
-    picked.foldedName = *foldedPath(tree, picked.alike);
-    picked.patterns = {"^" + *foldedPath(tree, picked.alike, true) + (tree[row].isKey() ? "$" : "")};
+    picked.foldedName = path->name;
+    picked.patterns = {"^" + path->pattern + (tree[row].isKey() ? "$" : "")};
     for (const int each : picked.alike) {
         picked.shownKeys += tree[each].keys;
     }

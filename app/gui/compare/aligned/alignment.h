@@ -82,6 +82,8 @@ private:
     void addUnusedRow(int row, int depth);
     /// The checkpoint's rows that feed a row of the model, or that a suggestion would feed it from.
     std::pair<std::vector<int>, bool> sourcesOf(int modelRow) const;
+    /// For a closed module whose keys are all joined alike, the modules that their parts lie in; else empty.
+    std::vector<int> partsOf(int modelRow) const;
     /// One for each of those rows; empty if some have none.
     std::vector<int> sourcesOfAll(const std::vector<int>& modelRows, int part) const;
 

@@ -1,47 +1,47 @@
 #include "app/gui/compare/aligned/folded_path.h"
 
 #include "core/remap/pattern/pattern.h"
-#include "core/remap/pointing/generalise.h"
 #include "core/tensor/fold.h"
+#include "core/tensor/key_path.h"
 #include "core/text/strings.h"
 
-#include <set>
+#include <unordered_set>
 
 namespace ckptscope::gui {
 
-std::optional<std::string> foldedPath(const KeyTree& tree, const std::vector<int>& rows, bool escaped)
+std::optional<FoldedPath> foldedPath(const KeyTree& tree, const std::vector<int>& rows)
 {
     if (rows.empty()) {
         return std::nullopt;
     }
     const auto first = split(tree[rows[0]].path, '.');
-    std::vector<std::set<int64_t>> numbers(first.size());
+    std::vector<std::unordered_set<int64_t>> numbers(first.size());
     for (const int row : rows) {
-        const auto segments = split(tree[row].path, '.');
-        if (segments.size() != first.size()) {
+        std::string_view rest = tree[row].path;
+        for (size_t place = first.size(); place-- > 0; rest = parentPath(rest)) {
+            if (const std::string_view segment = lastSegment(rest); segment != first[place]) {
+                const auto own = parseNatural(segment);
+                const auto other = parseNatural(first[place]);
+                if (!own || !other) {
+                    return std::nullopt;
+                }
+                numbers[place].insert({*own, *other});
+            }
+        }
+        if (!rest.empty()) {
             return std::nullopt;
         }
-        for (size_t place = 0; place < first.size(); ++place) {
-            if (segments[place] == first[place]) {
-                continue;
-            }
-            const auto own = parseNatural(segments[place]);
-            const auto other = parseNatural(first[place]);
-            if (!own || !other) {
-                return std::nullopt;
-            }
-            numbers[place].insert({*own, *other});
-        }
     }
-    std::vector<std::string> segments;
+    FoldedPath path;
     size_t named = 1;
     for (size_t place = 0; place < first.size(); ++place) {
         named *= std::max<size_t>(numbers[place].size(), 1);
-        segments.push_back(!numbers[place].empty() ? numberSetText({numbers[place].begin(), numbers[place].end()})
-                           : escaped               ? escapePattern(first[place])
-                                                   : std::string(first[place]));
+        const std::string set =
+            numbers[place].empty() ? "" : numberSetText({numbers[place].begin(), numbers[place].end()});
+        path.name += (place > 0 ? "." : "") + (set.empty() ? std::string(first[place]) : set);
+        path.pattern += (place > 0 ? "." : "") + (set.empty() ? escapePattern(first[place]) : set);
     }
-    return named == rows.size() ? std::optional(joined(segments)) : std::nullopt;
+    return named == rows.size() ? std::optional(path) : std::nullopt;
 }
 
 } // namespace ckptscope::gui

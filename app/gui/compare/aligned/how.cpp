@@ -37,6 +37,21 @@ QStringList deedsOn(const Plan& plan, const Target& target)
     return words;
 }
 
+/// The same for the keys that lie directly in a scope.
+QStringList deedsOnModule(const Comparison& comparison, int row)
+{
+    constexpr size_t mostKeys = 8;
+    const std::span children(comparison.row(Side::Model, row).children);
+    QStringList words;
+    for (const int child : children.first(std::min(children.size(), mostKeys))) {
+        if (const KeyTree::Row& entry = comparison.row(Side::Model, child); entry.isKey()) {
+            words << deedsOn(*comparison.plan, comparison.plan->targets[entry.weight]);
+        }
+    }
+    words.removeDuplicates();
+    return words;
+}
+
 RowStatus proposed(const QString& words)
 {
     return {"?", words, theme().surplus, true, true};
@@ -67,11 +82,12 @@ RowStatus howOfKey(const Alignment& alignment, const AlignedLine& line, RowStatu
 /// Empty unless the two differ in a prefix alone.
 QString prefixChange(const Alignment& alignment, const AlignedLine& line)
 {
-    const Plan& plan = *alignment.comparison().plan;
     const std::string& scope = alignment.comparison().row(Side::Checkpoint, line.rows.checkpoint).path;
-    const auto fed = std::ranges::find_if(plan.targets, [](const Target& target) { return !target.sources.empty(); });
-    return !scope.empty() && fed != plan.targets.end() && !isWithin(fed->key, scope) ? QObject::tr("prefix stripped")
-                                                                                     : QString();
+    const std::vector<Link>& links = alignment.comparison().links;
+    return !scope.empty() && !line.isProposed && !links.empty() &&
+                   !isWithin(alignment.comparison().row(Side::Model, links[0].rows.model).path, scope)
+               ? QObject::tr("prefix stripped")
+               : QString();
 }
 
 RowStatus howOfScope(const Alignment& alignment, const AlignedLine& line, RowStatus status)
@@ -94,6 +110,12 @@ RowStatus howOfScope(const Alignment& alignment, const AlignedLine& line, RowSta
     }
     if (state.statuses.hasProblem() && !state.statuses.onlyProblems()) {
         status.words = QObject::tr("some %1").arg(status.words);
+    }
+
+    if (const QStringList deeds = deedsOnModule(alignment.comparison(), line.owner);
+        !deeds.isEmpty() && !state.statuses.hasProblem()) {
+        status.words =
+            deeds.join(", ") + " · " + status.words.replace(QObject::tr("name and shape"), QObject::tr("shape"));
     }
     status.words += (status.words.isEmpty() ? "" : " · ") + count;
     status.colour = status.colour.isValid() ? status.colour : theme().muted;

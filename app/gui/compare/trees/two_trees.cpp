@@ -124,7 +124,7 @@ void TwoTrees::setShown(const Shown& shown)
 {
     const bool keepsLayout = shown.laysOutAs(m_shown);
     m_shown = shown;
-    m_shown.filter = shown.filter.withCounterparts(*shown.comparison, KeyFilter::Spared::All);
+    m_shown.filter = shown.filter.prepared(*shown.comparison, KeyFilter::Spared::All);
     {
         const QScopedValueRollback following(m_following, true);
         PerSide<RowLayout> layouts;
