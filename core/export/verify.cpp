@@ -15,6 +15,23 @@
 namespace ckptscope {
 namespace {
 
+void requireAgreement(const OutputTensor& output)
+{
+    for (const auto& [master, copy] : provenanceOf(*output.tensor).masters) {
+        if (const auto found = copy ? findDisagreement(*master, *copy) : std::nullopt) {
+            const std::set<std::string> files = provenanceOf(*master).files;
+            throw Error(
+                ErrorKind::MasterMismatch, listSome(std::vector(files.begin(), files.end()), 2),
+                fmt::format("the master weights of '{}' do not round to its {} copy ({} against {}), so the files "
+                            "may come from different saves",
+                            output.key, shortName(copy->dtype()), found->master, found->copy),
+                Remedy::TrustMasters);
+        }
+    }
+}
+
+} // namespace
+
 void requireFiles(const std::vector<OutputTensor>& tensors)
 {
     Provenance all;
@@ -36,23 +53,6 @@ void requireFiles(const std::vector<OutputTensor>& tensors)
         throw Error(ErrorKind::Truncated, {}, listSome(faults), "Copy the whole checkpoint again, or use another step");
     }
 }
-
-void requireAgreement(const OutputTensor& output)
-{
-    for (const auto& [master, copy] : provenanceOf(*output.tensor).masters) {
-        if (const auto found = copy ? findDisagreement(*master, *copy) : std::nullopt) {
-            const std::set<std::string> files = provenanceOf(*master).files;
-            throw Error(
-                ErrorKind::MasterMismatch, listSome(std::vector(files.begin(), files.end()), 2),
-                fmt::format("the master weights of '{}' do not round to its {} copy ({} against {}), so the files "
-                            "may come from different saves",
-                            output.key, shortName(copy->dtype()), found->master, found->copy),
-                Remedy::TrustMasters);
-        }
-    }
-}
-
-} // namespace
 
 void verifySources(const ExportJob& job, const std::stop_token& stop)
 {

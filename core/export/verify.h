@@ -8,4 +8,7 @@ namespace ckptscope {
 /// long enough, and a sample of each master weight rounds to its 16-bit copy.
 void verifySources(const ExportJob& job, const std::stop_token& stop = {});
 
+/// The part of that which reads nothing: throws if a file that they need is absent or cut off.
+void requireFiles(const std::vector<OutputTensor>& tensors);
+
 } // namespace ckptscope

@@ -1,6 +1,7 @@
 #include "core/values/health.h"
 
 #include "core/tensor/masters.h"
+#include "core/text/strings.h"
 #include "core/text/wording.h"
 #include "core/values/checksums.h"
 #include "core/values/numbers.h"
@@ -231,7 +232,12 @@ Health checkHealth(const Checkpoint& checkpoint, const Work& work)
     checkFiles(checkpoint.contents(), tensors, work.stage(0, 0.4), health);
     ValueChecker(tensors, checkpoint.weights().size()).run(work.stage(health.checksums > 0 ? 0.4 : 0, 1), health);
     for (const std::string& warning : checkpoint.contents().warnings) {
-        const bool isFault = std::ranges::count(checkpoint.contents().faults, warning) > 0;
+        const auto isNamedIn = [&warning](const HealthEntry& entry) {
+            return entry.kind == Kind::File && !entry.file.empty() &&
+                   contains(warning, std::filesystem::path(entry.file).filename().string());
+        };
+        const bool isFault = std::ranges::count(checkpoint.contents().faults, warning) > 0 &&
+                             std::ranges::none_of(health.entries, isNamedIn);
         health.entries.push_back({isFault ? Kind::File : Kind::Warning, isFault, warning});
     }
     std::ranges::stable_partition(health.entries, &HealthEntry::isProblem);

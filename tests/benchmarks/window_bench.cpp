@@ -47,13 +47,22 @@ void waitUntil(const std::function<bool()>& condition)
 
 void work(TimedApplication& application, gui::Document& document, gui::MainWindow& window)
 {
+    QLineEdit* search = nullptr;
+    for (QLineEdit* field : window.findChildren<QLineEdit*>()) {
+        search = field->accessibleName() == "Filter keys" ? field : search;
+    }
+    auto* table = window.findChild<gui::AlignedTable*>();
     const auto step = [&](const char* name, const std::function<void()>& act) {
         QElapsedTimer timer;
         timer.start();
         application.longest = 0;
         QMetaObject::invokeMethod(&window, act, Qt::QueuedConnection);
         QCoreApplication::processEvents();
-        waitUntil([&] { return !document.isBusy(); });
+        waitUntil([&] {
+            const gui::Shown& rows = table->alignment().shown();
+            return !document.isBusy() && rows.comparison == document.comparison() &&
+                   rows.filter.text == search->text().toStdString();
+        });
         window.repaint();
         const qint64 shown = timer.elapsed();
         waitUntil([&] { return document.isCurrent(document.advice()); });
@@ -61,10 +70,6 @@ void work(TimedApplication& application, gui::Document& document, gui::MainWindo
 
         std::printf("%s %lld %lld\n", name, shown, application.longest);
     };
-    QLineEdit* search = nullptr;
-    for (QLineEdit* field : window.findChildren<QLineEdit*>()) {
-        search = field->accessibleName() == "Filter keys" ? field : search;
-    }
     step("open", [] {});
     for (const size_t rule : {size_t{0}, document.rules().size() / 2, document.rules().size() - 1}) {
         const char* name = rule == 0 ? "sweeping-edit" : "edit"; // the first rule renames every key
@@ -78,7 +83,6 @@ void work(TimedApplication& application, gui::Document& document, gui::MainWindo
     for (const char* text : {"e", "experts.1", "down", "layers.7.", ""}) {
         step("filter", [&] { search->setText(text); });
     }
-    auto* table = window.findChild<gui::AlignedTable*>();
     // Down to the folded experts, whose row stands for 20,000 others.
     for (int line = 0; line < 12; ++line) {
         step("select", [&] { QTest::keyClick(table, Qt::Key_Down); });

@@ -8,6 +8,8 @@
 #include "core/io/platform/local_file.h"
 #include "core/learn/reverse.h"
 
+#include <malloc.h>
+
 namespace ckptscope::gui {
 
 /// States share their checkpoints, so a whole state is cheap to keep, and undo and redo are the same swap.
@@ -28,6 +30,10 @@ private:
 
 Document::Document() : m_comparison(compare({}, {})), m_advice(std::make_shared<Advice>(Advice{m_comparison}))
 {
+#ifdef M_MXFAST
+    // Otherwise glibc merges a freed plan's million blocks all at once, on whichever thread allocates next.
+    mallopt(M_MXFAST, 0);
+#endif
     connect(themeEvents(), &ThemeEvents::changed, this, &Document::redraw);
 }
 

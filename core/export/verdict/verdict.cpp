@@ -1,6 +1,7 @@
 #include "core/export/verdict/verdict.h"
 
 #include "core/export/choice.h"
+#include "core/export/verify.h"
 #include "core/learn/proof.h"
 #include "core/text/wording.h"
 
@@ -71,6 +72,9 @@ Cleared judgeExport(const Plan& plan, const ExportOptions& options)
     try {
         selection = chooseTensors(plan, options);
         verdict.leftOut = selection.leftOut;
+        if (!plan.checkpoint->contents().innerArchives.empty()) { // opening has not looked at these files
+            requireFiles(selection.tensors);
+        }
     } catch (const Error& error) {
         verdict.blocker = error;
     }

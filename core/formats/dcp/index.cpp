@@ -66,8 +66,8 @@ public:
             }
         }
         if (!absent.empty()) {
-            m_index.contents.warnings.push_back("These data files are absent, so their tensors cannot be exported: " +
-                                                listSome(absent));
+            m_index.contents.addFault("These data files are absent, so their tensors cannot be exported: " +
+                                      listSome(absent));
         }
         requireEveryIndex();
         m_index.contents.format = "DCP, " + counted(std::ssize(m_files), "file");

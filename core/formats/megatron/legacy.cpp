@@ -105,7 +105,7 @@ public:
         } else if (!hasAllStages) {
             state.makeUnreadable(listSome(faults, 3) + ", so the layers cannot be numbered");
         }
-        std::ranges::move(faults, std::back_inserter(contents.warnings));
+        std::ranges::for_each(faults, [&contents](const std::string& fault) { contents.addFault(fault); });
         return state;
     }
 

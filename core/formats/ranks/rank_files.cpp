@@ -115,7 +115,8 @@ Contents mergeRankFiles(const Folder& folder, const std::string& file, Contents 
     std::erase(faults, "");
     std::erase_if(ranks, [](const Contents& rank) { return rank.files.empty(); });
 
-    Contents merged{.format = "per-rank files, " + counted(std::ssize(names), "rank"), .warnings = faults};
+    Contents merged{
+        .format = "per-rank files, " + counted(std::ssize(names), "rank"), .warnings = faults, .faults = faults};
     std::vector<const Node*> trees;
     for (const Contents& rank : ranks) {
         trees.push_back(&rank.tree);

@@ -78,7 +78,7 @@ void AlignedTest::aClosedModuleListsItsParts()
 void AlignedTest::aLaptopShowsEnoughRowsAndNoNameIsCut()
 {
     const QString scope = "a_name_that_is_a_good_deal_longer_than_half_the_tree";
-    Job user("w:3", scope + ".weight:1000x1000x1000 w:3");
+    Job user("w:3", scope + ".weight:100x100 w:3");
     QVERIFY(user.aligned()->viewport()->height() / user.aligned()->rowHeight(0) >= 22);
     const QModelIndex cell = user.aligned()->model()->index(1, gui::AlignedModel::TargetColumn);
     QVERIFY(user.aligned()->sizeHintForIndex(cell).width() <= user.aligned()->columnWidth(cell.column()));

@@ -162,12 +162,8 @@ void VerdictStripTest::aRuleThatDropsWhatIsNeededIsBlamed()
 void VerdictStripTest::aMissingRankIsSaidAtTheTop()
 {
     const Scratch scratch;
-    scratch.copy("megatron-dist-moe-ep2/checkpoints", "run");
-    for (const auto& file : std::filesystem::recursive_directory_iterator(scratch / "run")) {
-        if (file.path().filename() == "__1_0.distcp") {
-            remove(file.path());
-        }
-    }
+    scratch.copy("dcp-zstd/checkpoint", "run");
+    remove(scratch / "run/__1_0.distcp");
     Driver user;
     user.open(Side::Checkpoint, scratch / "run");
     QVERIFY2(user.textOf("What the checkpoint lacks").contains("__1_0.distcp"),

@@ -21,13 +21,42 @@ AlignedView::AlignedView() : m_table(new AlignedTable)
 
 void AlignedView::setShown(const Shown& shown)
 {
+    constexpr size_t mostRowsAtOnce = 20'000;
+    const auto hasSameTree = [&](Side side) {
+        return shown.comparison->sides[side].tree == m_shown.comparison->sides[side].tree;
+    };
+    if (shown.comparison->rows.checkpoint.size() <= mostRowsAtOnce || shown.laysOutAs(m_shown) ||
+        !std::ranges::all_of(bothSides, hasSameTree)) {
+        return take(shown);
+    }
+    if (const Shown before = std::exchange(m_awaited, shown); !m_layoutJob.isRunning() || !shown.laysOutAs(before)) {
+        m_layoutJob.start(
+            [layOut = m_table->alignment().layingOut(shown)] { return std::make_shared<PerSide<RowLayout>>(layOut()); },
+            [this](const auto& layouts) { take(std::exchange(m_awaited, {}), std::move(*layouts)); },
+            [this](const std::exception& /*error*/) { take(std::exchange(m_awaited, {})); });
+    }
+}
+
+void AlignedView::take(const Shown& shown, std::optional<PerSide<RowLayout>> layouts)
+{
+    m_layoutJob.cancel();
     m_shown = shown;
-    m_table->change([&shown](Alignment& alignment) { alignment.setShown(shown); });
+    m_table->change([&](Alignment& alignment) { alignment.setShown(m_shown, std::move(layouts)); });
     emit currentChanged();
+}
+
+void AlignedView::catchUp()
+{
+    if (m_layoutJob.isRunning()) {
+        take(std::exchange(m_awaited, {}));
+    }
 }
 
 void AlignedView::setChanges(Changes changes)
 {
+    if (changes) {
+        catchUp();
+    }
     m_table->lines().setChanges(std::move(changes));
     m_table->viewport()->update();
     m_table->horizontalHeader()->viewport()->update();
@@ -54,6 +83,7 @@ std::vector<Picked> AlignedView::selection(Side side) const
 
 void AlignedView::goTo(Side side, int row)
 {
+    catchUp();
     const auto line = row == KeyTree::top ? std::nullopt : m_table->alignment().lineFor(side, row);
     if (line) {
         m_table->change([&line](Alignment& alignment) { alignment.reveal(*line); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/gui/common/background.h"
 #include "app/gui/compare/aligned/aligned_table.h"
 
 namespace ckptscope::gui {
@@ -41,9 +42,14 @@ public:
     void setPointing(std::optional<PerSide<int>> rows, std::optional<QPoint> dragPosition) override;
 
 private:
+    void take(const Shown& shown, std::optional<PerSide<RowLayout>> layouts = {});
+    /// Shows at once what is still being laid out.
+    void catchUp();
     Picked pickOf(int line, Side side) const;
 
     AlignedTable* m_table;
+    Shown m_awaited;
+    LatestJob m_layoutJob;
 };
 
 } // namespace ckptscope::gui

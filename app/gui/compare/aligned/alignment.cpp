@@ -17,7 +17,7 @@ constexpr int mostParts = 5;
 
 } // namespace
 
-void Alignment::setShown(const Shown& shown)
+void Alignment::setShown(const Shown& shown, std::optional<PerSide<RowLayout>> layouts)
 {
     const Shown before = std::exchange(m_shown, shown);
     if (shown.laysOutAs(before)) {
@@ -35,22 +35,32 @@ void Alignment::setShown(const Shown& shown)
             section.open = std::exchange(section.openUnfiltered, {});
         }
     }
-    layOut();
+    setLayouts(layouts ? std::move(*layouts) : layingOut(shown)());
     if (hasNewTree || (shown.filter.isActive() && !shown.filter.asksTheSame(before.filter))) {
         openFirstScopes();
     }
     listLines();
 }
 
-void Alignment::layOut()
+std::function<PerSide<RowLayout>()> Alignment::layingOut(const Shown& shown) const
 {
-    const KeyFilter both = m_shown.filter.prepared(comparison(), KeyFilter::Spared::None);
-    onBothSides([&](Side side) {
-        KeyFilter filter = both;
-        filter.onlyUnused = side == Side::Checkpoint;
-        m_sections[side].layout =
-            RowLayout(comparison(), side, filter, {m_shown.foldsLayers, m_sections[side].unfolded, true});
-    });
+    return [shown, unfolded = PerSide<std::set<int>>{m_sections.checkpoint.unfolded, m_sections.model.unfolded}] {
+        const KeyFilter both = shown.filter.prepared(*shown.comparison, KeyFilter::Spared::None);
+        PerSide<RowLayout> layouts;
+        onBothSides([&](Side side) {
+            KeyFilter filter = both;
+            filter.onlyUnused = side == Side::Checkpoint;
+            layouts[side] = RowLayout(*shown.comparison, side, filter, {shown.foldsLayers, unfolded[side], true});
+        });
+        return layouts;
+    };
+}
+
+void Alignment::setLayouts(PerSide<RowLayout> layouts)
+{
+    for (const Side side : bothSides) {
+        m_sections[side].layout = std::move(layouts[side]);
+    }
 }
 
 void Alignment::openFirstScopes()
@@ -191,8 +201,8 @@ void Alignment::addModelRow(int row, int sourceBase, int depth)
         m_sections.model.open[row] ? layout(Side::Model).children(row) : std::span<const int>();
     // A scope of the checkpoint stands beside the innermost of the model's that it feeds.
     const bool isShownBelow =
-        !fold && !sources.empty() &&
-        std::ranges::any_of(children, [&, source = sources](int child) { return sourcesOf(child).first == source; });
+        !fold && !sources.empty() && !children.empty() &&
+        std::ranges::all_of(children, [&, source = sources](int child) { return sourcesOf(child).first == source; });
     const int unnamed = row == KeyTree::top && comparison().plan ? KeyTree::top : KeyTree::none;
     AlignedLine line{.owner = row,
                      .rows = {sources.empty() || isShownBelow ? unnamed : sources[0], row},
@@ -248,7 +258,7 @@ void Alignment::toggleFold(const AlignedLine& line)
             section.unfolded.insert(scope);
             section.open[scope] = true;
         }
-        layOut();
+        setLayouts(layingOut(m_shown)());
         listLines();
     }
 }

@@ -41,7 +41,9 @@ struct AlignedLine {
 /// scopes are open, and lists only the lines that can be seen.
 class Alignment {
 public:
-    void setShown(const Shown& shown);
+    /// The slow part of setShown, for another thread to do. Both sides must still have the same trees.
+    std::function<PerSide<RowLayout>()> layingOut(const Shown& shown) const;
+    void setShown(const Shown& shown, std::optional<PerSide<RowLayout>> layouts = {});
 
     const Shown& shown() const { return m_shown; }
     const Comparison& comparison() const { return *m_shown.comparison; }
@@ -75,7 +77,7 @@ private:
         std::vector<bool> openUnfiltered{};
     };
 
-    void layOut();
+    void setLayouts(PerSide<RowLayout> layouts);
     void openFirstScopes();
     void listLines();
     void addModelRow(int row, int sourceBase, int depth);
