@@ -154,7 +154,11 @@ void WrappingDelegate::paint(QPainter* painter, const QStyleOptionViewItem& opti
 QSize WrappingDelegate::sizeHint(const QStyleOptionViewItem& /*option*/, const QModelIndex& index) const
 {
     QTextDocument document;
-    layOut(document, index, m_view->columnWidth(index.column()));
+    int indent = index.column() == 0 && m_view->rootIsDecorated() ? m_view->indentation() : 0;
+    for (QModelIndex above = index.parent(); index.column() == 0 && above.isValid(); above = above.parent()) {
+        indent += m_view->indentation();
+    }
+    layOut(document, index, m_view->columnWidth(index.column()) - indent);
     return document.size().toSize();
 }
 

@@ -32,6 +32,11 @@ AdvicePtr adviceByValues(const Advice& byNames, const Decisions& decisions, cons
 {
     Advice advice = byNames;
     advice.values = findByValues(*advice.comparison->plan, advice.diagnosis, {.work = {.stop = stop}});
+    // That both models agree outweighs whatever the model's file holds.
+    std::erase_if(advice.values.findings, [&byNames](const Finding& finding) {
+        return std::ranges::all_of(
+            finding.targets, [&](size_t target) { return byNames.verdict.evidence[target] == Evidence::Outputs; });
+    });
     const ValueFindings& values = advice.values;
     if (!values.proof && values.findings.empty()) {
         return nullptr;

@@ -34,6 +34,8 @@ Document::Document() : m_comparison(compare({}, {})), m_advice(std::make_shared<
     // Otherwise glibc merges a freed plan's million blocks all at once, on whichever thread allocates next.
     mallopt(M_MXFAST, 0);
 #endif
+    m_adviceDelay.setSingleShot(true);
+    connect(&m_adviceDelay, &QTimer::timeout, this, &Document::advise);
     connect(themeEvents(), &ThemeEvents::changed, this, &Document::redraw);
 }
 
@@ -304,6 +306,7 @@ void Document::exchange(State& other)
 {
     std::swap(m_state, other);
     endPreview();
+    m_adviceDelay.stop();
     m_adviceJob.cancel();
     m_valuesJob.cancel();
     m_stopAdvice.request_stop();
@@ -331,8 +334,10 @@ void Document::exchange(State& other)
 void Document::setComparison(ComparisonPtr comparison)
 {
     m_comparison = std::move(comparison);
-    emit comparisonChanged(); // first, since the views lay out on all cores
-    advise();
+    emit comparisonChanged();
+    // Many rows take a moment to lay out, and should have all cores for it.
+    constexpr size_t manyRows = 20'000;
+    m_comparison->rows.checkpoint.size() > manyRows ? m_adviceDelay.start(std::chrono::milliseconds(60)) : advise();
 }
 
 void Document::publish(AdvicePtr advice)

@@ -9,6 +9,7 @@
 #include "core/verify/verification.h"
 
 #include <QHash>
+#include <QTimer>
 #include <QUndoStack>
 
 namespace ckptscope::gui {
@@ -178,6 +179,7 @@ private:
     LatestJob m_previewJob;
     LatestJob m_adviceJob;
     LatestJob m_valuesJob;
+    QTimer m_adviceDelay;
     bool m_usesValues = true;
     std::stop_source m_stopAdvice;
 };

@@ -71,9 +71,9 @@ Headline valuesEvidence(const Advice& advice)
         return {QObject::tr("not compared")};
     }
     const bool hasRun = std::ranges::count(advice.verdict.evidence, Evidence::Outputs) > 0;
-    const QString text = advice.values.proof ? QObject::tr("samples agree for %1")
-                         : hasRun            ? QObject::tr("proven for %1")
-                                             : QObject::tr("proven by an example for %1");
+    const QString text = hasRun                ? QObject::tr("proven for %1")
+                         : advice.values.proof ? QObject::tr("samples agree for %1")
+                                               : QObject::tr("proven by an example for %1");
     return {text.arg(proven), hasOpen(advice, "unexplained") ? "warning" : "good"};
 }
 

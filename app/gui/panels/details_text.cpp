@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/findings/tasks.h"
+#include "app/gui/findings/wording.h"
 #include "core/model/architecture.h"
 #include "core/tensor/key_path.h"
 #include "core/tensor/masters.h"
@@ -129,7 +130,7 @@ private:
                 std::ranges::find_first_of(doubt.rules, plan.targets[targets[0]].rules) != doubt.rules.end();
             if ((isByRule || std::ranges::binary_search(doubt.targets, targets[0])) &&
                 (doubt.about != damageDoubt || before == 0)) {
-                add((isObserved(doubt) ? "✗ " : "? ") + sentence(doubt.why),
+                add(isObserved(doubt) ? "✗ " + sentence(doubt.why) : "? " + titleOf(doubt),
                     isObserved(doubt) ? theme().bad : theme().surplus);
             }
         }

@@ -1,5 +1,6 @@
 // Keys that have no partner, or one that they cannot load into.
 
+#include "core/model/model.h"
 #include "core/remap/companions.h"
 #include "core/remap/lora_keys.h"
 #include "core/remap/pointing/generalise.h"
@@ -224,7 +225,15 @@ void explainTheRest(Pairing& pairing)
     explainTies(pairing);
     explainShapes(pairing);
     for (const size_t item : pairing.freeItems()) {
-        if (isStale(pairing.items()[item].key, *pairing.items()[item].tensor)) {
+        const Item& own = pairing.items()[item];
+        // Batch norm makes up its counter when loading, so no error calls that missing.
+        if (own.key.ends_with(".num_batches_tracked") &&
+            pairing.plan().model->contents().formatId == loadReportFormatId) {
+            pairing.add(dropping(Cause::StaleBuffer, Confidence::Question,
+                                 "An error never lists these counters as missing, so the model may well have them; "
+                                 "without them it still loads, and counts from zero",
+                                 {item}));
+        } else if (isStale(own.key, *own.tensor)) {
             pairing.add(dropping(Cause::StaleBuffer, Confidence::Certain,
                                  "These buffers are not learned, and the model does not store them", {item}));
         }

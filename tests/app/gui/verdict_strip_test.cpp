@@ -122,12 +122,16 @@ void VerdictStripTest::theDamageCheckReachesTheTreeAndTheExport()
 void VerdictStripTest::aPastedErrorIsNeverGreenOverWhatItCannotTell()
 {
     Job user("a", "");
-    runExport(prepareExport(planOf("module.n.weight module.n.bias module.fc.weight:3x2", ""),
-                            {user.scratch / "in.safetensors"}));
+    runExport(
+        prepareExport(planOf("module.n.weight module.n.bias module.n.num_batches_tracked:1 module.fc.weight:3x2", ""),
+                      {user.scratch / "in.safetensors"}));
     user.open(Side::Checkpoint, user.scratch / "in.safetensors");
     pasteError(user, R"(Missing key(s) in state_dict: "n.weight", "n.bias", "new.weight". 
-Unexpected key(s) in state_dict: "module.n.weight", "module.n.bias", "module.fc.weight". )");
+Unexpected key(s) in state_dict: "module.n.weight", "module.n.bias", "module.n.num_batches_tracked", "module.fc.weight". )");
     user.click("Strip prefix");
+    QVERIFY(std::ranges::count(user.document.advice()->diagnosis.findings, Confidence::Certain, &Finding::confidence) ==
+            0);
+    user.chooseFromContextMenu(Side::Checkpoint, "module.n.num_batches_tracked", "Exclude");
     user.chooseFromContextMenu(Side::Model, "new.weight", "Exclude");
     user.chooseFromContextMenu(Side::Checkpoint, "module.fc.weight", "Exclude");
     QCOMPARE(user.textOf("Names and shapes"), "0 of 3, 2 by name only, 1 excluded");
@@ -135,7 +139,7 @@ Unexpected key(s) in state_dict: "module.n.weight", "module.n.bias", "module.fc.
     user.click("Accept");
     QCOMPARE(user.textOf("Verdict"), "Exports without 1 key");
     QCOMPARE(toneOf(user), "warning");
-    QCOMPARE(user.tasks(), "Rule 3 leaves 1 key out of the export");
+    QCOMPARE(user.tasks(), "Rule 4 leaves 1 key out of the export");
 
     user.click("Export");
     QTRY_VERIFY(user.button("Export")->isEnabled());

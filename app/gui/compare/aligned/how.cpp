@@ -10,6 +10,18 @@
 namespace ckptscope::gui {
 namespace {
 
+/// "split at 192", since no shape shows which of equal parts a key has got.
+QString partOf(const Target& target, size_t rule)
+{
+    for (const Stage* stage = target.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
+        if (const auto* cut =
+                stage->rule == rule && stage->operation ? std::get_if<op::Cut>(stage->operation.get()) : nullptr) {
+            return QObject::tr("split at %1").arg(cut->start);
+        }
+    }
+    return QObject::tr("split");
+}
+
 /// What the rules did to a key, beyond giving it its name.
 QStringList deedsOn(const Plan& plan, const Target& target)
 {
@@ -30,7 +42,9 @@ QStringList deedsOn(const Plan& plan, const Target& target)
     QStringList words;
     for (const size_t rule : target.rules) {
         const std::string_view kind = kindName(plan.rules[rule]);
-        words << (deeds.contains(kind) ? QObject::tr(deeds.at(kind)) : shown(kind));
+        words << (kind == "split"        ? partOf(target, rule)
+                  : deeds.contains(kind) ? QObject::tr(deeds.at(kind))
+                                         : shown(kind));
     }
     words.removeAll("");
     words.removeDuplicates();
@@ -52,6 +66,12 @@ QStringList deedsOnModule(const Comparison& comparison, int row)
     return words;
 }
 
+void putBefore(const QStringList& deeds, RowStatus& status)
+{
+    status.words.replace(QObject::tr("name and shape"), QObject::tr("shape"));
+    status.words = deeds.join(", ") + (status.words.isEmpty() ? "" : " · " + status.words);
+}
+
 RowStatus proposed(const QString& words)
 {
     return {"?", words, theme().surplus, true, true};
@@ -71,9 +91,7 @@ RowStatus howOfKey(const Alignment& alignment, const AlignedLine& line, RowStatu
             (plan.model->hasValues() ? QObject::tr("the model’s own (rule %1)") : QObject::tr("left out (rule %1)"))
                 .arg(target.rules.back() + 1);
     } else if (const QStringList deeds = deedsOn(plan, target); target.status == Status::Matched && !deeds.isEmpty()) {
-        status.words =
-            deeds.join(", ") +
-            (plan.model ? " · " + status.words.replace(QObject::tr("name and shape"), QObject::tr("shape")) : "");
+        putBefore(deeds, status);
     }
     status.colour = status.colour.isValid() ? status.colour : theme().muted;
     return status;
@@ -85,7 +103,8 @@ QString prefixChange(const Alignment& alignment, const AlignedLine& line)
     const std::string& scope = alignment.comparison().row(Side::Checkpoint, line.rows.checkpoint).path;
     const std::vector<Link>& links = alignment.comparison().links;
     return !scope.empty() && !line.isProposed && !links.empty() &&
-                   !isWithin(alignment.comparison().row(Side::Model, links[0].rows.model).path, scope)
+                   joinPath(scope, alignment.comparison().row(Side::Model, links[0].rows.model).path) ==
+                       alignment.comparison().row(Side::Checkpoint, links[0].rows.checkpoint).path
                ? QObject::tr("prefix stripped")
                : QString();
 }
@@ -114,8 +133,7 @@ RowStatus howOfScope(const Alignment& alignment, const AlignedLine& line, RowSta
 
     if (const QStringList deeds = deedsOnModule(alignment.comparison(), line.owner);
         !deeds.isEmpty() && !state.statuses.hasProblem()) {
-        status.words =
-            deeds.join(", ") + " · " + status.words.replace(QObject::tr("name and shape"), QObject::tr("shape"));
+        putBefore(deeds, status);
     }
     status.words += (status.words.isEmpty() ? "" : " · ") + count;
     status.colour = status.colour.isValid() ? status.colour : theme().muted;

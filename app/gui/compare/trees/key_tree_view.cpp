@@ -204,7 +204,7 @@ void KeyTreeView::scrollBy(int pixels)
 
 void KeyTreeView::resizeEvent(QResizeEvent* event)
 {
-    constexpr int leastLetters = 58;
+    constexpr int leastLetters = 70;
     // The names matter most, and the details have the type too.
     setColumnHidden(KeyTreeModel::TypeColumn, width() < leastLetters * QFontMetrics(keyFont()).averageCharWidth());
     QTreeView::resizeEvent(event);
@@ -307,10 +307,12 @@ void KeyTreeView::drawRow(QPainter* painter, const QStyleOptionViewItem& option,
 QRect KeyTreeView::nameCell(const QModelIndex& index) const
 {
     QRect cell = visualRect(index.siblingAtColumn(KeyTreeModel::KeyColumn)).adjusted(m_rowHeight, 0, 0, 0);
-    // A scope has no shape or type, so its name may use their room.
-    if (!(*m_model->tree())[KeyTreeModel::rowOf(index)].isKey()) {
-        cell.setRight(columnViewportPosition(KeyTreeModel::ParametersColumn) - 1);
-    }
+    // A name may use the room that its row's shape leaves, and a scope has no shape or type at all.
+    const int row = KeyTreeModel::rowOf(index);
+    const int shapeEnd = columnViewportPosition(KeyTreeModel::ShapeColumn) + columnWidth(KeyTreeModel::ShapeColumn);
+    const int shapeWidth = fontMetrics().horizontalAdvance(m_model->textOf(row, KeyTreeModel::ShapeColumn) + "00");
+    cell.setRight((*m_model->tree())[row].isKey() ? std::max(cell.right(), shapeEnd - shapeWidth)
+                                                  : columnViewportPosition(KeyTreeModel::ParametersColumn) - 1);
     return cell;
 }
 
