@@ -70,7 +70,9 @@ ExportResult writeDraft(const ExportJob& job, const std::filesystem::path& draft
         }
         file.close(job.options.sync);
     }
-    return {.warnings = writer.warnings(), .wayOut = writer.hasReadDamagedFiles() ? Remedy::CheckHealth : WayOut()};
+    return {.warnings = writer.warnings(),
+            .wayOut = writer.hasReadDamagedFiles() ? Remedy::CheckHealth : WayOut(),
+            .nans = writer.nans()};
 }
 
 } // namespace

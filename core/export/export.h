@@ -3,6 +3,7 @@
 #include "core/export/layout.h"
 #include "core/io/way_out.h"
 
+#include <map>
 #include <stop_token>
 
 namespace ckptscope {
@@ -28,6 +29,8 @@ struct ExportResult {
     std::vector<std::string> warnings{};
     /// What to do about them, if anything.
     WayOut wayOut{};
+    /// How many NaN were written, for each key that has any.
+    std::map<std::string, int64_t> nans{};
 };
 
 /// Bytes of tensor data written so far, and in all. Called from the writing threads, one at a time.

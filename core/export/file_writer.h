@@ -18,9 +18,10 @@ public:
 
     /// Returns the CRC-32 of its tensor data, if the layout needs CRCs.
     uint32_t write(const FileLayout& layout, const OutputFile& file);
-    /// Of the values that have overflowed so far, and of sources that do not match their CRCs.
+    /// Of the values that are NaN or have overflowed so far, and of sources that do not match their CRCs.
     std::vector<std::string> warnings() const;
     bool hasReadDamagedFiles() const;
+    const std::map<std::string, int64_t>& nans() const { return m_nans; }
 
 private:
     struct Overflow {
@@ -36,6 +37,7 @@ private:
     std::function<void(int64_t)> m_written;
     std::vector<SlabConverter> m_converters;
     std::map<DType, Overflow> m_overflows;
+    std::map<std::string, int64_t> m_nans;
     std::unique_ptr<CrcAudit> m_audit = std::make_unique<CrcAudit>();
 };
 

@@ -120,6 +120,14 @@ class Writing(Case):
                 exec(self.report("export", checkpoint, "-o", output, *options)["python"], scope)
                 self.assert_same(scope["model"].state_dict(), source.state_dict())
 
+    def test_a_nan_is_a_warning(self):
+        values = torch.randn(1000)
+        values[[3, 999]], values[5], values[6] = torch.nan, -torch.nan, torch.inf
+        torch.save({"w": values, "fine": torch.full([600], -torch.inf)}, "in.pt")
+        for dtype in ("fp32", "bf16", "fp16"):
+            report = self.report("export", "in.pt", "-o", f"{dtype}.pt", "--dtype", dtype)
+            self.assertEqual(report["warnings"], ["The output holds NaN: 3 in w"])
+
     def test_an_overflow_is_a_warning(self):
         torch.save({"fine": torch.tensor([65504.0, float("inf")]), "large": torch.tensor([1e5, -1e6])}, "in.pt")
         warning = self.cli("export", "in.pt", "-o", "out.pt", "--dtype", "fp16").stderr

@@ -22,6 +22,8 @@ void takePictures(const QDir& folder)
     const auto save = [&](const QString& name, QWidget* widget) {
         const auto heatmaps = user.window.findChildren<gui::HeatmapView*>();
         user.waitUntil([&] { return std::ranges::none_of(heatmaps, &gui::HeatmapView::isReading); }, "the values");
+        const auto surveyors = user.window.findChildren<gui::Surveyor*>();
+        user.waitUntil([&] { return std::ranges::none_of(surveyors, &gui::Surveyor::isRunning); }, "the statistics");
         QTest::qWait(200);
         if (!widget->grab().save(folder.filePath(name + ".png"))) {
             throw std::runtime_error("cannot write to " + folder.path().toStdString());

@@ -54,7 +54,7 @@ QPushButton* FilterBar::addChip(const QString& name, const QString& adjective)
 void FilterBar::setCounts(const Comparison& comparison, const Marks& marks)
 {
     const auto set = [](QPushButton* chip, int64_t count, const QString& text) {
-        chip->setText(text);
+        chip->setAccessibleName(text);
         chip->setVisible(count > 0);
         chip->setChecked(count > 0 && chip->isChecked());
     };
@@ -69,6 +69,28 @@ void FilterBar::setCounts(const Comparison& comparison, const Marks& marks)
           std::pair(Mark::Proven, tr("✓ %1 proven"))}) {
         const int64_t count = marks.counts.contains(mark) ? marks.counts.at(mark) : 0;
         set(m_marks[mark], count, words.arg(count));
+    }
+    fitChips();
+}
+
+void FilterBar::resizeEvent(QResizeEvent* /*event*/)
+{
+    fitChips();
+}
+
+void FilterBar::fitChips()
+{
+    const QList<QPushButton*> chips = m_counts->findChildren<QPushButton*>();
+    for (QPushButton* chip : chips) {
+        chip->setText(chip->accessibleName());
+    }
+    const int room = width() -
+                     (layout()->sizeHint().width() - m_counts->sizeHint().width() - m_search->sizeHint().width()) -
+                     m_search->minimumWidth();
+    if (m_counts->sizeHint().width() > room) {
+        for (QPushButton* chip : chips) {
+            chip->setText(chip->accessibleName().section(' ', 0, 1));
+        }
     }
 }
 

@@ -30,7 +30,12 @@ public:
 signals:
     void filterChanged();
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
+    /// Leaves only the signs and the numbers where the words do not fit.
+    void fitChips();
     QPushButton* addChip(const QString& name, const QString& adjective);
 
     QWidget* m_counts;

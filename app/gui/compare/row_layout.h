@@ -51,6 +51,8 @@ public:
     int parent(int row) const { return m_rows[row].parent; }
     int place(int row) const { return m_rows[row].place; }
     int64_t copies(int row) const { return m_rows[row].copies; }
+    /// Whether no key below it is filtered out.
+    bool isWhole(int row) const { return m_rows[row].isWhole; }
     /// The fold that this row heads, or null.
     const Fold* foldAt(int row) const;
     /// The scope whose layers this row can show singly or fold again, or none.
@@ -75,7 +77,6 @@ private:
         int parent = KeyTree::none;
         int place = 0;
         int copies = 1;
-        /// Whether no key below it is filtered out.
         bool isWhole = true;
 
         bool operator==(const Entry&) const = default;

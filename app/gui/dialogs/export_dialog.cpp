@@ -37,8 +37,9 @@ QStringList warningLines(const std::vector<std::string>& warnings)
 
 } // namespace
 
-ExportDialog::ExportDialog(const Document& document, QWidget* parent)
+ExportDialog::ExportDialog(Document& document, QWidget* parent)
     : QDialog(parent),
+      m_document(document),
       m_plan(document.comparison()->plan),
       m_otherInputs{toPath(document.rulesPath())},
       m_decisions(document.decisionsInForce()),
@@ -156,7 +157,7 @@ void ExportDialog::showDraft(const Draft& draft)
     showMessage(m_verdict,
                 verdict.open.empty()
                     ? QString()
-                    : tr("%1. The result will load either way, and may be wrong.").arg(shown(openCountText(verdict))));
+                    : tr("%1. The result may be wrong even if it loads.").arg(shown(openCountText(verdict))));
     m_python->setText(shown(loadingLine(*draft.job)));
     m_python->home(false);
     showMessage(m_headline, shown(headlineOf(*draft.job)));
@@ -220,9 +221,21 @@ void ExportDialog::showResult(const ExportResult& result)
     m_cancel->setText(tr("Close"));
     m_cancel->setDefault(true);
     m_cancel->setFocus();
-    showMessage(m_headline,
-                tr("✓ Wrote %1: %2").arg(fromPath(m_draft.job->options.output), shown(headlineOf(*m_draft.job))));
+    showMessage(m_headline, (result.warnings.empty() ? tr("✓ Wrote %1: %2") : tr("Wrote %1: %2"))
+                                .arg(fromPath(m_draft.job->options.output), shown(headlineOf(*m_draft.job))));
     showMessage(m_problem, warningLines(result.warnings).join('\n'));
+
+    PerSide<std::vector<HealthEntry>> damage;
+    for (const Target& target : m_plan->targets) {
+        const auto found = result.nans.find(target.key);
+        if (found != result.nans.end() && target.status == Status::Matched) {
+            damage.checkpoint.push_back(nonFiniteEntry(m_plan->sourceKeys(target), found->second, 0));
+        } else if (found != result.nans.end() && std::ranges::count(m_draft.job->options.fill, m_plan->model) > 0) {
+            damage.model.push_back(nonFiniteEntry({target.key}, found->second, 0));
+        }
+    }
+    m_document.noteDamage(m_plan->checkpoint, damage.checkpoint);
+    m_document.noteDamage(m_plan->model, damage.model);
 }
 
 void ExportDialog::setWriting(bool writing)

@@ -24,7 +24,7 @@ class ExportDialog : public QDialog {
 
 public:
     /// Of the document as it is now, which has a plan.
-    ExportDialog(const Document& document, QWidget* parent);
+    ExportDialog(Document& document, QWidget* parent);
     ~ExportDialog() override;
 
     ExportForm* form() const { return m_form; }
@@ -46,6 +46,7 @@ private:
     void showResult(const ExportResult& result);
     void setWriting(bool writing);
 
+    Document& m_document;
     PlanPtr m_plan;
     /// Must never be replaced by the output.
     std::vector<std::filesystem::path> m_otherInputs;

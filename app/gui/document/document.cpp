@@ -222,6 +222,12 @@ void Document::noteRun(const CheckpointPtr& checkpoint, const Rules& rules, cons
     adviseAgain();
 }
 
+void Document::noteChange(Side side)
+{
+    m_examinations.noteChange(opened(side));
+    adviseAgain();
+}
+
 void Document::startPreview(Rules rules)
 {
     m_previewJob.start([comparison = m_comparison, rules = std::move(rules)] { return previewOf(comparison, rules); },
@@ -251,8 +257,9 @@ void Document::start(const QString& label, State state)
     }
 }
 
-void Document::startAfresh(State state)
+void Document::startAfresh(State state, Examined known)
 {
+    m_inherited = std::move(known);
     for (const Side side : bothSides) {
         m_openJobs[side].cancel();
         m_opening[side].clear();

@@ -62,7 +62,8 @@ public:
     /// Null unless rules are being previewed.
     const PreviewPtr& preview() const { return m_preview; }
     const std::optional<State::SetAside>& setAside() const { return m_state.setAside; }
-    /// What reading and running the weights has shown against an export. There is a plan.
+    /// What reading and running the weights has shown; and, if there is a plan, what of it speaks against an export.
+    Examined examined() const { return m_examinations.about(m_state.sides, m_state.rules); }
     Observations observations() const { return examined().observations(*m_comparison->plan); }
     QUndoStack& undoStack() { return m_undoStack; }
 
@@ -94,8 +95,8 @@ public:
     void swapSides();
     /// Replaces everything, with rules that need no saving: those of the command line or of the example.
     void start(const QString& label, State state);
-    /// The same for another piece of work, to which undo does not lead back.
-    void startAfresh(State state);
+    /// The same for another piece of work, to which undo does not lead back. `known` is about the files to come.
+    void startAfresh(State state, Examined known = {});
     void dismissFailure(Side side);
 
     void editRules(const QString& label, Rules rules);
@@ -116,6 +117,7 @@ public:
     void noteHealth(const CheckpointPtr& checkpoint, Health health);
     void noteDamage(const CheckpointPtr& checkpoint, const std::vector<HealthEntry>& entries);
     void noteRun(const CheckpointPtr& checkpoint, const Rules& rules, const Verification& result);
+    void noteChange(Side side);
     /// Changes nothing but preview().
     void startPreview(Rules rules);
     void endPreview();
@@ -156,7 +158,7 @@ private:
     void setComparison(ComparisonPtr comparison);
     void advise();
     void adviseAgain();
-    Examined examined() const { return m_examinations.about(m_state.sides, m_state.rules); }
+
     void take(Side side, const Opened& opened, const QString& label);
     void publish(AdvicePtr advice);
 
@@ -167,6 +169,7 @@ private:
     ComparisonPtr m_comparison;
     PreviewPtr m_preview;
     Examinations m_examinations;
+    Examined m_inherited;
     AdvicePtr m_advice;
     PerSide<QString> m_opening;
     PerSide<QString> m_failures;

@@ -94,6 +94,11 @@ bool Examinations::noteDamage(const Opened& side, const HealthEntry& entry)
     return !record.health && record.seen.emplace(entry.keys, entry).second;
 }
 
+void Examinations::noteChange(const Opened& side)
+{
+    recordOf(side).hasChanged = true;
+}
+
 void Examinations::noteRun(const Opened& checkpoint, Rules rules, std::optional<Observation> failure)
 {
     recordOf(checkpoint).runs.push_back({std::move(rules), std::move(failure)});
@@ -109,6 +114,7 @@ Examined Examinations::about(const PerSide<Opened>& sides, const Rules& rules) c
         }
         const Record& record = found->second;
         examined.health[side] = record.health;
+        examined.hasChanged[side] = record.hasChanged;
         if (record.health) {
             // The reader's faults are shown from the start, and block what they have made unreadable.
             const std::vector<std::string>& faults = sides[side].checkpoint->contents().faults;
@@ -147,7 +153,9 @@ Observation failureOf(const Verification& result)
 
 HealthEntry nonFiniteEntry(std::vector<std::string> keys, int64_t nans, int64_t infinities)
 {
-    return {HealthEntry::Kind::NonFinite, true, fmt::format("{} NaN and {} Inf", nans, infinities), std::move(keys)};
+    return {HealthEntry::Kind::NonFinite, true,
+            infinities == 0 ? fmt::format("{} NaN", nans) : fmt::format("{} NaN and {} Inf", nans, infinities),
+            std::move(keys)};
 }
 
 } // namespace ckptscope::gui

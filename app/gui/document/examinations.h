@@ -16,6 +16,8 @@ struct Examined {
     /// The problems that the check has found, or without one, those that were seen in passing.
     PerSide<std::vector<HealthEntry>> damage{};
     std::optional<Observation> failedRun{};
+    /// On disk, since it was opened.
+    PerSide<bool> hasChanged{};
 
     /// All of it that speaks against an export.
     Observations observations(const Plan& plan) const;
@@ -27,6 +29,7 @@ public:
     void noteHealth(const Opened& side, Health health);
     /// Returns whether that is news.
     bool noteDamage(const Opened& side, const HealthEntry& entry);
+    void noteChange(const Opened& side);
     /// `failure` is unset if the outputs agreed.
     void noteRun(const Opened& checkpoint, Rules rules, std::optional<Observation> failure);
 
@@ -43,6 +46,7 @@ private:
         std::shared_ptr<const Health> health{};
         std::map<std::vector<std::string>, HealthEntry> seen{};
         std::vector<Run> runs{};
+        bool hasChanged = false;
     };
 
     Record& recordOf(const Opened& side);

@@ -34,6 +34,11 @@ void markVerdict(Marks& marks, const Plan& plan, const Verdict& verdict)
             marksOfKey(marks, Side::Checkpoint, source).add(Mark::Doubted);
         }
     }
+    for (const Doubt& doubt : verdict.decided) { // to accept damage does not mend it
+        for (const size_t target : doubt.about == damageDoubt ? std::span(doubt.targets) : std::span<const size_t>()) {
+            marksOfKey(marks, Side::Model, target).add(Mark::Damaged);
+        }
+    }
     std::vector<bool> isRuleDoubted(plan.rules.size());
     for (const Doubt& doubt : verdict.open) {
         std::ranges::for_each(doubt.rules, [&](size_t rule) { isRuleDoubted[rule] = true; });

@@ -130,8 +130,24 @@ void Document::take(Side side, const Opened& opened, const QString& label)
     if (isOtherFile) {
         emit leavingWork();
     }
+    for (const HealthEntry& entry : std::exchange(m_inherited.damage[side], {})) {
+        if (!isOtherFile) {
+            m_examinations.noteDamage(opened, entry);
+        }
+    }
+    if (const auto failure = side == Side::Checkpoint ? std::exchange(m_inherited.failedRun, {}) : std::nullopt;
+        failure && !isOtherFile) {
+        m_examinations.noteRun(opened, m_state.rules, failure);
+    }
     State next = isOtherFile && m_state.isExample ? State() : m_state;
     next.sides[side] = opened;
+    if (const CheckpointPtr& model = next.sides.model.checkpoint;
+        isOtherFile && side == Side::Checkpoint && model && model->contents().formatId == loadReportFormatId) {
+        next.sides.model = {};
+        next.ruledPaths.model.clear();
+        emit noticed(tr("The pasted error was about another checkpoint, and says nothing of this one. Paste the error "
+                        "that this one gives."));
+    }
     // A rule that was right for one file can silently spoil another that has the same keys.
     if (isOtherFile && (!next.rules.empty() || !next.decisions.empty())) {
         next.setAside = {{std::exchange(next.rules, {}), std::exchange(next.decisions, {})},

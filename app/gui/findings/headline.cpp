@@ -62,7 +62,7 @@ Headline namesEvidence(const Advice& advice)
 
 Headline valuesEvidence(const Advice& advice)
 {
-    if (hasOpen(advice, damageDoubt)) {
+    if (hasOpen(advice, damageDoubt) || std::ranges::count(advice.verdict.decided, damageDoubt, &Doubt::about) > 0) {
         return {QObject::tr("damaged"), "bad"};
     }
     const auto proven =
@@ -72,7 +72,7 @@ Headline valuesEvidence(const Advice& advice)
     }
     const bool hasRun = std::ranges::count(advice.verdict.evidence, Evidence::Outputs) > 0;
     const QString text = hasRun                ? QObject::tr("proven for %1")
-                         : advice.values.proof ? QObject::tr("samples agree for %1")
+                         : advice.values.proof ? QObject::tr("samples equal or close for %1")
                                                : QObject::tr("proven by an example for %1");
     return {text.arg(proven), hasOpen(advice, "unexplained") ? "warning" : "good"};
 }

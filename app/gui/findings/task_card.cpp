@@ -91,8 +91,18 @@ TaskCard::TaskCard(Document& document, const AdvicePtr& advice, const Task& task
     constexpr qsizetype mostInRow = 46;
     auto* box = new QBoxLayout(letters > mostInRow ? QBoxLayout::TopToBottom : QBoxLayout::LeftToRight);
     box->setContentsMargins(0, 2, 0, 0);
-    std::ranges::for_each(buttons, [box](QPushButton* button) { box->addWidget(button); });
+    for (QPushButton* button : buttons) {
+        button->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed); // a long one must not widen every card
+        button->installEventFilter(this);
+        box->addWidget(button);
+    }
     layout->addLayout(box);
+}
+
+/// The second half of a double click was not meant for the card that has just moved under the pointer.
+bool TaskCard::eventFilter(QObject* /*watched*/, QEvent* event)
+{
+    return event->type() == QEvent::MouseButtonDblClick;
 }
 
 void TaskCard::mousePressEvent(QMouseEvent* /*event*/)

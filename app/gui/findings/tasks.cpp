@@ -2,6 +2,7 @@
 
 #include "app/gui/common/remedies.h"
 #include "app/gui/common/text.h"
+#include "app/gui/document/document.h"
 #include "app/gui/findings/wording.h"
 #include "core/tensor/fold.h"
 #include "core/text/wording.h"
@@ -14,6 +15,18 @@ using Kind = Task::Kind;
 bool isUnexplained(const Doubts& doubts)
 {
     return std::ranges::count(doubts, "unexplained", &Doubt::about) > 0;
+}
+
+/// What learnt rules do beyond renaming, which the button alone does not say.
+QString changesIn(const Fix& fix)
+{
+    QStringList kinds;
+    for (const Rule& rule : fix.rules) {
+        kinds << (changesTensors(rule) ? shown(kindName(rule)) : "");
+    }
+    kinds.removeAll("");
+    kinds.removeDuplicates();
+    return kinds.isEmpty() ? QString() : QObject::tr(" Its rules also change tensors: %1.").arg(kinds.join(", "));
 }
 
 class TaskLister {
@@ -35,6 +48,7 @@ public:
             addFindings();
             addDoubts();
             addGaps();
+            addDisplaced();
         }
         std::ranges::for_each(bothSides, [this](Side side) { addDamage(side); });
         for (const std::string& note : notesBeside(m_verdict, m_comparison.notes)) {
@@ -89,6 +103,7 @@ private:
                       .finding = index,
                       .rule = finding.blamedRule,
                       .isAlarming = isFault};
+            task.why += finding.cause == Cause::Values ? changesIn(finding.fixes[0]) : "";
             locate(task, finding.targets, finding.sources);
             m_tasks.push_back(std::move(task));
         }
@@ -153,8 +168,40 @@ private:
         }
     }
 
+    /// A slip of the mouse can put one tensor in the place of another, and every key still loads.
+    void addDisplaced()
+    {
+        const Plan& plan = *m_comparison.plan;
+        std::map<size_t, std::vector<size_t>> byRule;
+        for (size_t source = 0; plan.keys[Status::Unexpected] > 0 && source < plan.sources.size(); ++source) {
+            if (const SourceFate& fate = plan.sources[source];
+                fate.status == Status::Unexpected && !fate.finalKey && !fate.rules.empty()) {
+                byRule[fate.rules[0]].push_back(source);
+            }
+        }
+        for (const auto& [rule, sources] : byRule) {
+            std::vector<std::string> keys;
+            std::ranges::transform(sources, std::back_inserter(keys),
+                                   [&plan](size_t source) { return plan.sourceKey(source); });
+            Task task{
+                .kind = Kind::Warning,
+                .title =
+                    QObject::tr("Rule %1 displaces %2").arg(rule + 1).arg(shown(counted(std::ssize(sources), "key"))),
+                .why = QObject::tr("Other tensors load in their place. If you mean that, exclude these."),
+                .keys = shown(listSome(foldedNames(keys), 2)),
+                .rule = rule};
+            locate(task, {}, sources);
+            m_tasks.push_back(std::move(task));
+        }
+    }
+
     void addDamage(Side side)
     {
+        if (m_advice.examined.hasChanged[side]) {
+            m_tasks.push_back({.kind = Kind::Warning,
+                               .title = QObject::tr("The %1 has changed on disk").arg(nameOf(side)),
+                               .why = QObject::tr("What is shown may be outdated. F5 reloads it.")});
+        }
         constexpr size_t mostNotes = 100;
         const std::vector<HealthEntry>& damage = m_advice.examined.damage[side];
         const auto isAboutDamage = [](const Task& task) { return task.doubt && task.doubt->about == damageDoubt; };

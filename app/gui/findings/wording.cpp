@@ -28,7 +28,7 @@ const std::map<Cause, const char*>& causeTitles()
                                                      {Cause::Fused, "One side has fused its tensors"},
                                                      {Cause::Stacked, "One side has stacked its tensors"},
                                                      {Cause::Vocabulary, "The vocabulary has another size"},
-                                                     {Cause::TiedHead, "The head is tied to the embedding"},
+                                                     {Cause::TiedHead, "A tensor has more than one name"},
                                                      {Cause::TiedApart, "Tied keys would get different values"},
                                                      {Cause::StaleBuffer, "Buffers that are not learned"},
                                                      {Cause::NewLora, "The model has a new adapter"},
@@ -103,7 +103,8 @@ QString buttonText(const Finding& finding, const Fix& fix)
                                                : QObject::tr("Use the model’s values");
     } else if (!text.contains(' ') || finding.cause == Cause::Values) { // a bare verb
         const auto keys = std::ssize(finding.targets.empty() || allDo("drop") ? finding.sources : finding.targets);
-        text = text.section(' ', 0, 0) + " " + shown(counted(keys, "key"));
+        const bool alsoChanges = finding.cause == Cause::Values && std::ranges::any_of(fix.rules, changesTensors);
+        text = (alsoChanges ? QObject::tr("Convert") : text.section(' ', 0, 0)) + " " + shown(counted(keys, "key"));
     }
     return text + (fix.needsEditing ? "…" : "");
 }

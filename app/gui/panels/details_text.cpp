@@ -42,6 +42,11 @@ public:
         for (const size_t source : std::span(sources).first(std::min(sources.size(), mostListed))) {
             describeTensor(Side::Checkpoint, source);
         }
+        if (m_advice && side == Side::Model && sources.empty() && m_advice->marks->proposals.contains(m_picked.row)) {
+            const int first = m_advice->marks->proposals.at(m_picked.row).front();
+            describeTensor(Side::Checkpoint, m_comparison.row(Side::Checkpoint, first).weight);
+            m_lines.back().text.prepend(QObject::tr("Proposed · "));
+        }
         for (const size_t target : std::span(targets).first(std::min(targets.size(), mostListed))) {
             if (plan.model) {
                 describeTensor(Side::Model, target);
@@ -136,9 +141,9 @@ private:
         }
         if (m_lines.isEmpty() && plan.model) {
             const std::array words{QObject::tr("The name fits. The shape in the model is not known."),
-                                   QObject::tr("✓ The name and the shape fit. Values were not compared."),
+                                   QObject::tr("✓ The name and the shape fit, which says nothing of the values."),
                                    m_advice->values.proof
-                                       ? QObject::tr("✓ Samples of its values agree with the model’s.")
+                                       ? QObject::tr("✓ Samples of its values are equal or close to the model’s.")
                                        : QObject::tr("✓ In the example pair, these rules give the model’s tensor."),
                                    QObject::tr("✓ The outputs of both models depend on it, and agree.")};
             const Evidence evidence = m_advice->verdict.evidence[targets[0]];

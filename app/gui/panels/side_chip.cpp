@@ -31,7 +31,7 @@ SideChip::SideChip(Document& document, Side side, QMenu* openMenu)
     setObjectName("card");
     setAccessibleName(tr("The %1").arg(nameOf(side)));
     m_open->setStyleSheet("font-weight: 600");
-    m_open->setMinimumWidth(fontMetrics().height() * 4); // a long name must not widen the window
+
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(4, 2, 8, 2);
     layout->setSpacing(2);
@@ -71,6 +71,7 @@ void SideChip::refresh()
                      : isPasted     ? tr("Pasted error")
                                     : plainMenuText(fileTitle(toPath(path)))) +
                     " ▾");
+    m_open->setMinimumWidth(std::min(m_open->sizeHint().width(), fontMetrics().height() * 10)); // a long name gives way
     m_open->setToolTip(plainToolTip(path));
     m_summary->setFullText(!opening.isEmpty()                    ? tr("Opening…")
                            : checkpoint                          ? m_summarised.second

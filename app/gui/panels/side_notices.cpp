@@ -65,7 +65,7 @@ void SideNotices::showFaults()
     const std::vector<std::string>& faults = m_shown->contents().faults;
     const QString more =
         faults.size() > 1 ? tr(" The notes under To do have %1 more.").arg(faults.size() - 1) : QString();
-    m_faults->offer(tr("The %1 is not whole. %2").arg(nameOf(m_side), sentence(faults[0])) + more, {{tr("Dismiss")}});
+    m_faults->offer(tr("The %1 is not whole: %2.").arg(nameOf(m_side), shown(faults[0])) + more, {{tr("Dismiss")}});
 }
 
 void SideNotices::lookForChanges()
@@ -76,6 +76,7 @@ void SideNotices::lookForChanges()
     m_stampJob.start([checkpoint = m_document.opened(m_side).checkpoint] { return stampOf(*checkpoint); },
                      [this](size_t stamp) {
                          if (std::exchange(m_noticed, stamp) != stamp) {
+                             m_document.noteChange(m_side);
                              m_changed->offer(tr("The %1 has changed on disk.").arg(nameOf(m_side)),
                                               {{tr("Reload"), [this] { m_document.reload(m_side); }}, {tr("Ignore")}});
                          }

@@ -129,6 +129,7 @@ RuleDialog::RuleDialog(Document& document, Rules rules, size_t index, QWidget* p
     layout->addLayout(m_form);
     layout->addWidget(m_help);
     layout->addWidget(m_companions);
+    m_preview->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Ignored); // the form needs its room first
     layout->addWidget(m_preview, 1);
     layout->addWidget(buttons);
 

@@ -222,6 +222,7 @@ private:
         const size_t place = m_lines.size();
         QLineEdit* line = m_lines.emplace_back(lineEdit(m_spec, m_completions));
         line->setText(text);
+        line->setMinimumHeight(line->sizeHint().height());
         line->setPlaceholderText(place == 0 ? tr("the first part") : tr("another part"));
         line->setAccessibleName(tr("Part %1").arg(place + 1));
         auto* row = new QHBoxLayout;

@@ -9,6 +9,14 @@
 namespace ckptscope::gui {
 namespace {
 
+HealthEntry::Kind damageKindOf(const std::string& id)
+{
+    using Kind = HealthEntry::Kind;
+    constexpr std::array kinds{Kind::Checksum, Kind::Unreadable, Kind::NonFinite, Kind::Masters};
+    const auto* found = std::ranges::find_if(kinds, [&id](Kind kind) { return idOf(kind) == id; });
+    return found == kinds.end() ? Kind::File : *found;
+}
+
 const char* memberOf(Side side)
 {
     return side == Side::Checkpoint ? "checkpoint" : "model";
@@ -18,7 +26,7 @@ const char* memberOf(Side side)
 
 PieceOfWork workIn(const Document& document)
 {
-    PieceOfWork work{.rules = document.decidedRules()};
+    PieceOfWork work{.rules = document.decidedRules(), .faults = document.examined()};
     for (const Side side : bothSides) {
         const Opened& opened = document.opened(side);
         if (std::error_code ignored; opened.checkpoint && std::filesystem::exists(opened.checkpoint->path(), ignored)) {
@@ -44,6 +52,13 @@ std::string workText(const PieceOfWork& work, const std::filesystem::path& folde
             if (options.step) {
                 entry["step"] = *options.step;
             }
+            for (const HealthEntry& damage : work.faults.damage[side]) {
+                entry["damage"].push_back(
+                    {{"kind", idOf(damage.kind)}, {"text", damage.text}, {"keys", damage.keys}, {"file", damage.file}});
+            }
+            if (const auto& run = work.faults.failedRun; run && side == Side::Checkpoint) {
+                entry["failed_run"] = {{"text", run->why}, {"keys", run->modelKeys}};
+            }
         }
     }
     return formatJson(json, 2);
@@ -65,6 +80,13 @@ PieceOfWork readWork(const std::filesystem::path& file)
             };
             work.sides[side] = {(file.parent_path() / entry.at("path").get<std::string>()).lexically_normal(),
                                 {text("root"), text("step"), entry.value("masters", true)}};
+            for (const Json& each : member(entry, "damage")) {
+                work.faults.damage[side].push_back(
+                    {damageKindOf(each.at("kind")), true, each.at("text"), each.at("keys"), each.at("file")});
+            }
+            if (const Json& run = member(entry, "failed_run"); !run.is_null()) {
+                work.faults.failedRun = {std::string(failedRunDoubt), run.at("text"), {}, run.at("keys")};
+            }
         } catch (const Json::exception&) {
             throw Error(
                 ErrorKind::BadRules, file, fmt::format(R"(its "{}" is malformed)", memberOf(side)),
@@ -78,7 +100,8 @@ void openWork(Document& document, const PieceOfWork& work)
 {
     document.startAfresh({.rules = work.rules.rules,
                           .decisions = work.rules.decisions,
-                          .ruledPaths = {work.sides.checkpoint.path, work.sides.model.path}});
+                          .ruledPaths = {work.sides.checkpoint.path, work.sides.model.path}},
+                         work.faults);
     for (const Side side : bothSides) {
         if (const auto& [path, options] = work.sides[side]; !path.empty()) {
             document.open(side, path, options);

@@ -14,6 +14,8 @@ struct PieceOfWork {
     /// The path is empty where nothing is open.
     PerSide<Source> sides{};
     DecidedRules rules{};
+    /// Only the damage and the failed run, which must not be forgotten when the proofs are not.
+    Examined faults{};
 };
 
 constexpr std::string_view workEnding = ".ckptscope";

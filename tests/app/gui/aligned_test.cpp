@@ -21,6 +21,7 @@ private slots:
     void aScopeIsDraggedOntoTheRoot();
     void excludingAnUnusedScopeLeavesWhatLoads();
     void aNewRuleIsScrolledTo();
+    void excludingUnderAFilterTakesOnlyWhatIsShown();
 };
 
 void AlignedTest::itFollowsTheModelAndEndsWithWhatIsUnused()
@@ -136,6 +137,17 @@ void AlignedTest::aNewRuleIsScrolledTo()
     QTest::keyClick(user.find<QTreeWidget>("Rules"), Qt::Key_Home);
     user.chooseFromContextMenu(Side::Model, "a", "Exclude");
     QVERIFY(list->viewport()->rect().contains(list->visualItemRect(list->topLevelItem(60)).center()));
+}
+
+void AlignedTest::excludingUnderAFilterTakesOnlyWhatIsShown()
+{
+    const QString keys = layers("l.#.w:3 l.#.b:4", {0, 1, 2});
+    Job user(keys, keys);
+    user.press(Qt::Key_F, Qt::ControlModifier);
+    user.type(".w");
+    user.clickRow(Side::Checkpoint, "l");
+    user.press(Qt::Key_Delete);
+    QCOMPARE(user.rules(), "drop ^l.{0-2}.w$");
 }
 
 TEST_SUITE(AlignedTest)

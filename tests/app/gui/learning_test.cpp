@@ -90,7 +90,7 @@ void LearningTest::valuesSettleTheQuestionsUnlessSwitchedOff()
     user.press(Qt::Key_Return, Qt::ControlModifier);
     QVERIFY2(user.rules().contains("to halves"), qPrintable(user.rules()));
     QCOMPARE(user.document.advice()->verdict.standing(), Standing::Clear);
-    QCOMPARE(user.textOf("Values"), "samples agree for 30");
+    QCOMPARE(user.textOf("Values"), "samples equal or close for 30");
     user.chooseFromMenuBar({"Rules", "Suggest by Values"});
     user.waitUntil([&] { return user.document.advice()->verdict.standing() == Standing::Doubtful; }, "the doubt");
 }

@@ -24,7 +24,7 @@ private slots:
     void aRowsMenuResizesAndThePreviewFollowsTheForm();
     void typingIsCompletedFromRealKeys();
     void keysAreRenamedWithoutAModel();
-    void aPastedErrorIsAModelThatFollowsTheCheckpoint();
+    void aPastedErrorIsAModelForOneCheckpoint();
     void pythonFailsIsStoppedAndSucceeds();
     void rulesAreCopiedAndPasted();
 };
@@ -122,7 +122,7 @@ void PortingTest::keysAreRenamedWithoutAModel()
     QVERIFY(user.find<QTextEdit>()->toPlainText().contains("l.1.qk.bias"));
 }
 
-void PortingTest::aPastedErrorIsAModelThatFollowsTheCheckpoint()
+void PortingTest::aPastedErrorIsAModelForOneCheckpoint()
 {
     Job user("same old", "");
     user.press(Qt::Key_V, Qt::ControlModifier | Qt::ShiftModifier);
@@ -136,8 +136,8 @@ void PortingTest::aPastedErrorIsAModelThatFollowsTheCheckpoint()
     QCOMPARE(user.textOf("Names and shapes"), "1 of 2, 1 by name only");
 
     user.openKeys(Side::Checkpoint, "other old");
-    user.click("Apply the 1 rule");
-    QCOMPARE(user.plan(), "other new<-old");
+    QVERIFY(!user.document.comparison()->hasBothSides());
+    QVERIFY(user.textOf("Message").contains("about another checkpoint"));
 }
 
 /// The helper itself is tested in tests/frameworks/test_models.py, so a script stands in for the interpreter.

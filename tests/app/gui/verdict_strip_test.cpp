@@ -24,6 +24,8 @@ private slots:
     void aMissingRankIsSaidAtTheTop();
     void theSameWeightsAreReady();
     void twoStepsDifferInTheirMetadata();
+    void aNaNThatAnExportMeetsIsNotForgotten();
+    void aSlipThatDisplacesAKeyIsNotGreen();
 };
 
 namespace {
@@ -198,6 +200,45 @@ void VerdictStripTest::twoStepsDifferInTheirMetadata()
     const QTreeWidgetItem* steps = list->findItems("global_steps", Qt::MatchExactly)[0];
     QCOMPARE(steps->text(1) + steps->text(2), "42");
     QVERIFY(list->findItems("ds_version", Qt::MatchExactly).isEmpty());
+}
+
+void VerdictStripTest::aNaNThatAnExportMeetsIsNotForgotten()
+{
+    const Scratch scratch;
+    const std::filesystem::path input = scratch / "in.safetensors";
+    runExport(prepareExport(makePlan(checkpointWith({{"w", floatTensor({1, NAN}, {2})}}), nullptr, {}), {input}));
+    {
+        Driver user;
+        user.open(Side::Checkpoint, input);
+        user.press(Qt::Key_E, Qt::ControlModifier);
+        user.type((scratch / "out.pt").c_str());
+        QTRY_VERIFY(user.button("Export")->isEnabled());
+        user.click("Export");
+        QTRY_COMPARE(user.textOf("What stands in the way"), "⚠ The output holds NaN: 1 in w");
+        user.click("Close");
+        QCOMPARE(toneOf(user), "bad");
+        user.answerFileDialog((scratch / "my.ckptscope").c_str(),
+                              [&] { user.chooseFromMenuBar({"File", "Save Work"}); });
+    }
+    Driver user;
+    user.open(Side::Checkpoint, scratch / "my.ckptscope");
+    QCOMPARE(user.textOf("Verdict"), "Damaged values would be exported");
+    user.click("Map");
+    user.click("Accept it all the same");
+    QCOMPARE(toneOf(user) + user.textOf("Values"), "warningdamaged");
+}
+
+void VerdictStripTest::aSlipThatDisplacesAKeyIsNotGreen()
+{
+    Driver user;
+    user.document.start(
+        {}, {{gui::Opened::from(checkpointOf("n.mean n.var")), gui::Opened::from(checkpointOf("n.mean n.var", 100))}});
+    user.settle();
+    QCOMPARE(toneOf(user), "good");
+    user.dragOver("n.mean", "n.var");
+    user.release();
+    QCOMPARE(toneOf(user), "warning");
+    QVERIFY(user.tasks().contains("Rule 1 displaces 1 key"));
 }
 
 TEST_SUITE(VerdictStripTest)

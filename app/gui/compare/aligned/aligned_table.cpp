@@ -218,6 +218,11 @@ AlignedPainter::Emphasis AlignedTable::emphasisOf(const QModelIndex& index) cons
         currentLine() >= 0 && index.row() - line.part == currentLine() - m_model->line(currentLine()).part;
     if (m_preview && line.kind != AlignedLine::Kind::Heading && !alignment().isOpen(line)) {
         emphasis.outlook = m_preview->rows[line.side()][line.owner];
+        // An unused scope may also hold keys that are shown elsewhere, and it is they that would load.
+        if (line.kind == AlignedLine::Kind::Unused && !alignment().layout(Side::Checkpoint).isWhole(line.owner) &&
+            emphasis.outlook != Outlook::Excluded) {
+            emphasis.outlook = Outlook::Same;
+        }
     }
     for (const Side side : bothSides) {
         if (index.column() == AlignedModel::columnOf(side)) {

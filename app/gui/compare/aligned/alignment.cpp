@@ -192,6 +192,19 @@ void Alignment::listLines()
     }
 }
 
+bool Alignment::haveOnlySource(std::span<const int> modelRows, const std::vector<int>& source) const
+{
+    bool isAnyFed = false;
+    for (const int row : modelRows) {
+        const std::vector<int> own = sourcesOf(row).first;
+        if (!own.empty() && own != source) {
+            return false;
+        }
+        isAnyFed = isAnyFed || !own.empty();
+    }
+    return isAnyFed;
+}
+
 void Alignment::addModelRow(int row, int sourceBase, int depth)
 {
     const auto [sources, isProposed] = sourcesOf(row);
@@ -200,9 +213,7 @@ void Alignment::addModelRow(int row, int sourceBase, int depth)
     const std::span<const int> children =
         m_sections.model.open[row] ? layout(Side::Model).children(row) : std::span<const int>();
     // A scope of the checkpoint stands beside the innermost of the model's that it feeds.
-    const bool isShownBelow =
-        !fold && !sources.empty() && !children.empty() &&
-        std::ranges::all_of(children, [&, source = sources](int child) { return sourcesOf(child).first == source; });
+    const bool isShownBelow = !fold && !sources.empty() && haveOnlySource(children, sources);
     const int unnamed = row == KeyTree::top && comparison().plan ? KeyTree::top : KeyTree::none;
     AlignedLine line{.owner = row,
                      .rows = {sources.empty() || isShownBelow ? unnamed : sources[0], row},
@@ -326,7 +337,27 @@ std::string Alignment::label(const AlignedLine& line, Side side) const
                                  .value_or(FoldedPath{tree[row].path, {}})
                                  .name;
     const std::string& base = tree[line.sourceBase].path;
-    return !base.empty() && path.size() > base.size() && isWithin(path, base) ? path.substr(base.size() + 1) : path;
+    if (path == base) {
+        return "(the same scope)";
+    }
+    return !base.empty() && isWithin(path, base) ? path.substr(base.size() + 1) : path;
+}
+
+void Alignment::addShownSources(int modelRow, Picked& picked) const
+{
+    for (const int child : layout(Side::Model).children(modelRow)) {
+        addShownSources(child, picked);
+    }
+    const std::vector<int> sources =
+        comparison().row(Side::Model, modelRow).isKey() ? sourcesOf(modelRow).first : std::vector<int>();
+    for (int part = 0; part < std::ssize(sources); ++part) {
+        const Picked own = pick({.owner = modelRow, .rows = {sources[part], modelRow}, .part = part}, Side::Checkpoint);
+        if (isWithin(own.pointee().path, picked.pointee().path) &&
+            std::ranges::count(picked.patterns, own.patterns[0]) == 0) {
+            picked.patterns.push_back(own.patterns[0]);
+            picked.shownKeys += own.shownKeys;
+        }
+    }
 }
 
 Picked Alignment::pick(const AlignedLine& line, Side side) const
@@ -352,6 +383,11 @@ Picked Alignment::pick(const AlignedLine& line, Side side) const
     picked.patterns = {"^" + path->pattern + (tree[row].isKey() ? "$" : "")};
     for (const int each : picked.alike) {
         picked.shownKeys += tree[each].keys;
+    }
+    if (!layout(Side::Model).isWhole(line.owner)) {
+        picked.patterns.clear();
+        picked.shownKeys = 0;
+        addShownSources(line.owner, picked);
     }
     if (std::vector<int> layers = sourcesOfAll(fed.layers, line.part); layers.size() > 1) {
         picked.layers = std::move(layers);

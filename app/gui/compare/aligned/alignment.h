@@ -84,6 +84,10 @@ private:
     void addUnusedRow(int row, int depth);
     /// The checkpoint's rows that feed a row of the model, or that a suggestion would feed it from.
     std::pair<std::vector<int>, bool> sourcesOf(int modelRow) const;
+    /// The sources of just the keys that a filter has left at or below a row of the model.
+    void addShownSources(int modelRow, Picked& picked) const;
+    /// Whether some of them have this source, and none has another.
+    bool haveOnlySource(std::span<const int> modelRows, const std::vector<int>& source) const;
     /// For a closed module whose keys are all joined alike, the modules that their parts lie in; else empty.
     std::vector<int> partsOf(int modelRow) const;
     /// One for each of those rows; empty if some have none.
