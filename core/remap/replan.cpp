@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace ckptscope {
 namespace {
@@ -89,7 +90,7 @@ private:
 
         void note(size_t rule, size_t key)
         {
-            if (outcomes[rule].hits++ < static_cast<int64_t>(apply::mostExamples)) {
+            if (std::cmp_less(outcomes[rule].hits++, apply::mostExamples)) {
                 examples[rule].push_back(key);
             }
         }
@@ -113,7 +114,7 @@ private:
         for (const Part& part : hasTooMany() ? std::span<Part>() : std::span(parts)) {
             found.insert(part.changed.begin(), part.changed.end());
             for (size_t rule = 0; rule < m_rules.size(); ++rule) {
-                if (m_hits[rule] < static_cast<int64_t>(apply::mostExamples)) {
+                if (std::cmp_less(m_hits[rule], apply::mostExamples)) {
                     found.insert(part.examples[rule].begin(), part.examples[rule].end());
                 }
                 m_hits[rule] += part.outcomes[rule].hits;
@@ -130,18 +131,22 @@ private:
         // Until its name takes another course, the rules that are the same act on it as they did.
         const bool lostRule =
             was.dropped || std::ranges::any_of(was.rules, [this](size_t rule) { return !isKept(rule); });
+        // A new rule most often comes after all that acted on a key, and so meets the name that it ended with.
+        const auto firstNew = std::ranges::find_if(m_sourceSteps, &Step::isNew);
+        const bool hasLastName =
+            !lostRule && (firstNew == m_sourceSteps.end() || was.rules.empty() || was.rules.back() < firstNew->rule);
         part.acted.clear();
         for (const Step& step : m_sourceSteps) {
             const bool isAsBefore = !lostRule && !meetsNewRule && !step.isNew;
             if (isAsBefore && std::ranges::find(was.rules, step.rule) == was.rules.end()) {
                 continue;
             }
-            if (isAsBefore && step.rule >= m_endOfNew) { // and no later rule needs the name
+            if (isAsBefore && (hasLastName || step.rule >= m_endOfNew)) { // no later rule needs the name that it gives
                 part.note(step.rule, source);
                 part.acted.push_back(step.rule);
                 continue;
             }
-            const std::string& key = renamed ? *renamed : m_plan.sourceKey(source);
+            const std::string& key = renamed ? *renamed : hasLastName ? *was.finalKey : m_plan.sourceKey(source);
             if (step.drops && step.pattern->matches(key)) {
                 part.note(step.rule, source);
                 return !was.dropped || was.rules[0] != step.rule;

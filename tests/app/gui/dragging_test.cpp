@@ -46,7 +46,10 @@ QString resNet(bool ofTransformers)
            (ofTransformers ? " classifier.1.weight:9x7 classifier.1.bias:9" : " fc.weight:9x7 fc.bias:9");
 }
 
-const std::string stages = "resnet.encoder.stages.";
+std::string inStages(const std::string& path)
+{
+    return "resnet.encoder.stages." + path;
+}
 
 void drag(Job& user, const std::string& source, const std::string& target)
 {
@@ -56,7 +59,7 @@ void drag(Job& user, const std::string& source, const std::string& target)
 
 void mapInnerParts(Job& user)
 {
-    const std::string block = stages + "0.layers.0.";
+    const std::string block = inStages("0.layers.0.");
     drag(user, "layer1.0.conv1.weight", block + "layer.0.convolution.weight");
     drag(user, "layer1.0.bn1", block + "layer.0.normalization");
     drag(user, "layer1.0.downsample.0.weight", block + "shortcut.convolution.weight");
@@ -78,15 +81,15 @@ void DraggingTest::resNetTakesEightDrags()
 {
     Job user(resNet(false), resNet(true));
     user.click("Trees");
-    const QString offer = user.dragOver("layer1", stages + "0.layers");
+    const QString offer = user.dragOver("layer1", inStages("0.layers"));
     QVERIFY2(offer.startsWith(
                  "Drop to map layer{i} → resnet.encoder.stages.{i-1}.layers\nputs 208 keys in the model's scopes"),
              qPrintable(offer));
     user.release();
-    QCOMPARE(user.document.comparison()->rows.model[user.row(Side::Model, stages + "2.layers")].partner,
+    QCOMPARE(user.document.comparison()->rows.model[user.row(Side::Model, inStages("2.layers"))].partner,
              user.row(Side::Checkpoint, "layer3"));
     user.click("Aligned");
-    user.positionOf(Side::Model, stages + "2.layers");
+    user.positionOf(Side::Model, inStages("2.layers"));
     QVERIFY2(user.lines().contains("layer3 | → mapped; inner names differ | layers"),
              qPrintable(user.lines().join('\n')));
 

@@ -19,10 +19,9 @@ private slots:
 
 namespace {
 
-const std::filesystem::path run = corpus("deepspeed-zero2-bf16-latest/output");
-
 void startWork(Driver& user)
 {
+    const std::filesystem::path run = corpus("deepspeed-zero2-bf16-latest/output");
     user.open(Side::Checkpoint, run);
     user.open(Side::Model, run / "../expected.safetensors");
     user.chooseFromButton("global_step4", "global_step2");

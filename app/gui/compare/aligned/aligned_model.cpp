@@ -47,7 +47,7 @@ QString AlignedModel::nameOf(const AlignedLine& line, Side side) const
                : comparison.plan   ? tr("(whole checkpoint)")
                                    : tr("Open a checkpoint (Ctrl+O), or drop it here");
     }
-    const QString label = shown(m_alignment.label(line, side));
+    QString label = shown(m_alignment.label(line, side));
     if (side == Side::Model || line.parts < 2) {
         return label;
     }

@@ -213,7 +213,11 @@ void Alignment::addModelRow(int row, int sourceBase, int depth)
     const std::span<const int> children =
         m_sections.model.open[row] ? layout(Side::Model).children(row) : std::span<const int>();
     // A scope of the checkpoint stands beside the innermost of the model's that it feeds.
-    const bool isShownBelow = !fold && !sources.empty() && haveOnlySource(children, sources);
+    const bool isShownBelow = !fold && !sources.empty() &&
+                              (haveOnlySource(children, sources) ||
+                               (row == KeyTree::top && std::ranges::any_of(children, [&, source = sources](int child) {
+                                    return sourcesOf(child).first == source;
+                                })));
     const int unnamed = row == KeyTree::top && comparison().plan ? KeyTree::top : KeyTree::none;
     AlignedLine line{.owner = row,
                      .rows = {sources.empty() || isShownBelow ? unnamed : sources[0], row},

@@ -178,7 +178,7 @@ RowStatus howOf(const Alignment& alignment, const AlignedLine& line)
     if (line.kind != AlignedLine::Kind::Model && line.kind != AlignedLine::Kind::Unused) {
         return {};
     }
-    const RowStatus status = alignment.shown().statusOf(line.side(), line.owner);
+    RowStatus status = alignment.shown().statusOf(line.side(), line.owner);
     if ((status.symbol == damageSymbol && !alignment.isOpen(line)) || !comparison.plan) {
         return status;
     }
