@@ -2,9 +2,9 @@
 
 #include "core/tensor/key_path.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <fmt/format.h>
+#include <utility>
 
 namespace ckptscope::gui {
 namespace {
