@@ -6,6 +6,7 @@
 #include "core/tensor/key_index.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 #include <utility>
 

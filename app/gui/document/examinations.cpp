@@ -2,8 +2,9 @@
 
 #include "core/tensor/key_path.h"
 
-#include <algorithm>
 #include <fmt/format.h>
+
+#include <algorithm>
 #include <utility>
 
 namespace ckptscope::gui {
