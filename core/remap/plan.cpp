@@ -9,6 +9,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
 
 namespace ckptscope {
 namespace {
@@ -105,20 +107,26 @@ void judge(Target& target, std::span<const Item* const> offers, const Plan& plan
 void addModelTargets(Plan& plan, const RuleResults& results)
 {
     const std::vector<NamedTensor>& wanted = plan.model->weights();
-    const KeyIndex index(wanted);
+    // For a large model each takes milliseconds, mostly to touch new memory.
+    std::optional<KeyIndex> index;
+    const std::array<std::function<void()>, 3> preparations{
+        [&] { plan.targets.resize(wanted.size()); }, [&] { plan.sources.resize(plan.checkpoint->weights().size()); },
+        [&] { index.emplace(wanted); }};
+    parallelFor(preparations.size(), wanted.size() > itemsInPart ? defaultThreadCount() : 1,
+                [&](size_t each, unsigned /*thread*/) { preparations.at(each)(); });
+
     std::vector<std::optional<size_t>> landings(results.items.size());
-    parallelForMany(landings.size(), [&](size_t item) { landings[item] = index.find(results.items[item].key); });
+    parallelForMany(landings.size(), [&](size_t item) { landings[item] = index->find(results.items[item].key); });
     std::vector<Offers> offers(wanted.size());
     for (size_t item = 0; item < landings.size(); ++item) {
         if (landings[item]) {
             offers[*landings[item]].add(results.items[item]);
         }
     }
-    for (const auto& [repeat, first] : index.repeats()) {
+    for (const auto& [repeat, first] : index->repeats()) {
         offers[repeat] = offers[first];
     }
 
-    plan.targets.resize(wanted.size());
     parallelForMany(wanted.size(), [&](size_t each) {
         Target& target = plan.targets[each];
         target.key = wanted[each].key;
@@ -130,7 +138,7 @@ void addModelTargets(Plan& plan, const RuleResults& results)
             target.reason = fmt::format("the model keeps its own values, by rule {}", *keptBy + 1);
         }
     });
-    for (const auto& [repeat, first] : index.repeats()) {
+    for (const auto& [repeat, first] : index->repeats()) {
         for (Target* twin : {&plan.targets[first], &plan.targets[repeat]}) {
             twin->status = Status::Conflict;
             twin->reason = "the model has this key more than once";
@@ -188,21 +196,26 @@ void traceSources(Plan& plan, const RuleResults& results)
 /// Last, because it takes from the items what would otherwise be in memory twice.
 void recordFinalKeys(Plan& plan, std::vector<Item> items)
 {
-    for (Item& item : items) {
-        for (const size_t source : item.isCopy ? std::span<size_t>() : item.sources) {
-            SourceFate& fate = plan.sources[source];
-            if (item.sources.size() == 1) {
-                fate.stage = std::move(item.stage);
-                fate.finalKey = std::move(item.key);
-                fate.rules = std::move(item.rules);
-                break;
-            }
-            fate.stage = item.stage;
-            fate.finalKey = item.key;
-            fate.rules = item.rules;
+    // Of the items that a source went into, the last counts.
+    std::vector<const Item*> lastOf(plan.sources.size());
+    for (const Item& item : items) {
+        for (const size_t source : item.isCopy ? std::span<const size_t>() : item.sources) {
+            lastOf[source] = &item;
         }
     }
-    parallelForMany(items.size(), [&items](size_t index) { items[index] = {}; });
+    parallelForMany(items.size(), [&](size_t index) {
+        Item item = std::move(items[index]);
+        for (const size_t source : item.sources) {
+            if (lastOf[source] != &items[index]) {
+                continue;
+            }
+            SourceFate& fate = plan.sources[source];
+            const bool isAlone = item.sources.size() == 1;
+            fate.stage = isAlone ? std::exchange(item.stage, {}) : item.stage;
+            fate.finalKey = isAlone ? std::exchange(item.key, {}) : item.key;
+            fate.rules = isAlone ? std::exchange(item.rules, {}) : item.rules;
+        }
+    });
 }
 
 /// Extra state follows the same renames as the weights around it.

@@ -90,6 +90,16 @@ void pairMappedScopes(Comparison& comparison)
     const Plan& plan = *comparison.plan;
     const KeyTree& sources = *comparison.sides.checkpoint.tree;
     std::vector<char> isTried(sources.rows().size());
+    // The model has nothing below a scope that it lacks, and neighbouring keys often share such a scope.
+    std::string_view lacking;
+    const auto scopeNamed = [&](std::string_view path) {
+        if (!lacking.empty() && isWithin(path, lacking)) {
+            return KeyTree::none;
+        }
+        const int scope = comparison.sides.model.facts->scopeNamed(path);
+        lacking = scope == KeyTree::none ? path : lacking;
+        return scope;
+    };
 
     for (size_t source = 0; plan.keys[Status::Unexpected] > 0 && source < plan.sources.size(); ++source) {
         const SourceFate& fate = plan.sources[source];
@@ -106,7 +116,7 @@ void pairMappedScopes(Comparison& comparison)
                 break;
             }
             isTried[row] = 1;
-            const int scope = comparison.sides.model.facts->scopeNamed(now.substr(0, now.size() - below.size()));
+            const int scope = scopeNamed(now.substr(0, now.size() - below.size()));
             if (scope != KeyTree::none && comparison.rows.model[scope].partner == KeyTree::none) {
                 const PerSide<int> rows{row, scope};
                 for (const Side side : bothSides) {
