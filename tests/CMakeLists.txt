@@ -62,10 +62,12 @@ if(CKPTSCOPE_GUI)
     add_test(NAME pictures COMMAND pictures -platform offscreen ${CMAKE_CURRENT_BINARY_DIR})
 
     add_executable(plain_copy benchmarks/plain_copy.cpp)
+    add_executable(plain_read benchmarks/plain_read.cpp)
     add_executable(window_bench benchmarks/window_bench.cpp)
     target_link_libraries(plain_copy PRIVATE Threads::Threads)
+    target_link_libraries(plain_read PRIVATE Threads::Threads)
     target_link_libraries(window_bench PRIVATE ckptscope_gui Qt6::Test)
-    add_custom_target(benchmarks DEPENDS io_shim plain_copy window_bench)
+    add_custom_target(benchmarks DEPENDS io_shim plain_copy plain_read window_bench)
 endif()
 
 add_library(fuzz_targets STATIC fuzz/targets.cpp fuzz/exercise.cpp)

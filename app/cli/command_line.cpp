@@ -44,19 +44,24 @@ void addChoice(CLI::App& command, const std::string& name, Value& value,
     command.add_option_function<std::string>(name, assign, help)->type_name("")->check(CLI::IsMember(names));
 }
 
-CLI::Option* addCheckpoint(CLI::App& command, Input& input)
+void addOpenOptions(CLI::App& command, OpenOptions& options)
 {
-    CLI::Option* path = command.add_option("CHECKPOINT", input.path, "A file or a folder")->required()->type_name("");
-    addText(command, "--root", input.options.root, "PATH", "Where the weights are, as a dotted path; . is the top");
-    addText(command, "--step", input.options.step, "N|TAG", "Which step of a run folder");
+    addText(command, "--root", options.root, "PATH", "Where the weights are, as a dotted path; . is the top");
+    addText(command, "--step", options.step, "N|TAG", "Which step of a run folder");
     command.add_flag_callback(
-        "--no-masters", [&input] { input.options.useMasters = false; },
+        "--no-masters", [&options] { options.useMasters = false; },
         "Take the 16-bit weights, not the fp32 master weights");
     command
         .add_option_function<unsigned>("--threads", setDefaultThreadCount,
                                        "How many read and write at once; one for each core, up to 8, by default")
         ->type_name("N")
         ->check(CLI::Range(1, 256).description(""));
+}
+
+CLI::Option* addCheckpoint(CLI::App& command, Input& input)
+{
+    CLI::Option* path = command.add_option("CHECKPOINT", input.path, "A file or a folder")->required()->type_name("");
+    addOpenOptions(command, input.options);
     return path;
 }
 
@@ -67,25 +72,30 @@ void addRules(CLI::App& command, RuleOptions& rules)
                              const std::string& help) {
         command.add_option(name, values, help)->type_name(valueName)->allow_extra_args(false)->group(group);
     };
-    command.add_flag("--dequantize", rules.dequantize, "Multiply float8 weights by their scales")->group(group);
+    command.add_flag("--dequantize", rules.dequantize, "Turn quantized weights back into floats")->group(group);
     command
         .add_option_function<double>(
             "--lora-alpha", [&rules](double alpha) { rules.loraAlpha = alpha; },
-            "Merge the LoRA pairs inside the checkpoint")
+            "For an adapter that records none; or else merge the checkpoint's own pairs")
         ->type_name("ALPHA")
         ->group(group);
-    addList("--merge-lora", rules.adapters, "ADAPTER", "Merge the LoRA in a PEFT adapter folder");
+    addList("--merge-lora", rules.adapters, "ADAPTER", "Merge an adapter's file or folder; several are merged in turn");
+    command.add_option("--lora-strength", rules.loraStrengths, "Scale all adapters, or given once for each, one each")
+        ->type_name("X")
+        ->allow_extra_args(false)
+        ->group(group);
     addList("--rules", rules.files, "FILE", "A rules file, as the window saves it");
     addList("--rule", rules.inlineRules, "JSON", "One rule, as in a rules file");
     addText(command, "--scope-map", rules.scopeMap, "SRC,DST,...", "FunASR's prefix pairs; None is the empty prefix")
         ->group(group);
     addText(command, "--excludes", rules.excludes, "PREFIX,...", "Model keys that keep their own values")->group(group);
+    addList("--init-param", rules.initParams, "FILE:SRC:DST:EXCLUDES",
+            "Put another checkpoint's scope on top, as ESPnet does");
 }
 
 /// Returns the option for the model, which `modelName` makes an argument or a flag.
-CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::string& modelName)
+CLI::Option* addModelAndRules(CLI::App& command, PlanInputs& inputs, const std::string& modelName)
 {
-    addCheckpoint(command, inputs.checkpoint);
     CLI::Option* model = addText(command, modelName, inputs.modelPath, modelName.starts_with('-') ? "MODEL" : "",
                                  "What the model expects: a checkpoint, a spec, or the text of a load error");
     addText(command, "--model-root", inputs.modelOptions.root, "PATH", "The model's root");
@@ -95,11 +105,70 @@ CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::str
     return model;
 }
 
+CLI::Option* addPlanInputs(CLI::App& command, PlanInputs& inputs, const std::string& modelName)
+{
+    addCheckpoint(command, inputs.checkpoint);
+    return addModelAndRules(command, inputs, modelName);
+}
+
 void addAccept(CLI::App& command, PlanInputs& inputs)
 {
     command.add_option("--accept", inputs.accepted, "Close the doubt of this id, which you have checked")
         ->type_name("ID")
         ->allow_extra_args(false);
+}
+
+void addOutputOptions(CLI::App& command, ExportArguments& arguments)
+{
+    ExportOptions& options = arguments.options;
+    command
+        .add_option_function<std::string>(
+            "-o,--output", [&options](const std::string& path) { options.output = path; },
+            "The file or folder to write")
+        ->required()
+        ->type_name("OUT");
+    addChoice<DTypeChoice, DTypeChoice>(command, "--dtype", options.dtype,
+                                        {{"fp32", DTypeChoice::Fp32},
+                                         {"bf16", DTypeChoice::Bf16},
+                                         {"fp16", DTypeChoice::Fp16},
+                                         {"keep", DTypeChoice::Keep},
+                                         {"model", DTypeChoice::Model}},
+                                        "What floating tensors become; fp32 by default");
+    command.add_flag("--round-to-bf16", options.roundToBf16, "Round fp32 through bf16, and stay fp32");
+    command
+        .add_option("--fill", arguments.fill, "Take unresolved keys from the model's own file, or from others in turn")
+        ->type_name("model|FILE");
+    command.add_flag("--allow-partial", options.allowPartial,
+                     "Leave unresolved keys out; loading then needs strict=False");
+    std::vector<std::pair<std::string, OutputFormat>> formats;
+    for (const OutputWriter& writer : outputWriters()) {
+        formats.emplace_back(writer.name, writer.format);
+    }
+    addChoice<std::optional<OutputFormat>, OutputFormat>(command, "--format", options.format, formats,
+                                                         "Where the name does not tell");
+    command
+        .add_option_function<std::string>(
+            "--max-shard-size", [&options](const std::string& size) { options.maxShardBytes = parseByteSize(size); },
+            "For a folder; 5GB by default")
+        ->type_name("SIZE");
+    addChoice<Wrap, Wrap>(
+        command, "--wrap", options.wrap, {{"state_dict", Wrap::StateDict}, {"lightning", Wrap::Lightning}},
+        "Put a torch file's weights under state_dict; for Lightning, with epoch, step and hyperparameters");
+    command.add_flag("--strict", options.strict, "Refuse while a doubt is open, instead of warning");
+    addAccept(command, arguments.inputs);
+    command.add_flag("--trust-masters", options.trustMasters,
+                     "Go on if master weights do not round to their 16-bit copies");
+    CLI::Option* force = command.add_flag_callback(
+        "--force", [&options] { options.ifExists = IfExists::Replace; }, "Replace an existing output");
+    command
+        .add_flag_callback(
+            "--skip-existing", [&options] { options.ifExists = IfExists::Skip; },
+            "Leave an existing output, and succeed")
+        ->excludes(force);
+    command.add_flag_callback(
+        "--no-sync", [&options] { options.sync = false; }, "Do not flush: faster, but not safe against a power cut");
+    command.add_flag("--dry-run", arguments.dryRun, "Check everything, and write nothing");
+    command.add_flag("--json", arguments.json, "Print the summary as JSON");
 }
 
 class CommandLine {
@@ -116,6 +185,7 @@ public:
         defineLearn();
         defineVerify();
         defineExport();
+        defineAverage();
         defineCheck();
         defineCompare();
         defineSpec();
@@ -231,59 +301,26 @@ private:
     {
         CLI::App& command =
             add("export", "Write a converted checkpoint", exportFooter, [this] { return runExport(m_export); });
-        ExportOptions& options = m_export.options;
         addPlanInputs(command, m_export.inputs, "--model");
-        command
-            .add_option_function<std::string>(
-                "-o,--output", [&options](const std::string& path) { options.output = path; },
-                "The file or folder to write")
+        addOutputOptions(command, m_export);
+    }
+
+    void defineAverage()
+    {
+        CLI::App& command = add("average", "Write the mean or a weighted sum of several checkpoints", averageFooter,
+                                [this] { return runAverage(m_average); });
+        PlanInputs& inputs = m_average.exporting.inputs;
+        command.add_option("CHECKPOINT", m_average.paths, "Files or folders of one model; with --last, a run")
             ->required()
-            ->type_name("OUT");
-        addChoice<DTypeChoice, DTypeChoice>(command, "--dtype", options.dtype,
-                                            {{"fp32", DTypeChoice::Fp32},
-                                             {"bf16", DTypeChoice::Bf16},
-                                             {"fp16", DTypeChoice::Fp16},
-                                             {"keep", DTypeChoice::Keep},
-                                             {"model", DTypeChoice::Model}},
-                                            "What floating tensors become; fp32 by default");
-        command.add_flag("--round-to-bf16", options.roundToBf16, "Round fp32 through bf16, and stay fp32");
-        command
-            .add_option("--fill", m_export.fill,
-                        "Take unresolved keys from the model's own file, or from others in turn")
-            ->type_name("model|FILE");
-        command.add_flag("--allow-partial", options.allowPartial,
-                         "Leave unresolved keys out; loading then needs strict=False");
-        std::vector<std::pair<std::string, OutputFormat>> formats;
-        for (const OutputWriter& writer : outputWriters()) {
-            formats.emplace_back(writer.name, writer.format);
-        }
-        addChoice<std::optional<OutputFormat>, OutputFormat>(command, "--format", options.format, formats,
-                                                             "Where the name does not tell");
-        command
-            .add_option_function<std::string>(
-                "--max-shard-size",
-                [&options](const std::string& size) { options.maxShardBytes = parseByteSize(size); },
-                "For a folder; 5GB by default")
-            ->type_name("SIZE");
-        addChoice<Wrap, Wrap>(
-            command, "--wrap", options.wrap, {{"state_dict", Wrap::StateDict}, {"lightning", Wrap::Lightning}},
-            "Put a torch file's weights under state_dict; for Lightning, with epoch, step and hyperparameters");
-        command.add_flag("--strict", options.strict, "Refuse while a doubt is open, instead of warning");
-        addAccept(command, m_export.inputs);
-        command.add_flag("--trust-masters", options.trustMasters,
-                         "Go on if master weights do not round to their 16-bit copies");
-        CLI::Option* force = command.add_flag_callback(
-            "--force", [&options] { options.ifExists = IfExists::Replace; }, "Replace an existing output");
-        command
-            .add_flag_callback(
-                "--skip-existing", [&options] { options.ifExists = IfExists::Skip; },
-                "Leave an existing output, and succeed")
-            ->excludes(force);
-        command.add_flag_callback(
-            "--no-sync", [&options] { options.sync = false; },
-            "Do not flush: faster, but not safe against a power cut");
-        command.add_flag("--dry-run", m_export.dryRun, "Check everything, and write nothing");
-        command.add_flag("--json", m_export.json, "Print the summary as JSON");
+            ->type_name("");
+        command.add_option("--last", m_average.last, "Take the run's last steps")
+            ->type_name("N")
+            ->check(CLI::Range(2, 10'000).description(""));
+        addText(command, "--weights", m_average.weights, "W,...",
+                "One for each checkpoint, to sum by; they are not normalised");
+        addOpenOptions(command, inputs.checkpoint.options);
+        addModelAndRules(command, inputs, "--model");
+        addOutputOptions(command, m_average.exporting);
     }
 
     void defineCheck()
@@ -371,6 +408,7 @@ private:
     LearnArguments m_learn;
     VerifyArguments m_verify;
     ExportArguments m_export;
+    AverageArguments m_average;
     CheckArguments m_check;
     CompareArguments m_compare;
     SpecArguments m_spec;

@@ -7,6 +7,7 @@
 #include "core/io/parallel.h"
 #include "core/model/model.h"
 #include "core/remap/decided_rules.h"
+#include "core/remap/quantization.h"
 #include "core/text/strings.h"
 
 namespace ckptscope::cli {
@@ -37,6 +38,19 @@ PlanInputs::Loaded PlanInputs::load() const
     parallelFor(modelPath ? 2 : 1, defaultThreadCount(), [&](size_t side, unsigned /*thread*/) {
         sides[side] = side == 0 ? checkpoint.open() : openModel(*modelPath, modelOptions, nullptr);
     });
+    Rules& all = loaded.rules;
+    if (!averagedWith.empty()) {
+        all = withAveraging(std::move(all), averagedWith, weights);
+        // Here, so that a file that does not open is an error of its own.
+        parallelFor(all.size(), defaultThreadCount(), [&all](size_t rule, unsigned /*thread*/) {
+            if (const SourceRule* source = sourceRuleOf(all[rule])) {
+                source->openFile();
+            }
+        });
+
+    } else if ((!rules.adapters.empty() || rules.loraAlpha) && needsDequantizingToMerge(*sides[0], all)) {
+        all.insert(all.begin(), {DequantizeRule{}});
+    }
     // Never freed, which would take a tenth of a large diff's time just before the process ends.
     static const Plan* kept = nullptr;
     kept = new Plan(makePlan(sides[0], followCheckpoint(sides[1], sides[0]), std::move(loaded.rules)));

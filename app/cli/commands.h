@@ -3,6 +3,7 @@
 #include "core/export/options.h"
 #include "core/formats/open.h"
 #include "core/model/python_model.h"
+#include "core/remap/averaging.h"
 #include "core/remap/plan.h"
 #include "core/remap/rule_options.h"
 #include "core/values/compare.h"
@@ -47,6 +48,9 @@ struct PlanInputs {
     RuleOptions rules;
     /// The ids of doubts.
     std::vector<std::string> accepted;
+    /// Others that the checkpoint is averaged with before the rules, and the weights, with its own first.
+    std::vector<AveragedMember> averagedWith;
+    std::vector<double> weights;
 
     struct Loaded {
         /// It lasts until the process ends.
@@ -109,6 +113,15 @@ struct ExportArguments {
     bool json = false;
 };
 int runExport(const ExportArguments& arguments);
+
+struct AverageArguments {
+    std::vector<std::string> paths;
+    size_t last = 0;
+    std::optional<std::string> weights;
+    /// Less the checkpoint's path.
+    ExportArguments exporting;
+};
+int runAverage(const AverageArguments& arguments);
 
 struct CheckArguments {
     Input checkpoint;

@@ -3,7 +3,9 @@
 #include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
 #include "core/io/parallel.h"
+#include "core/remap/feeders.h"
 #include "core/remap/report.h"
+#include "core/tensor/fold.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -26,6 +28,9 @@ Json targetJson(const Plan& plan, const Target& target)
     if (target.tensor) {
         json["source_shape"] = target.tensor->shape();
         json["source_dtype"] = infoOf(target.tensor->dtype()).name;
+    }
+    if (target.tensor && !plan.checkpoint->added().empty()) {
+        json["fed_by"] = feederOf(plan, target);
     }
     for (const size_t rule : target.rules) {
         json["rules"].push_back(rule + 1);
@@ -113,6 +118,17 @@ void printDifferences(const Plan& plan)
     }
 }
 
+void printFeeders(const Plan& plan)
+{
+    for (const Feeder& feeder : feedersOf(plan)) {
+        printLine();
+        printLine(fmt::format("{} from {}", counted(std::ssize(feeder.targets), "key"), feeder.text()));
+        std::vector<std::string> keys;
+        std::ranges::for_each(feeder.targets, [&](size_t target) { keys.push_back(plan.targets[target].key); });
+        std::ranges::for_each(foldedNames(keys), [](const std::string& name) { printLine("  " + name); });
+    }
+}
+
 void printReport(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdict)
 {
     printHeading("checkpoint ", *plan.checkpoint, "--root");
@@ -124,6 +140,7 @@ void printReport(const Plan& plan, const Diagnosis& diagnosis, const Verdict& ve
                          plan.rules[i].enabled ? counted(plan.outcomes[i].hits, "key") : "off"});
     }
     printTable(rules);
+    printFeeders(plan);
     printDifferences(plan);
     if (!diagnosis.findings.empty()) {
         printLine();

@@ -77,6 +77,10 @@ int runExport(const ExportArguments& arguments)
     if (arguments.json) {
         Json json = exportJson(job, result, arguments.dryRun, warnings);
         json["verdict"] = verdictJson(plan, *job.verdict, withFlags);
+        for (const Share& share : job.selection.shares) {
+            json["fed_by"].push_back(
+                {{"name", share.name}, {"path", share.path.empty() ? Json() : Json(share.path)}, {"keys", share.keys}});
+        }
         json["python"] = loadingLine(job);
         printJson(json, 2);
     } else if (result.skipped) {

@@ -61,6 +61,15 @@ Examples:
   ckptscope verify hf-model/ --source hf-model/ --model my.py:build --rules port.json
   ckptscope verify hf-model/ --source hf-model/ --model my.py:build --fix -o port.json)";
 
+constexpr const char* averageFooter =
+    R"(Floats are summed in fp64 and rounded once. Integer and boolean tensors are those of the
+last checkpoint. Rules and the other options act on the average, as they do in export.
+
+Examples:
+  ckptscope average a.pt b.pt c.pt -o mean.safetensors
+  ckptscope average runs/sft --last 5 -o mean
+  ckptscope average base/ math/ code/ --weights=-1,1,1 -o both)";
+
 constexpr const char* exportFooter =
     R"(OUT decides the format: .safetensors; .pt, .pth, .bin or .ckpt for a torch file; no
 extension for a folder that from_pretrained opens. With --model, the output has the
@@ -72,6 +81,7 @@ Examples:
   ckptscope export 'epoch=4-step=40.ckpt' -o fp32.ckpt --wrap lightning
   ckptscope export last.ckpt -o port --model hf-model/ --rules port.json --strict
   ckptscope export base/ --merge-lora adapter/ -o merged
+  ckptscope export asr.pt --init-param lm.pt:decoder:decoder -o init.pt
   ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
 
 constexpr const char* checkFooter =

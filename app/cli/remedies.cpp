@@ -18,7 +18,7 @@ std::string withFlags(Remedy remedy, const std::string& detail)
     case Remedy::CheckHealth: return "`ckptscope check` names the tensors";
     case Remedy::MergeOwnPairs: return "Merge them with --lora-alpha or a merge-lora rule";
     case Remedy::MergeAnyAdapter: return "Merge it with --lora-alpha or --merge-lora, or export to a single file";
-    case Remedy::Dequantize: return "Apply them with --dequantize or a dequantize rule";
+    case Remedy::Dequantize: return "Decode the weights with --dequantize or a dequantize rule";
     case Remedy::DoNotDequantize:
         return "Leave out --dequantize, drop what stays quantized, or export to a single file";
     case Remedy::GiveModel: return "Give one with --model";
@@ -26,8 +26,7 @@ std::string withFlags(Remedy remedy, const std::string& detail)
     case Remedy::DoNotWrap: return "Leave out --wrap, or end the name in .pt";
     case Remedy::DoNotRound: return "Leave out --round-to-bf16, or choose another --dtype";
     case Remedy::ChooseOtherType: return "Choose another --dtype";
-    case Remedy::KeepTypes:
-        return "Copy it as it is with --dtype keep, or dequantize it with the library that wrote it";
+    case Remedy::KeepTypes: return "Copy it as it is with --dtype keep, or decode it with --dequantize";
     case Remedy::FillOrLeaveOut:
         return "Add rules for them, supply them with --fill model or --fill FILE, or leave them out with "
                "--allow-partial";

@@ -3,6 +3,7 @@
 #include "app/cli/remedies.h"
 #include "core/io/error.h"
 #include "core/io/platform/system.h"
+#include "core/remap/quantization.h"
 #include "core/remap/report.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
@@ -123,8 +124,9 @@ void printTable(const std::vector<std::vector<std::string>>& rows, std::initiali
     }
 }
 
-void printHeading(std::string_view role, const Checkpoint& checkpoint, std::string_view rootFlag)
+void printHeading(std::string_view role, const Checkpoint& all, std::string_view rootFlag)
 {
+    const Checkpoint& checkpoint = all.base();
     printLine(fmt::format("{}{}: {}", role, checkpoint.path(), summaryOf(checkpoint)));
     if (const StepSelection& steps = checkpoint.contents().steps; !steps.all.empty()) {
         printLine(fmt::format("  step: {}, because {}", steps.chosen, steps.reason));
@@ -142,10 +144,16 @@ void printHeading(std::string_view role, const Checkpoint& checkpoint, std::stri
         printLine(fmt::format("  root: {}{}", checkpoint.root().empty() ? "the top level" : checkpoint.root(),
                               others.empty() ? "" : fmt::format("; {} also takes {}", rootFlag, listSome(others, 8))));
     }
+    for (const AddedSource& added : all.added()) {
+        const std::string& step = added.checkpoint->contents().steps.chosen;
+        printLine(fmt::format("source {} {}{}: {}", added.scope, added.checkpoint->path(),
+                              step.empty() ? "" : ", step " + step, summaryOf(*added.checkpoint)));
+    }
 }
 
-Json headingJson(const Checkpoint& checkpoint)
+Json headingJson(const Checkpoint& all)
 {
+    const Checkpoint& checkpoint = all.base();
     Json roots = Json::array();
     for (const auto& [path, tensors, parameters] : checkpoint.rootCandidates()) {
         roots.push_back({{"path", path}, {"tensors", tensors}, {"parameters", parameters}});
@@ -155,15 +163,26 @@ Json headingJson(const Checkpoint& checkpoint)
     for (const Step& step : selection.all) {
         steps.push_back({{"name", step.name}, {"number", step.number ? Json(*step.number) : Json()}});
     }
-    return {{"path", checkpoint.path()},
-            {"format", checkpoint.contents().format},
-            {"step", steps.empty() ? Json() : Json(selection.chosen)},
-            {"step_reason", steps.empty() ? Json() : Json(selection.reason)},
-            {"steps", steps},
-            {"root", checkpoint.root()},
-            {"roots", std::move(roots)},
-            {"parameters", checkpoint.parameters()},
-            {"warnings", checkpoint.warnings()}};
+    const auto quantization = quantizationOf(checkpoint);
+    Json json{{"path", checkpoint.path()},
+              {"format", checkpoint.contents().format},
+              {"step", steps.empty() ? Json() : Json(selection.chosen)},
+              {"step_reason", steps.empty() ? Json() : Json(selection.reason)},
+              {"steps", steps},
+              {"root", checkpoint.root()},
+              {"roots", std::move(roots)},
+              {"parameters", quantization ? quantization->parameters : checkpoint.parameters()},
+              {"warnings", checkpoint.warnings()}};
+    if (quantization) {
+        json["quantization"] = {{"schemes", quantization->schemes},
+                                {"weights", quantization->weights},
+                                {"undecoded", quantization->undecoded},
+                                {"stored_values", checkpoint.parameters()}};
+    }
+    for (const AddedSource& added : all.added()) {
+        json["sources"][added.scope] = headingJson(*added.checkpoint);
+    }
+    return json;
 }
 
 } // namespace ckptscope::cli

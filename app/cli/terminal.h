@@ -25,8 +25,8 @@ void printError(std::string_view text);
 void printTable(const std::vector<std::vector<std::string>>& rows, std::initializer_list<size_t> rightAligned = {});
 
 /// What a checkpoint is, and which root was chosen among which.
-void printHeading(std::string_view role, const Checkpoint& checkpoint, std::string_view rootFlag);
+void printHeading(std::string_view role, const Checkpoint& all, std::string_view rootFlag);
 /// The same, for JSON reports.
-Json headingJson(const Checkpoint& checkpoint);
+Json headingJson(const Checkpoint& all);
 
 } // namespace ckptscope::cli

@@ -33,18 +33,21 @@ void parseArguments(QCommandLineParser& parser, int argc, char** argv)
     parser.addPositionalArgument("CHECKPOINT", "A file or a folder, or a piece of work that was saved.", "[CHECKPOINT");
     parser.addPositionalArgument("MODEL", "What the model expects: a checkpoint, a spec, or the text of a load error.",
                                  "[MODEL]]");
-    parser.addOptions({{"root", "Where the checkpoint's weights are, as a dotted path.", "PATH"},
-                       {"step", "Which step of a run folder.", "N|TAG"},
-                       {"no-masters", "Take the 16-bit weights, not the fp32 master weights."},
-                       {"model-root", "The model's root.", "PATH"},
-                       {"model-step", "The model's step.", "N|TAG"},
-                       {"dequantize", "Multiply float8 weights by their scales."},
-                       {"lora-alpha", "Merge the LoRA pairs inside the checkpoint.", "ALPHA"},
-                       {"merge-lora", "Merge the LoRA in a PEFT adapter folder.", "ADAPTER"},
-                       {"rules", "A rules file.", "FILE"},
-                       {"rule", "One rule, as in a rules file.", "JSON"},
-                       {"scope-map", "FunASR's prefix pairs.", "SRC,DST,..."},
-                       {"excludes", "Model keys that keep their own values.", "PREFIX,..."}});
+    parser.addOptions(
+        {{"root", "Where the checkpoint's weights are, as a dotted path.", "PATH"},
+         {"step", "Which step of a run folder.", "N|TAG"},
+         {"no-masters", "Take the 16-bit weights, not the fp32 master weights."},
+         {"model-root", "The model's root.", "PATH"},
+         {"model-step", "The model's step.", "N|TAG"},
+         {"dequantize", "Turn quantized weights back into floats."},
+         {"lora-alpha", "For an adapter that records none; or else merge the checkpoint's own pairs.", "ALPHA"},
+         {"merge-lora", "Merge an adapter's file or folder.", "ADAPTER"},
+         {"lora-strength", "Scale all adapters, or given once for each, one each.", "X"},
+         {"rules", "A rules file.", "FILE"},
+         {"rule", "One rule, as in a rules file.", "JSON"},
+         {"scope-map", "FunASR's prefix pairs.", "SRC,DST,..."},
+         {"excludes", "Model keys that keep their own values.", "PREFIX,..."},
+         {"init-param", "Put another checkpoint's scope on top.", "FILE:SRC:DST:EXCLUDES"}});
     if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 2) {
         const QString cause = parser.errorText().isEmpty() ? "too many arguments" : parser.errorText().chopped(1);
         throw Error(ErrorKind::BadArgument, {}, cause.toStdString(), "See `ckptscope-gui --help`");
@@ -60,6 +63,17 @@ Document::State initialState(const QCommandLineParser& parser)
     std::ranges::transform(parser.values("merge-lora"), std::back_inserter(options.adapters), toPath);
     for (const QString& rule : parser.values("rule")) {
         options.inlineRules.push_back(rule.toStdString());
+    }
+    for (const QString& text : parser.values("init-param")) {
+        options.initParams.push_back(toPath(text));
+    }
+    for (const QString& text : parser.values("lora-strength")) {
+        bool isNumber = false;
+        options.loraStrengths.push_back(text.toDouble(&isNumber));
+        if (!isNumber) {
+            throw Error(ErrorKind::BadArgument, {}, "the strength '" + text.toStdString() + "' is not a number",
+                        "Write one like 0.8");
+        }
     }
     options.dequantize = parser.isSet("dequantize");
     if (parser.isSet("lora-alpha")) {

@@ -18,6 +18,7 @@
 #include "app/gui/rule_commands.h"
 #include "app/gui/session/recovery.h"
 #include "app/gui/session/settings.h"
+#include "app/gui/source_commands.h"
 #include "app/gui/values/values_panel.h"
 #include "app/gui/work_commands.h"
 #include "app/gui/workspace.h"
@@ -47,6 +48,7 @@ MainWindow::MainWindow(Document& document)
       m_files(new FileCommands(document, this)),
       m_work(new WorkCommands(document, this, [this] { return m_files->saveRules(); })),
       m_ruleCommands(new RuleCommands(document, this)),
+      m_sources(new SourceCommands(document, this)),
       m_openMenus{m_files->createOpenMenu(Side::Checkpoint), m_files->createOpenMenu(Side::Model)},
       m_banner(new Banner(tr("Message"))),
       m_recovery(new Recovery(document, m_banner)),
@@ -57,7 +59,7 @@ MainWindow::MainWindow(Document& document)
     resize(QSize(1440, 900).boundedTo(screen()->availableSize() * 0.95));
     restoreGeometry(settings().value("layout/window").toByteArray());
     createActions();
-
+    m_sources->addActionsTo(*m_openMenus.checkpoint);
     m_start = new StartPage({{m_openMenus.checkpoint->actions()[0], m_openMenus.model->actions()[0]},
                              m_files->pasteAction(),
                              m_files->pythonAction(),
@@ -74,6 +76,7 @@ MainWindow::MainWindow(Document& document)
         new SideNotices(document, side, layout);
     }
     layout->addWidget(m_work->setAsideBanner());
+    layout->addWidget(m_sources->dropBanner());
     layout->addWidget(m_pages, 1);
 
     createFileMenu();
@@ -124,6 +127,8 @@ void MainWindow::connectCommands()
     CompareView* compare = m_workspace->compareView();
     connect(m_start, &StartPage::recentChosen, this, [this](const QString& path) { open(Side::Checkpoint, path); });
     connect(m_files, &FileCommands::chosen, this, &MainWindow::open);
+    connect(m_sources, &SourceCommands::openInstead, this,
+            [this](const QString& path) { open(Side::Checkpoint, path); });
     connect(m_files, &FileCommands::failed, m_banner, &Banner::showError);
     connect(m_work, &WorkCommands::said, compare, &CompareView::say);
     connect(m_work, &WorkCommands::failed, m_banner, &Banner::showError);
@@ -346,7 +351,11 @@ void MainWindow::dropEvent(QDropEvent* event)
 {
     showDropping(std::nullopt);
     const QList<QUrl> urls = event->mimeData()->urls();
-    open(urls.size() == 1 ? sideAt(event->position().toPoint()) : Side::Checkpoint, urls[0].toLocalFile());
+    const Side side = urls.size() == 1 ? sideAt(event->position().toPoint()) : Side::Checkpoint;
+    const QString path = urls[0].toLocalFile();
+    const bool isSecond = urls.size() == 1 && side == Side::Checkpoint && m_document.opened(side).checkpoint &&
+                          !m_document.isExample() && !path.endsWith(shown(workEnding));
+    isSecond ? m_sources->offer(path) : open(side, path);
     if (urls.size() > 1) {
         open(Side::Model, urls[1].toLocalFile());
     }

@@ -13,6 +13,7 @@ class Banner;
 class FileCommands;
 class Recovery;
 class RuleCommands;
+class SourceCommands;
 class StartPage;
 class WorkCommands;
 class Workspace;
@@ -52,6 +53,7 @@ private:
     FileCommands* m_files;
     WorkCommands* m_work;
     RuleCommands* m_ruleCommands;
+    SourceCommands* m_sources;
     PerSide<QMenu*> m_openMenus;
     QAction* m_example = nullptr;
     QAction* m_export = nullptr;

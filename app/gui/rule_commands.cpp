@@ -4,18 +4,19 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/dialogs/learn_dialog.h"
+#include "app/gui/dialogs/open_dialog.h"
 #include "app/gui/dialogs/paste_dialog.h"
 #include "app/gui/dialogs/verify_dialog.h"
 #include "app/gui/document/example.h"
 #include "app/gui/rule_editor/rule_dialog.h"
 #include "core/remap/funasr.h"
+#include "core/remap/quantization.h"
 #include "core/translate/funasr_strings.h"
 #include "core/translate/markdown.h"
 #include "core/translate/python_function.h"
 
 #include <QApplication>
 #include <QClipboard>
-#include <QFileDialog>
 #include <QMenu>
 
 namespace ckptscope::gui {
@@ -55,11 +56,11 @@ void RuleCommands::addActionsTo(QMenu& menu)
     connect(examples, &QMenu::aboutToShow, this, [this, examples] { fillExamples(*examples); });
     menu.addAction(tr("&Paste FunASR Strings…"), this, &RuleCommands::pasteFunAsr);
     // These go first, while the keys still have the names that they were saved under.
-    menu.addAction(tr("&Merge a LoRA Adapter…"), this, &RuleCommands::mergeAdapter);
+    menu.addAction(tr("&Merge an Adapter…"), this, &RuleCommands::mergeAdapter);
     menu.addAction(tr("Merge L&oRA Pairs in the Checkpoint…"), this, [this] {
         RuleDialog::add(m_document, placeForMerge(m_document.rules()), {{MergeLoraRule{}}}, m_window);
     });
-    menu.addAction(tr("Apply &float8 Scales…"), this,
+    menu.addAction(tr("De&quantize…"), this,
                    [this] { RuleDialog::add(m_document, 0, {{DequantizeRule{}}}, m_window); });
     menu.addSeparator();
     menu.addMenu(m_copyMenu);
@@ -110,13 +111,33 @@ void RuleCommands::pasteFunAsr()
 
 void RuleCommands::mergeAdapter()
 {
-    const QString folder = QFileDialog::getExistingDirectory(m_window, tr("Choose a PEFT Adapter"));
-    if (!folder.isEmpty()) {
-        Rules rules = m_document.rules();
-        rules.insert(rules.begin() + static_cast<ptrdiff_t>(placeForMerge(rules)),
-                     {MergeLoraRule{AdapterPath(toPath(folder))}});
-        m_document.editRules(tr("merge the adapter"), std::move(rules));
+    const QString path = askForFileOrFolder(m_window, tr("Choose an Adapter"), {});
+    if (path.isEmpty()) {
+        return;
     }
+    const AdapterPath adapter(toPath(path));
+    const auto prepare = [adapter, checkpoint = m_document.opened(Side::Checkpoint).checkpoint,
+                          rules = m_document.rules()] {
+        Rules added{{MergeLoraRule{adapter}}};
+        if (checkpoint && needsDequantizingToMerge(*checkpoint, rules)) {
+            added.insert(added.begin(), {DequantizeRule{}});
+        }
+        return std::pair(added, adapter.open().hasConfig);
+    };
+    m_adapterJob.start(
+        prepare,
+        [this](const std::pair<Rules, bool>& prepared) {
+            const auto& [added, hasConfig] = prepared;
+            Rules rules = m_document.rules();
+            if (!hasConfig) { // it may need an alpha, and such files are often merged at some strength
+                return RuleDialog::add(m_document, placeForMerge(rules), added, m_window, added.size() - 1);
+            }
+            rules.insert(rules.begin() + static_cast<ptrdiff_t>(placeForMerge(rules)), added.begin(), added.end());
+            m_document.editRules(tr("merge the adapter"), std::move(rules));
+        },
+        [this](const std::exception& error) {
+            emit failed(tr("The adapter was not merged") + ". " + failureText(error));
+        });
 }
 
 void RuleCommands::copyFindings(std::vector<TensorChange> changes)

@@ -46,6 +46,7 @@ private:
     QList<QAction*> m_evidenceActions;
     VerifyDialog* m_verifyDialog = nullptr;
     LatestJob m_copyJob;
+    LatestJob m_adapterJob;
 };
 
 } // namespace ckptscope::gui

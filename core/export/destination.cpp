@@ -7,6 +7,7 @@
 #include "core/io/error.h"
 #include "core/io/platform/atomic_output.h"
 #include "core/io/platform/system.h"
+#include "core/remap/sources.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -71,6 +72,10 @@ std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
             checkpoints.push_back(adapter.tensors);
             checkpoints.insert(checkpoints.end(), adapter.sideFiles.begin(), adapter.sideFiles.end());
         }
+    }
+    if (plan.checkpoint) {
+        std::ranges::transform(withSources(plan.checkpoint, plan.rules)->added(), std::back_inserter(checkpoints),
+                               &AddedSource::checkpoint);
     }
     std::erase(checkpoints, nullptr);
     for (const CheckpointPtr& checkpoint : checkpoints) {

@@ -51,9 +51,10 @@ class KeyComparison {
 public:
     KeyComparison(const Plan& plan, const Json& config) : m_plan(plan), m_config(config)
     {
-        for (const auto& [key, tensor] : plan.checkpoint->weights()) {
+        for (const auto& [key, tensor] : plan.checkpoint->base().weights()) {
             m_before.emplace(withoutWrappers(key), tensor.get());
         }
+        std::ranges::for_each(plan.targets, [this](const Target& target) { noteDecoded(target); });
         const auto moved = std::ranges::find_if(plan.targets, [this](const Target& target) {
             return !target.sources.empty() && !m_before.contains(withoutWrappers(target.key));
         });
@@ -81,6 +82,18 @@ public:
     }
 
 private:
+    /// The config describes the weights that codes stand for, whatever the codes' own names and shapes.
+    void noteDecoded(const Target& target)
+    {
+        for (const Stage* stage = target.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
+            if (std::holds_alternative<DequantizeRule>(m_plan.rules[stage->rule].action) &&
+                !m_plan.checkpoint->sourceOf(target.sources[0])) {
+                m_before[withoutWrappers(joinPath(parentPath(m_plan.sourceKey(target.sources[0])),
+                                                  lastSegment(stage->key)))] = stage->tensor.get();
+            }
+        }
+    }
+
     /// from_pretrained copes with the base model's prefix, and with no other. Any may go that all keys had.
     bool isWrapperPrefix() const
     {
@@ -168,7 +181,7 @@ private:
         }
         const bool needsAllLists = hasSeveralParts(m_config);
         const Json& depth = member(m_config, "num_hidden_layers");
-        for (const NamedTensor& weight : m_plan.checkpoint->weights()) {
+        for (const NamedTensor& weight : m_plan.checkpoint->base().weights()) {
             const std::string key = withoutWrappers(weight.key);
             const std::vector<std::string_view> scopes = numberedScopesOf(key);
             // A layer past the config's depth, as for predicting further tokens, is not loaded anyway.

@@ -5,7 +5,9 @@
 #include "core/export/verdict/hazards.h"
 #include "core/io/error.h"
 #include "core/model/model.h"
+#include "core/remap/feeders.h"
 #include "core/remap/report.h"
+#include "core/tensor/codes.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -19,6 +21,9 @@ namespace {
 
 WayOut wayPastUnreadable(const Target& target, const Checkpoint& checkpoint)
 {
+    if (isEncoded(*target.tensor)) {
+        return Remedy::Dequantize;
+    }
     const auto isUnreadable = [&checkpoint](size_t source) {
         return checkpoint.weights()[source].tensor->presence() == Presence::Unreadable;
     };
@@ -90,7 +95,11 @@ public:
         }
         addExtraStateBefore(m_plan.targets.size());
         refuseGaps();
-
+        for (const Feeder& feeder : feedersOf(m_plan)) {
+            Share& share = m_selection.shares.emplace_back(Share{feeder.name, feeder.path, feeder.text()});
+            std::ranges::for_each(feeder.targets,
+                                  [&](size_t target) { share.keys.push_back(m_plan.targets[target].key); });
+        }
         for (size_t source = 0; source < m_plan.sources.size(); ++source) {
             if (!isExported(m_plan, source)) {
                 m_selection.leftBehind.push_back(m_plan.sourceKey(source));
@@ -128,9 +137,12 @@ private:
             if (m_plan.outcomes[rule].blocksExport) {
                 refuse(fmt::format("rule {} ({}) cannot apply: {}", rule + 1, kindName(m_plan.rules[rule]),
                                    m_plan.outcomes[rule].problem),
-                       "Correct the rule, or remove it to export without it");
+                       kindName(m_plan.rules[rule]) == "average"
+                           ? "Give checkpoints of one model, or drop the keys that differ with a rule above it"
+                           : "Correct the rule, or remove it to export without it");
             }
         }
+        refuseUnplacedSources(m_plan);
         for (const Target& target : m_plan.targets) {
             if (target.status == Status::Conflict) {
                 std::vector<std::string> keys;

@@ -23,6 +23,16 @@ struct Donor {
     int64_t keys = 0;
 };
 
+/// The keys that come from one of several sources.
+struct Share {
+    /// "checkpoint", "average" or "@decoder".
+    std::string name{};
+    std::string path{};
+    /// The two, as a sentence has them.
+    std::string text{};
+    std::vector<std::string> keys{};
+};
+
 /// What an export would write, and what it would not.
 struct Selection {
     std::vector<OutputTensor> tensors{};
@@ -36,6 +46,8 @@ struct Selection {
     std::vector<std::string> warnings{};
     /// Parallel to the options' `fill`.
     std::vector<Donor> donors{};
+    /// Empty unless the rules bring in further sources.
+    std::vector<Share> shares{};
 };
 
 /// Refuses, with an Error, whatever could load and still be the wrong model.

@@ -58,7 +58,16 @@ std::string headlineOf(const ExportJob& job)
 std::vector<SummaryPart> summaryParts(const ExportJob& job)
 {
     const Selection& selection = job.selection;
-    std::vector<SummaryPart> parts{{fmt::format("{} from the checkpoint", counted(selection.fromCheckpoint, "key"))}};
+    std::vector<SummaryPart> parts;
+    if (selection.shares.empty()) {
+        parts.push_back({fmt::format("{} from the checkpoint", counted(selection.fromCheckpoint, "key"))});
+    }
+    for (const Share& share : selection.shares) {
+        const bool isBesideAverage = share.name == "checkpoint" && selection.shares[0].name == "average";
+        parts.push_back({fmt::format("{} from {}{}", counted(std::ssize(share.keys), "key"), share.text,
+                                     isBesideAverage ? ", since integers are not averaged" : ""),
+                         share.path.empty() ? std::vector<std::string>() : foldedNames(share.keys)});
+    }
     std::map<Origin, int64_t> origins;
     for (const OutputTensor& output : selection.tensors) {
         const Origin origin = originOf(*output.tensor);

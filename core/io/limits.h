@@ -54,6 +54,9 @@ constexpr int rulesInTurn = 1000;
 constexpr int64_t recipeSteps = 10'000'000;
 /// Pieces of one tensor that have to be held against each other in pairs.
 constexpr int64_t irregularPieces = 5000;
+/// Of the two factors that an adapter adds to one weight. They are held in memory.
+constexpr int64_t factorElements = int64_t{1} << 29;
+
 constexpr int64_t ranks = 200'000;
 
 // These keep every sum of sizes far from overflowing.

@@ -20,7 +20,7 @@ std::string plainWording(Remedy remedy, const std::string& detail)
     case Remedy::CheckHealth: return "A health check names the tensors";
     case Remedy::MergeOwnPairs: return "Merge them with a merge-lora rule";
     case Remedy::MergeAnyAdapter: return "Merge it with a merge-lora rule, or export to a single file";
-    case Remedy::Dequantize: return "Apply them with a dequantize rule";
+    case Remedy::Dequantize: return "Decode the weights with a dequantize rule";
     case Remedy::DoNotDequantize:
         return "Remove the dequantize rule, drop what stays quantized, or export to a single file";
     case Remedy::GiveModel: return "Open a model too";
@@ -28,7 +28,7 @@ std::string plainWording(Remedy remedy, const std::string& detail)
     case Remedy::DoNotWrap: return "Leave the weights unwrapped, or end the name in .pt";
     case Remedy::DoNotRound: return "Do without the rounding, or choose another floating type";
     case Remedy::ChooseOtherType: return "Choose another floating type";
-    case Remedy::KeepTypes: return "Keep the types as stored, or dequantize it with the library that wrote it";
+    case Remedy::KeepTypes: return "Keep the types as stored, or decode it with a dequantize rule";
     case Remedy::FillOrLeaveOut: return "Add rules for them, fill them from another file, or leave them out";
     case Remedy::FillWithValues: return "Fill from a checkpoint with values, or leave the keys out";
     case Remedy::TrustMasters: return "Go on with the masters, or take the 16-bit weights in their place";

@@ -188,7 +188,10 @@ uint32_t crcOfText(std::string_view text)
 
 uint32_t effectCrcOf(const Rule& rule)
 {
-    Json json = ruleJson({rule.action, rule.enabled});
+    Json json = ruleJson({rule.action, rule.enabled, {}, rule.source});
+    if (json.contains("path")) {
+        json["path"] = std::filesystem::path(json["path"].get<std::string>()).filename().string();
+    }
     if (const auto* merge = std::get_if<MergeLoraRule>(&rule.action); merge && merge->adapter) {
         json["adapter"] = merge->adapter->path().filename().string();
     }

@@ -302,6 +302,11 @@ std::string Reversal::Loss::text() const
 Reversal reversalOf(const Plan& plan)
 {
     refuseBrokenPlan(plan);
+    if (!plan.checkpoint->added().empty()) {
+        throw Error(ErrorKind::Refused, {},
+                    "these rules take keys from several sources, so there is no one checkpoint to go back to",
+                    "Reverse the rules of one source alone");
+    }
     return Reverser(plan).run();
 }
 

@@ -37,6 +37,7 @@ constexpr auto adapterNames = std::to_array<AdapterName>({{"lora_magnitude_vecto
                                                           {"vera_lambda", "VeRA"},
                                                           {"trainable_tokens_", "trainable tokens"},
                                                           {"lora_down", "kohya's LoRA"},
+                                                          {"lora_mid", "kohya's LoRA"},
                                                           {"lora_up", "kohya's LoRA"}});
 
 bool isAnyOf(std::string_view name, std::initializer_list<std::string_view> names)
@@ -47,15 +48,6 @@ bool isAnyOf(std::string_view name, std::initializer_list<std::string_view> name
 bool matchesWhole(std::string_view text, const RE2& pattern)
 {
     return RE2::FullMatch({text.data(), text.size()}, pattern);
-}
-
-/// Whether its elements may stand for other numbers.
-bool mayHoldCodes(const Recipe* tensor)
-{
-    return tensor &&
-           (isFloat8(tensor->dtype()) ||
-            (tensor->shape().size() >= 2 && !isFloat(tensor->dtype()) && !isComplex(tensor->dtype()) &&
-             tensor->dtype() != DType::Bool && tensor->dtype() != DType::I64 && tensor->dtype() != DType::Unknown));
 }
 
 bool soundsLikeQuantization(std::string_view name)
@@ -74,7 +66,8 @@ Role quantizationRole(std::string_view name, const std::string& weight)
         return Role::Scale;
     }
     return isAnyOf(name,
-                   {"input_scale", "input_scale_ub", "input_zero_point", "scale_input", "activation_scale",
+                   {"input_scale", "input_scale_ub", "input_global_scale", "_weight_act_quant_scale",
+                    "_weight_act_quant_zero_point", "input_zero_point", "scale_input", "activation_scale",
                     weight + "_activation_scale", "qscale_act", "output_scale", "k_scale", "v_scale", "comfy_quant"})
                ? Role::Helper
                : Role::Other;
@@ -220,7 +213,7 @@ private:
             add(index, {CompanionKind::Quantization,
                         quantizationRole(m_entries[index].key.substr(scope.size()), weight), scheme, codes});
         };
-        if (isAnyOf(weight, {"weight", "qweight", "weight_packed", "W_q", "_data", "codes"}) &&
+        if (isAnyOf(weight, {"weight", "qweight", "weight_packed", "W_q", "_data", "_weight_qdata", "codes"}) &&
             (!m_entries[codes].tensor || m_entries[codes].tensor->shape().size() >= 2)) {
             // The codes are what the module is for, so all but its bias serves them.
             for (const size_t index : startingWith(scope)) {
@@ -317,6 +310,14 @@ std::optional<AdapterMark> adapterMarkOf(std::string_view key)
                            key.ends_with(".bias") ? "LoRA with a bias of its own" : "LoRA"};
     }
     return std::nullopt;
+}
+
+bool mayHoldCodes(const Recipe* tensor)
+{
+    return tensor &&
+           (isFloat8(tensor->dtype()) ||
+            (tensor->shape().size() >= 2 && !isFloat(tensor->dtype()) && !isComplex(tensor->dtype()) &&
+             tensor->dtype() != DType::Bool && tensor->dtype() != DType::I64 && tensor->dtype() != DType::Unknown));
 }
 
 bool isParametrized(std::string_view key)

@@ -80,6 +80,9 @@ struct AdapterMark {
 };
 std::optional<AdapterMark> adapterMarkOf(std::string_view key);
 
+/// Whether its elements may stand for other numbers. It may be null.
+bool mayHoldCodes(const Recipe* tensor);
+
 /// Whether it is what a parametrization computes a weight from, and so not that weight, with or without companions.
 bool isParametrized(std::string_view key);
 

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace ckptscope {
 
 Effect effectOf(const Plan& before, const Plan& after)
@@ -29,7 +31,7 @@ Effect effectOf(const Plan& before, const Plan& after)
             ++effect.mismatched;
         }
     }
-    for (size_t i = 0; i < before.sources.size(); ++i) {
+    for (size_t i = 0; i < std::min(before.sources.size(), after.sources.size()); ++i) {
         effect.placed += before.sources[i].status == Status::Unexpected &&
                                  (after.sources[i].status == Status::Matched || after.sources[i].dropped)
                              ? 1

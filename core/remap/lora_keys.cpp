@@ -40,7 +40,7 @@ UnwrappedKey unwrapPeftKey(std::string_view key)
             result.savedBy = parts[++i];
         } else if (parts[i] == "original_module") {
             result.isOriginal = true;
-        } else if (parts[i] != "base_layer") {
+        } else if (parts[i] != "base_layer" && parts[i] != "token_adapter") {
             result.key = joinPath(result.key, parts[i]);
         }
     }

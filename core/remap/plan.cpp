@@ -3,6 +3,7 @@
 #include "core/io/arena_map.h"
 #include "core/io/parallel.h"
 #include "core/remap/replan.h"
+#include "core/remap/sources.h"
 #include "core/tensor/key_index.h"
 #include "core/tensor/transforms.h"
 
@@ -185,7 +186,10 @@ void traceSources(Plan& plan, const RuleResults& results)
             fate.dropped = removal->dropped;
             fate.status = removal->dropped ? Status::Excluded : Status::Unexpected;
             fate.rules = {removal->rule};
-            fate.reason = fmt::format("{} by rule {}", removal->dropped ? "dropped" : "replaced", removal->rule + 1);
+            const SourceRule* winner = sourceRuleOf(plan.rules[removal->rule]);
+            fate.reason =
+                winner ? "overridden by " + winner->scope()
+                       : fmt::format("{} by rule {}", removal->dropped ? "dropped" : "replaced", removal->rule + 1);
         } else if (const Tensor& tensor = plan.checkpoint->weights()[source].tensor;
                    fate.targets.empty() && tensor->presence() >= Presence::NotSaved) {
             fate.reason = tensor->reason();
@@ -344,6 +348,7 @@ double Plan::loadedShare() const
 
 Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
 {
+    checkpoint = withSources(checkpoint, rules);
     Plan plan{std::move(checkpoint), std::move(model), std::move(rules)};
     RuleResults results =
         runRules(plan.rules, plan.checkpoint->weights(), plan.model ? &plan.model->weights() : nullptr,

@@ -74,7 +74,8 @@ struct Plan {
 
 using PlanPtr = std::shared_ptr<const Plan>;
 
-/// Reads no file, once openAdapters has seen the rules.
+/// The plan's checkpoint has the sources that the rules bring in. Once those and the adapters are open, it reads only
+/// the few values that a rule needs to settle a shape or a pairing.
 Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules);
 
 /// The plan of the same two sides, with these rules after its own.

@@ -18,8 +18,8 @@ bool actsKeyByKey(const Rule& rule)
 {
     const auto* drop = std::get_if<DropRule>(&rule.action);
     const auto* keep = std::get_if<KeepRule>(&rule.action);
-    return !rule.enabled || apply::onlyMoves(rule) || (drop && !countsFromEnd(drop->keys)) ||
-           (keep && !countsFromEnd(keep->keys));
+    return !rule.enabled || apply::onlyMoves(rule) ||
+           (rule.source.empty() && ((drop && !countsFromEnd(drop->keys)) || (keep && !countsFromEnd(keep->keys))));
 }
 
 /// Finds the keys that fare differently, by running the rules on the names alone. Those keys then go through makePlan

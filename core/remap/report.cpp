@@ -1,6 +1,7 @@
 #include "core/remap/report.h"
 
 #include "core/io/error.h"
+#include "core/remap/quantization.h"
 #include "core/remap/rules/working_set.h"
 #include "core/tensor/fold.h"
 #include "core/text/wording.h"
@@ -229,9 +230,12 @@ std::string summaryOf(const Checkpoint& checkpoint)
         return fmt::format("{} · {}, {} of unknown shape", checkpoint.contents().format,
                            counted(std::ssize(checkpoint.weights()), "tensor"), shapeless);
     }
-    return fmt::format("{} · {} · {} parameter{}", checkpoint.contents().format,
-                       counted(std::ssize(checkpoint.weights()), "tensor"), shortCount(checkpoint.parameters()),
-                       checkpoint.parameters() == 1 ? "" : "s");
+    const auto quantization = quantizationOf(checkpoint);
+    const int64_t parameters = quantization ? quantization->parameters : checkpoint.parameters();
+    return fmt::format(
+        "{} · {} · {} {}{}{}", checkpoint.contents().format, counted(std::ssize(checkpoint.weights()), "tensor"),
+        shortCount(parameters), quantization && quantization->undecoded > 0 ? "stored value" : "parameter",
+        parameters == 1 ? "" : "s", quantization ? " · quantized with " + quantization->schemesText() : "");
 }
 
 std::string typeText(const Recipe& tensor)

@@ -2,6 +2,9 @@
 
 #include "core/remap/rule_json.h"
 #include "core/remap/rules/kinds.h"
+#include "core/remap/sources.h"
+
+#include <fmt/format.h>
 
 namespace ckptscope {
 
@@ -17,11 +20,15 @@ std::string_view kindName(const Rule& rule)
 
 std::string describe(const Rule& rule)
 {
-    return kindOf(rule).describe(rule.action);
+    return kindOf(rule).describe(rule.action) +
+           (rule.source.empty() ? "" : fmt::format(", in {}{}", sourceMark, rule.source));
 }
 
 void validate(const Rule& rule)
 {
+    apply::require(rule.source.empty() ||
+                       (kindName(rule) != "source" && kindName(rule) != "keep" && kindName(rule) != "average"),
+                   "a rule of this kind is not for one source");
     if (const RuleKind& kind = kindOf(rule); kind.check) {
         kind.check(rule.action);
     }

@@ -174,21 +174,27 @@ private:
     std::shared_ptr<Reading> m_reading;
 };
 
-/// Folds LoRA pairs into their weights, and takes PEFT's wrappers out of the names.
+/// Folds an adapter into its weights, and takes PEFT's wrappers out of the names.
 struct MergeLoraRule {
-    /// If unset, the pairs are in the checkpoint, and the rule gives their settings.
+    /// If unset, the pairs are in the checkpoint, and the rule gives their settings, as it does for a file without any.
     std::optional<AdapterPath> adapter{};
     LoraSettings settings{};
-    /// Which adapter, where the checkpoint holds several.
+    /// Which adapter, where a file holds several, or which part of a pipeline.
     std::string name{};
+    /// What the adapter's change is multiplied by.
+    double strength = 1;
 
     bool operator==(const MergeLoraRule&) const = default;
 };
 
-/// Multiplies float8 weights by their scales.
+/// How tensors that are called qweight, qzeros and scales are to be read.
+enum class Packing : uint8_t { AsConfigSays, Gptq, GptqV2, Awq };
+
+/// Turns quantized weights back into floats.
 struct DequantizeRule {
-    /// Rows and columns. If empty, the config's, or else what the shapes leave possible.
+    /// Of float8, in rows and columns. If empty, the config's, or else what the shapes leave possible.
     Shape block{};
+    Packing packing = Packing::AsConfigSays;
 
     bool operator==(const DequantizeRule&) const = default;
 };
@@ -212,6 +218,9 @@ struct Rule {
     bool enabled = true;
     /// The author's remark, which has no effect.
     std::string note{};
+    /// The name of the one source whose keys it sees, and whose config it goes by. If empty, it sees all that are in
+    /// play.
+    std::string source{};
 
     bool operator==(const Rule&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/remap/rules/kinds.h"
+#include "core/remap/sources.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -72,6 +73,8 @@ Json valueIn(const Json& rule, const FieldSpec& field, const std::filesystem::pa
     case FieldType::Wholes:
         return suiting(value.is_array() && std::ranges::all_of(value, isWhole), "a list of whole numbers");
     case FieldType::Real: return suiting(value.is_number(), "a number");
+    case FieldType::Reals:
+        return suiting(value.is_array() && std::ranges::all_of(value, &Json::is_number), "a list of numbers");
     case FieldType::Flag: return suiting(value.is_boolean(), "true or false");
     case FieldType::Choice:
     case FieldType::OptionalChoice: return chosenValue(field, value);
@@ -115,9 +118,13 @@ Rule parseRuleOfKind(const RuleKind& kind, const Json& json, const std::filesyst
     if (const Json note = valueIn(json, {"note", FieldType::OptionalText}); !note.is_null()) {
         rule.note = note.get<std::string>();
     }
+    if (const Json source = valueIn(json, {"source", FieldType::OptionalText}); !source.is_null()) {
+        rule.source = source.get<std::string>();
+        rule.source.erase(0, rule.source.starts_with(sourceMark) ? 1 : 0);
+    }
     // A misspelt field must not be ignored.
     for (const auto& [name, value] : json.items()) {
-        if (name != "rule" && name != "enabled" && name != "note" &&
+        if (name != "rule" && name != "enabled" && name != "note" && name != "source" &&
             std::ranges::count(kind.fields, name, &FieldSpec::name) == 0) {
             reject(fmt::format("it has the unknown field \"{}\"", name));
         }
@@ -147,6 +154,9 @@ Json ruleJson(const Rule& rule, const std::filesystem::path& folder)
         if (const Json value = field.get(rule.action); isRequired(field.type) || value != field.get(kind.blank)) {
             appendMember(json, std::string(field.name), spelling(field, value, folder));
         }
+    }
+    if (!rule.source.empty()) {
+        json["source"] = rule.source;
     }
     if (!rule.enabled) {
         json["enabled"] = false;

@@ -4,11 +4,52 @@
 #include "core/io/platform/local_file.h"
 #include "core/remap/decided_rules.h"
 #include "core/remap/funasr.h"
+#include "core/remap/quantization.h"
 #include "core/remap/rule_json.h"
+#include "core/remap/sources.h"
+#include "core/text/wording.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace ckptscope {
+namespace {
+
+Rules mergeRules(const RuleOptions& options)
+{
+    std::vector<MergeLoraRule> merges;
+    bool isAlphaTaken = false;
+    for (const std::string& path : options.adapters) {
+        MergeLoraRule& merge =
+            merges.emplace_back(MergeLoraRule{AdapterPath(std::filesystem::absolute(path).lexically_normal())});
+        if (!knowsItsAlpha(merge.adapter->open()) && options.loraAlpha) {
+            merge.settings.alpha = *options.loraAlpha;
+            isAlphaTaken = true;
+        }
+    }
+    if (options.loraAlpha && !isAlphaTaken) {
+        merges.insert(merges.begin(), {.settings = {*options.loraAlpha}});
+    }
+    const std::vector<double>& strengths = options.loraStrengths;
+    if (!strengths.empty() && (merges.empty() || (strengths.size() > 1 && strengths.size() != merges.size()))) {
+        throw Error(ErrorKind::BadArgument, {},
+                    fmt::format("there are {} for {}", counted(std::ssize(strengths), "strength"),
+                                counted(std::ssize(merges), "adapter")),
+                    "Give one for each adapter, or one for all");
+    }
+    Rules rules;
+    for (MergeLoraRule& merge : merges) {
+        merge.strength = strengths.empty() ? 1 : strengths[std::min(rules.size(), strengths.size() - 1)];
+        if (options.loraAlpha) { // an adapter's rule would take 0 for none
+            validate({MergeLoraRule{.settings = {*options.loraAlpha}}});
+        }
+        validate(rules.emplace_back(Rule{merge}));
+    }
+    return rules;
+}
+
+} // namespace
 
 Rules loadRules(const RuleOptions& options)
 {
@@ -22,14 +63,7 @@ DecidedRules loadDecidedRules(const RuleOptions& options)
     if (options.dequantize) {
         rules.push_back({DequantizeRule{}});
     }
-    if (options.loraAlpha) {
-        validate(rules.emplace_back(Rule{MergeLoraRule{.settings = {*options.loraAlpha}}}));
-    }
-    for (const std::string& folder : options.adapters) {
-        const AdapterPath adapter(std::filesystem::absolute(folder).lexically_normal());
-        adapter.open();
-        rules.push_back({MergeLoraRule{adapter}});
-    }
+    std::ranges::move(mergeRules(options), std::back_inserter(rules));
     for (const std::string& file : options.files) {
         DecidedRules read = readDecidedRules(*openLocalFile(file));
         std::ranges::move(read.rules, std::back_inserter(rules));
@@ -47,6 +81,14 @@ DecidedRules loadDecidedRules(const RuleOptions& options)
     }
     if (options.excludes) {
         std::ranges::move(parseExcludes(*options.excludes), std::back_inserter(rules));
+    }
+    for (const std::string& text : options.initParams) {
+        Rules added = parseInitParam(text, rules);
+        const SourceRule& source = *sourceRuleOf(added[0]);
+        if (const CheckpointPtr opened = source.openFile(); options.dequantize && quantizationOf(*opened)) {
+            added.insert(added.begin() + 1, Rule{.action = DequantizeRule{}, .source = source.name});
+        }
+        std::ranges::move(added, std::back_inserter(rules));
     }
     openAdapters(rules);
     return loaded;

@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/io/limits.h"
 #include "core/remap/rules/kinds.h"
+#include "core/remap/source_lanes.h"
 
 #include <fmt/format.h>
 
@@ -13,6 +14,7 @@ RuleResults runRules(const Rules& rules, const std::vector<NamedTensor>& weights
 {
     const int64_t maxItems = std::max(limits::madeKeysFloor, limits::madeKeysGrowth * std::ssize(weights));
     apply::WorkingSet working(weights, modelKeys, context);
+    apply::SourceLanes lanes(rules, weights, working);
     for (size_t index = 0; index < rules.size(); ++index) {
         working.begin(index);
         if (apply::onlyMoves(rules[index])) {
@@ -22,7 +24,7 @@ RuleResults runRules(const Rules& rules, const std::vector<NamedTensor>& weights
             }
             apply::runMaps(rules, first, index + 1, working);
         } else if (rules[index].enabled) {
-            kindOf(rules[index]).run(rules[index].action, working);
+            lanes.run(index, [&] { kindOf(rules[index]).run(rules[index].action, working); });
         }
         if (std::ssize(working.items()) > maxItems) {
             throw Error(ErrorKind::BadRules, {},
@@ -30,6 +32,7 @@ RuleResults runRules(const Rules& rules, const std::vector<NamedTensor>& weights
                         "Anchor its pattern, so that it does not copy copies");
         }
     }
+    lanes.letLaterOnesWin();
     return working.finish();
 }
 

@@ -224,8 +224,9 @@ std::string_view idOf(Cause cause)
                                                                  "reparametrized",
                                                                  "positions",
                                                                  "values",
-                                                                 "unrelated_values"});
-    static_assert(ids.size() == static_cast<size_t>(Cause::UnrelatedValues) + 1);
+                                                                 "unrelated_values",
+                                                                 "quantized"});
+    static_assert(ids.size() == static_cast<size_t>(Cause::Quantized) + 1);
     return ids.at(static_cast<size_t>(cause));
 }
 
@@ -320,13 +321,14 @@ AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers,
                                const std::function<bool(const Finding&)>& isSettled)
 {
     const Pairing pairing = investigate(plan, {});
-    // A fold changes which keys there are, so all else is worked out afresh after it.
+    // A fold or a decoding changes which keys there are, so all else is worked out afresh after it.
     for (const Explanation& explanation : pairing.explanations()) {
-        const auto fix = explanation.cause == Cause::Reparametrized && !explanation.options.empty()
+        const auto fix = (explanation.cause == Cause::Reparametrized || explanation.cause == Cause::Quantized) &&
+                                 !explanation.options.empty()
                              ? FixBuilder(pairing).add(explanation.options[0])
                              : std::nullopt;
-        if (const Plan folded = fix ? withRulesAdded(plan, fix->rules) : Plan();
-            fix && !fix->rules.empty() && folded.outcomes.back().hits > 0) {
+        if (const Plan folded = fix ? makePlan(plan.checkpoint, plan.model, fix->appliedTo(plan.rules)) : Plan();
+            fix && !fix->rules.empty() && folded.outcomes[fix->position.value_or(folded.rules.size() - 1)].hits > 0) {
             AnsweredGuess rest = guessWithAnswers(folded, answers, isSettled);
             rest.guess.suggestions.insert(rest.guess.suggestions.begin(), findingOf(pairing, explanation))->fixes = {
                 *fix};

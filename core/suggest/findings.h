@@ -47,6 +47,7 @@ enum class Cause {
     Positions,
     Values,
     UnrelatedValues,
+    Quantized,
 };
 
 /// As in JSON: "moved_scope".

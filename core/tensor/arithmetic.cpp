@@ -1,7 +1,6 @@
 #include "core/tensor/arithmetic.h"
 
 #include "core/io/lazy.h"
-#include "core/kernels/aten.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/stored.h"
 
@@ -75,69 +74,6 @@ private:
     Lazy<Tensor> m_mean;
 };
 
-class WithProduct : public Recipe {
-public:
-    WithProduct(const Tensor& matrix, const Tensor& left, const Tensor& right, double scale)
-        : Recipe(wideTypeOf({matrix}), matrix->shape(), {matrix, left, right}), m_scale(scale)
-    {
-        setNominalDType(matrix->nominalDType());
-    }
-
-    void readBox(const Box& box, std::byte* out) const override
-    {
-        const int64_t rank = input(1).shape()[1];
-        std::vector<double> values = readDoubles(input(), box);
-        const std::vector<double> left = readDoubles(input(1), {{box.start[0], 0}, {box.size[0], rank}});
-        const std::vector<double> right = readDoubles(input(2), {{0, box.start[1]}, {rank, box.size[1]}});
-        kernels::run(
-            kernels::AddProduct{box.size[0], rank, box.size[1], left.data(), right.data(), m_scale, values.data()});
-        storeDoubles(values, dtype(), out);
-    }
-
-private:
-    double m_scale;
-};
-
-class BlockScaled : public Recipe {
-public:
-    BlockScaled(const Tensor& tensor, const Tensor& scales, Shape block)
-        : Recipe(DType::F32, tensor->shape(), {tensor, scales}), m_block(std::move(block))
-    {
-    }
-
-    void readBox(const Box& box, std::byte* out) const override
-    {
-        Box blocks = box;
-        for (size_t dim = 0; dim < m_block.size(); ++dim) {
-            blocks.start[dim] = box.start[dim] / m_block[dim];
-            blocks.size[dim] = (box.start[dim] + box.size[dim] - 1) / m_block[dim] - blocks.start[dim] + 1;
-        }
-        std::vector<double> values = readDoubles(input(), box);
-        const std::vector<double> scales = readDoubles(input(1), blocks);
-        const Shape strides = contiguousStrides(blocks.size);
-        double* next = values.data();
-        const auto scale = [&](const auto& self, size_t dim, const double* first) -> void {
-            for (int64_t i = box.start[dim]; i < box.start[dim] + box.size[dim]; ++i) {
-                const double* own = first + (i / m_block[dim] - blocks.start[dim]) * strides[dim];
-                if (dim + 1 < m_block.size()) {
-                    self(self, dim + 1, own);
-                } else {
-                    *next++ *= *own;
-                }
-            }
-        };
-        if (m_block.empty()) {
-            *next *= scales[0];
-        } else {
-            scale(scale, 0, scales.data());
-        }
-        storeDoubles(values, dtype(), out);
-    }
-
-private:
-    Shape m_block;
-};
-
 } // namespace
 
 DType wideTypeOf(const std::vector<Tensor>& tensors)
@@ -158,16 +94,6 @@ Tensor zeros(DType dtype, Shape shape)
 Tensor repeatedMean(const Tensor& tensor, size_t dim, int64_t times)
 {
     return std::make_shared<RepeatedMean>(tensor, dim, times);
-}
-
-Tensor withProduct(const Tensor& matrix, const Tensor& left, const Tensor& right, double scale)
-{
-    return std::make_shared<WithProduct>(matrix, left, right, scale);
-}
-
-Tensor blockScaled(const Tensor& tensor, const Tensor& scales, Shape block)
-{
-    return std::make_shared<BlockScaled>(tensor, scales, std::move(block));
 }
 
 } // namespace ckptscope

@@ -119,6 +119,37 @@ CheckpointPtr Checkpoint::withRoot(const std::string& root) const
     return std::make_shared<Checkpoint>(m_contents, root);
 }
 
+CheckpointPtr Checkpoint::combined(const CheckpointPtr& base, std::vector<AddedSource> added)
+{
+    const CheckpointPtr& alone = base->m_base ? base->m_base : base;
+    if (added.empty()) {
+        return alone;
+    }
+    auto all = std::make_shared<Checkpoint>(*alone);
+    for (auto& [scope, checkpoint, firstWeight] : added) {
+        firstWeight = all->m_weights.size();
+        for (const auto& [key, tensor] : checkpoint->weights()) {
+            all->m_weights.push_back({joinPath(scope, key), tensor});
+        }
+        all->m_parameters += checkpoint->parameters();
+        for (const std::string& warning : checkpoint->warnings()) {
+            if (checkpoint->m_contents != alone->m_contents && std::ranges::count(alone->warnings(), warning) == 0) {
+                all->m_warnings.push_back(fmt::format("In {}: {}", scope, warning));
+            }
+        }
+    }
+    all->requireWithinLimits();
+    all->m_base = alone;
+    all->m_added = std::move(added);
+    return all;
+}
+
+const AddedSource* Checkpoint::sourceOf(size_t weight) const
+{
+    const auto next = std::ranges::upper_bound(m_added, weight, {}, &AddedSource::firstWeight);
+    return next == m_added.begin() ? nullptr : &*std::prev(next);
+}
+
 std::vector<std::vector<std::string>> Checkpoint::ties() const
 {
     std::vector<std::vector<std::string>> groups;

@@ -95,6 +95,16 @@ struct ExtraState {
     size_t position = 0;
 };
 
+class Checkpoint;
+
+/// A further checkpoint, whose weights follow those of another under a scope of their own.
+struct AddedSource {
+    /// "@decoder".
+    std::string scope;
+    std::shared_ptr<const Checkpoint> checkpoint;
+    size_t firstWeight = 0;
+};
+
 /// An opened checkpoint or model, seen from one weights root. Immutable.
 class Checkpoint {
 public:
@@ -122,6 +132,15 @@ public:
     /// The reader's warnings, and what this root leaves out.
     const std::vector<std::string>& warnings() const { return m_warnings; }
 
+    /// `base` with the weights of others after its own. The contents and the root stay those of `base`.
+    static std::shared_ptr<const Checkpoint> combined(const std::shared_ptr<const Checkpoint>& base,
+                                                      std::vector<AddedSource> added);
+    const std::vector<AddedSource>& added() const { return m_added; }
+    /// This one, or what it was combined from.
+    const Checkpoint& base() const { return m_base ? *m_base : *this; }
+    /// Null for a weight of the base.
+    const AddedSource* sourceOf(size_t weight) const;
+
 private:
     Place resolveRoot(const std::optional<std::string>& root) const;
     void requireWithinLimits() const;
@@ -135,6 +154,8 @@ private:
     std::vector<std::string> m_arrays;
     int64_t m_parameters = 0;
     std::vector<std::string> m_warnings;
+    std::shared_ptr<const Checkpoint> m_base;
+    std::vector<AddedSource> m_added;
 };
 
 using CheckpointPtr = std::shared_ptr<const Checkpoint>;

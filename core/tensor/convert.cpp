@@ -1,6 +1,7 @@
 #include "core/tensor/convert.h"
 
 #include "core/io/error.h"
+#include "core/kernels/decoding.h"
 
 #include <algorithm>
 
@@ -81,6 +82,31 @@ std::vector<double> readDoubles(const Recipe& tensor, const Box& box)
     kernels::toFloat32(infoOf(tensor.dtype()).floatType.value(), stored.data(),
                        reinterpret_cast<std::byte*>(values.data()), count);
     return {values.begin(), values.end()};
+}
+
+void readFloats(const Recipe& tensor, const Box& box, float* out)
+{
+    auto* outBytes = reinterpret_cast<std::byte*>(out);
+    if (tensor.dtype() == DType::F32) {
+        return tensor.readBox(box, outBytes);
+    }
+    const size_t count = elementCount(box.size);
+    std::vector<std::byte> stored(count * sizeOf(tensor.dtype()));
+    tensor.readBox(box, stored.data());
+    if (tensor.dtype() == DType::I8) {
+        kernels::widenCodes({reinterpret_cast<const int8_t*>(stored.data()), count}, out);
+    } else if (tensor.dtype() == DType::U8) {
+        kernels::widenCodes({reinterpret_cast<const uint8_t*>(stored.data()), count}, out);
+    } else {
+        kernels::toFloat32(infoOf(tensor.dtype()).floatType.value(), stored.data(), outBytes, count);
+    }
+}
+
+std::vector<float> readFloats(const Recipe& tensor, const Box& box)
+{
+    std::vector<float> values(elementCount(box.size));
+    readFloats(tensor, box, values.data());
+    return values;
 }
 
 void storeDoubles(std::span<const double> values, DType dtype, std::byte* out)

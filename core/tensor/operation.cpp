@@ -3,6 +3,7 @@
 #include "core/io/checked.h"
 #include "core/io/error.h"
 #include "core/tensor/arithmetic.h"
+#include "core/tensor/codes.h"
 #include "core/tensor/pieces.h"
 #include "core/tensor/transforms.h"
 
@@ -271,7 +272,8 @@ TorchCode torchCode(const op::AddLora& lora)
 
 Tensor run(const op::Scale& scale, const Inputs& inputs)
 {
-    if (!isFloat(inputs[1]->dtype())) {
+    const Tensor scales = inputs[1]->dtype() == DType::U8 ? powersOfTwo(inputs[1]) : inputs[1];
+    if (!isFloat(scales->dtype())) {
         unfit(fmt::format("its scales are {}, and not floats", shortName(inputs[1]->dtype())));
     }
     Shape grid = inputs[0]->shape();
@@ -284,13 +286,15 @@ Tensor run(const op::Scale& scale, const Inputs& inputs)
         unfit(fmt::format("blocks of {} need {} scales, and there are {}", shapeText(scale.block), shapeText(grid),
                           shapeText(inputs[1]->shape())));
     }
-    return blockScaled(inputs[0], reshaped(inputs[1], grid), scale.block);
+    return blockScaled(inputs[0], reshaped(scales, grid), scale.block);
 }
 
 TorchCode torchCode(const op::Scale& scale)
 {
     return {fmt::format("dequantize($0, $1, block={})", pythonTuple(scale.block)),
             R"(def dequantize(weight, scales, block):
+    if scales.dtype == torch.uint8:
+        scales = 2.0 ** (scales.double() - 127)
     scales = scales.double().reshape([-(-length // size) for length, size in zip(weight.shape, block)])
     for dim, size in enumerate(block):
         if scales.shape[dim] > 1:
@@ -319,6 +323,16 @@ Tensor perform(const Operation& operation, const std::vector<Tensor>& inputs)
 TorchCode torchCodeOf(const Operation& operation)
 {
     return std::visit([](const auto& each) { return torchCode(each); }, operation);
+}
+
+std::string_view schemeOf(const Operation& operation)
+{
+    if (const auto* custom = std::get_if<op::Custom>(&operation)) {
+        return custom->scheme;
+    }
+    return std::holds_alternative<op::Scale>(operation)     ? "float8"
+           : std::holds_alternative<op::AddLora>(operation) ? "LoRA"
+                                                            : "";
 }
 
 size_t dimensionOf(int64_t dim, size_t rank)

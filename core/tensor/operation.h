@@ -90,7 +90,7 @@ struct AddLora {
     auto operator<=>(const AddLora&) const = default;
 };
 
-/// Of a weight and its scales, whose missing last dimensions count as 1.
+/// Of a weight and its scales, whose missing last dimensions count as 1. Scales of u8 are powers of two.
 struct Scale {
     Shape block;
     auto operator<=>(const Scale&) const = default;
@@ -106,6 +106,8 @@ struct Custom : Reshape {
     std::string inverse{};
     /// Otherwise it computes new ones, which may be rounded.
     bool onlyMovesValues = false;
+    /// Set where it only makes a weight whole, with each value in its place: "GPTQ 4-bit", "DoRA".
+    std::string scheme{};
 
     bool operator==(const Custom& other) const { return code == other.code; }
     auto operator<=>(const Custom& other) const { return code <=> other.code; }
@@ -119,6 +121,8 @@ using Operation = std::variant<op::Cut, op::Select, op::Concat, op::Stack, op::P
 /// Reads no values. Throws an Error that says why the inputs do not suit the operation.
 Tensor perform(const Operation& operation, const std::vector<Tensor>& inputs);
 TorchCode torchCodeOf(const Operation& operation);
+/// What it makes a weight whole from: "float8", "LoRA". Empty for any other operation.
+std::string_view schemeOf(const Operation& operation);
 
 /// A dimension as PyTorch takes it, where -1 is the last. Throws an Error if there is no such.
 size_t dimensionOf(int64_t dim, size_t rank);

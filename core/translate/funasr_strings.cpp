@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/remap/funasr.h"
+#include "core/remap/sources.h"
 #include "core/text/json.h"
 #include "core/text/strings.h"
 #include "core/translate/funasr_loader.h"
@@ -34,7 +35,9 @@ void requireOnlyRenames(const Plan& plan)
 {
     for (size_t rule = 0; rule < plan.rules.size(); ++rule) {
         if (changesTensors(plan.rules[rule]) && (plan.outcomes[rule].hits > 0 || plan.outcomes[rule].blocksExport)) {
-            refuse(plan, {rule}, "it changes tensors, and a scope map only renames them");
+            refuse(plan, {rule},
+                   sourceRuleOf(plan.rules[rule]) ? "it brings in another file, and a scope map is for one"
+                                                  : "it changes tensors, and a scope map only renames them");
         }
     }
     for (const Target& target : plan.targets) {

@@ -57,6 +57,10 @@ private:
         std::vector<std::string> lines{fmt::format(
             "Makes {} from `src`, the checkpoint's state dict{}.", counted(m_plan.keys[Status::Matched], "tensor"),
             m_plan.checkpoint->root().empty() ? "" : " (which lies below the top of its file)")};
+        for (const AddedSource& added : m_plan.checkpoint->added()) { // a scope has only letters and digits
+            lines.push_back(
+                fmt::format("`src` also holds the keys of a further source, each with \"{}.\" in front.", added.scope));
+        }
         if (m_needs.contains("adapter")) {
             lines.emplace_back("`adapter` is the state dict in the adapter's folder.");
         }
@@ -223,6 +227,14 @@ std::string pythonFunction(const Plan& plan)
 {
     refuseBrokenPlan(plan);
     refuseStrandedFactors(plan);
+    const auto mergesAFile = [](const Rule& rule) {
+        const auto* merge = rule.enabled ? std::get_if<MergeLoraRule>(&rule.action) : nullptr;
+        return merge && merge->adapter;
+    };
+    if (std::ranges::count_if(plan.rules, mergesAFile) > 1) {
+        throw Error(ErrorKind::Refused, {}, "the function takes one adapter, and these rules merge several",
+                    "Write a function for each, and call them in turn");
+    }
     return Writer(plan).run();
 }
 

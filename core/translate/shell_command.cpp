@@ -110,7 +110,7 @@ std::string exportCommand(const Plan& plan, const CommandOptions& options)
     for (const Rule& rule : plan.rules) {
         if (options.rulesFile.empty() && rule.enabled) {
             const std::string note = rule.note.starts_with(uncertainMark) ? rule.note : ""; // a guess stays one
-            lines.push_back("--rule " + shellWord(inlineJson(ruleJson({rule.action, true, note}))));
+            lines.push_back("--rule " + shellWord(inlineJson(ruleJson({rule.action, true, note, rule.source}))));
         }
     }
     if (options.rulesFile.empty() && !options.exporting.decisions.empty()) {

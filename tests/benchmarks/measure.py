@@ -48,8 +48,14 @@ def clear(folder="out"):
     os.sync()
 
 
-def interleaved(commands, **settings):
-    """Each command's runs, by its name. A first round warms the caches, and does not count."""
+def evict(paths):
+    for path in paths:
+        with open(path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def interleaved(commands, cold=(), **settings):
+    """Each command's runs, by its name. A first round warms the caches, and does not count. `cold` files are not cached."""
     runs = {name: [] for name in commands}
     for turn in range(ROUNDS + 1):
         # Each goes first in turn, since the place in a round changes the time.
@@ -57,6 +63,7 @@ def interleaved(commands, **settings):
         names.rotate(turn)
         for name in names:
             clear()
+            evict(cold)
             runs[name].append(run(commands[name], **settings))
     return {name: each[1:] for name, each in runs.items()}
 

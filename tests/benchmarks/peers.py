@@ -6,7 +6,7 @@ import time
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 
 def load(path):
@@ -46,6 +46,33 @@ def same(first, second):
     )
 
 
+def average(target, *sources):
+    sums = {}
+    for source in sources:
+        for key, value in load(source).items():
+            sums[key] = sums[key].add_(value) if key in sums else value.double()
+    save_file({key: (value / len(sources)).float() for key, value in sums.items()}, target)
+
+
+def merge_and_unload(base, adapter, target):
+    model = PeftModel.from_pretrained(LlamaForCausalLM.from_pretrained(base, dtype=torch.float32), adapter)
+    save_file(model.merge_and_unload().state_dict(), target)
+
+
+def dequantize_4bit(source, target):
+    saved = load(source)
+    result = {key: value.float() for key, value in saved.items() if "_proj" not in key}
+    for key in [key for key in saved if key.endswith("_proj.weight")]:
+        state = {name: value for name, value in saved.items() if name.startswith(key + ".")}
+        result[key] = functional.dequantize_4bit(saved[key], functional.QuantState.from_dict(state, "cpu")).float()
+    save_file(result, target)
+
+
+def close(first, second):
+    left, right = load(first), load(second)
+    return left.keys() == right.keys() and all(torch.allclose(left[key], right[key], atol=1e-6) for key in left)
+
+
 def zero_to_fp32(source, target):
     convert_zero_checkpoint_to_fp32_state_dict(source, target, max_shard_size=None)
 
@@ -54,6 +81,11 @@ if sys.argv[1] == "zero_to_fp32":
     from deepspeed.utils.zero_to_fp32 import convert_zero_checkpoint_to_fp32_state_dict
 elif sys.argv[1] == "dcp_to_torch_save":
     from torch.distributed.checkpoint.format_utils import dcp_to_torch_save  # noqa: F401
+elif sys.argv[1] == "merge_and_unload":
+    from peft import PeftModel
+    from transformers import LlamaForCausalLM
+elif sys.argv[1] == "dequantize_4bit":
+    from bitsandbytes import functional
 
 start = time.perf_counter()
 result = globals()[sys.argv[1]](*sys.argv[2:])

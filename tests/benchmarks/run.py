@@ -184,6 +184,73 @@ def values():
         )
 
 
+def fine_tuning_input(name):
+    folder = Path("fine-tuning")
+    if not (folder / "wide-lora.safetensors").exists():
+        clear(folder)
+        run([sys.executable, Path(__file__).resolve().with_name("fine_tuning_inputs.py"), folder])
+    return str(folder / name)
+
+
+def averaging():
+    files = [fine_tuning_input(f"{step}.safetensors") for step in range(5)]
+    commands = {
+        "ours": [OURS, "average", *files, "-o", "out/ours.safetensors", "--no-sync"],
+        "read": [BUILD / "tests/plain_read", *files],
+        "loop": [*PEER, "average", "out/loop.safetensors", *files],
+    }
+    clear()
+    for command in commands.values():
+        run(command)
+    require_same("out/ours.safetensors", "out/loop.safetensors")
+    for where, cold in [("in the cache", []), ("on the disk", files)]:
+        runs = interleaved(commands, cold)
+        ours, read, loop = times(runs["ours"]), times(runs["read"]), times(runs["loop"], False)
+        work, text = f"`average` of five, {where}", f"{pair(ours)}, {runs['ours'][0].megabytes:.0f} MB"
+        row(work, text, f"reading them {pair(read)}", pair(ratio(ours, read), "×"), ratio(ours, read)[1] <= 1.5)
+        faster = ratio(loop, ours)
+        row(work, text, f"PyTorch {pair(loop)} without imports", pair(faster, "× faster", 1), faster[1] >= 3)
+
+
+def decoding():
+    def export_of(name, *flags):
+        return [OURS, "export", fine_tuning_input(name), *flags, "-o", "out/ours.safetensors", "--no-sync"]
+
+    adapter = fine_tuning_input("adapter")
+    schemes = ["nf4", "int8", "int4", "nvfp4", "mxfp4", "gptq", "awq", "float8"]
+    ours = {f"dequantize {name}": export_of(name, "--dequantize") for name in schemes}
+    ours["merge a LoRA of rank 64"] = export_of("base", "--merge-lora", adapter)
+    peers = {
+        "dequantize nf4": ["dequantize_4bit", fine_tuning_input("nf4/model.safetensors")],
+        "merge a LoRA of rank 64": ["merge_and_unload", fine_tuning_input("base"), adapter],
+    }
+    commands = {"plain": export_of("base")} | ours
+    for work, peer in peers.items():
+        clear()
+        commands[peer[0]] = [*PEER, *peer, "out/peer.safetensors"]
+        run(ours[work])
+        run(commands[peer[0]])
+        assert run([*PEER, "close", "out/ours.safetensors", "out/peer.safetensors"]).report["result"], work
+    runs = interleaved(commands)
+    plain = times(runs["plain"])
+    for work in ours:
+        seconds = times(runs[work])
+        against = f"plain export {pair(plain)}"
+        if work in peers:
+            against += f"; `{peers[work][0]}` {pair(times(runs[peers[work][0]], False))} without imports"
+        text = f"{pair(seconds)}, {runs[work][0].megabytes:.0f} MB"
+        row(work, text, against, pair(ratio(seconds, plain), "×"), ratio(seconds, plain)[1] <= 2)
+
+    clear()
+    files = [fine_tuning_input(name) for name in ("wide.safetensors", "wide-lora.safetensors")]
+    command = export_of("wide.safetensors", "--merge-lora", files[1], "--threads", "32")
+    done = run(command, LD_PRELOAD=SHIM, IO_SHIM_DISCARD="1", IO_SHIM_REPORT="out/counts")
+    read = int(dict(map(str.split, Path("out/counts").read_text().splitlines()))["bytes"])
+    share = read / sum(map(os.path.getsize, files))
+    result = f"{done.megabytes:.0f} MB, reads {share:.3f}× its inputs"
+    row("merge into 8192×28672, 32 threads", f"{done.seconds:.2f} s", "", result, done.megabytes < 300 and share < 1.01)
+
+
 def reads():
     def counted(*arguments):
         clear()
@@ -212,6 +279,8 @@ PARTS = [
     ranks,
     window,
     values,
+    averaging,
+    decoding,
     reads,
 ]
 

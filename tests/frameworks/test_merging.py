@@ -198,17 +198,15 @@ class Lora(Case):
         llama().save_pretrained("base")
         targets = {"target_modules": ["q_proj"]}
         for name, config in {
-            "DoRA": peft.LoraConfig(use_dora=True, **targets),
             "PiSSA": peft.LoraConfig(init_lora_weights="pissa", **targets),
-            "IA3": peft.IA3Config(feedforward_modules=[], **targets),
-            "LOHA": peft.LoHaConfig(**targets),
+            "OFT": peft.OFTConfig(r=2, oft_block_size=0, **targets),
         }.items():
             trained(llama(), config).save_pretrained("adapter")
             self.assertIn(
                 f"is {name}", self.cli("export", "base", "--merge-lora", "adapter", "-o", "x.pt", expect=2).stderr
             )
-        torch.save(trained(llama(), peft.LoraConfig(use_dora=True, **targets)).state_dict(), "dora.pt")
-        self.assertIn("DoRA", self.cli("export", "dora.pt", "--lora-alpha", 8, "-o", "x.pt", expect=2).stderr)
+        torch.save(trained(llama(), config).state_dict(), "oft.pt")
+        self.assertIn("OFT", self.cli("export", "oft.pt", "--lora-alpha", 8, "-o", "x.pt", expect=2).stderr)
 
     def test_an_adapter_for_another_model_is_refused(self):
         gpt2().save_pretrained("base")

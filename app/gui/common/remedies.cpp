@@ -16,9 +16,8 @@ std::string withControls(Remedy remedy, const std::string& detail)
     case Remedy::CheckHealth: return "File ▸ Check for Damage names the tensors";
     case Remedy::MergeOwnPairs: return "Merge them with Rules ▸ Merge LoRA Pairs in the Checkpoint";
     case Remedy::MergeAnyAdapter: return "Merge it from the Rules menu, or export to a single file";
-    case Remedy::Dequantize: return "Apply them with Rules ▸ Apply float8 Scales";
-    case Remedy::KeepTypes:
-        return "Set the floating type to “As stored”, or dequantize it with the library that wrote it";
+    case Remedy::Dequantize: return "Decode the weights with Rules ▸ Dequantize";
+    case Remedy::KeepTypes: return "Set the floating type to “As stored”, or decode it with Rules ▸ Dequantize";
     case Remedy::FillOrLeaveOut: return "Add rules for them, or fill them or leave them out under “Unresolved keys”";
     case Remedy::ReplaceOutput: return "Choose another name, or tick “Replace the existing output”";
     default: return plainWording(remedy, detail);

@@ -3,6 +3,7 @@
 #include "core/io/parallel.h"
 #include "core/model/model.h"
 #include "core/remap/replan.h"
+#include "core/remap/sources.h"
 
 #include <QCoreApplication>
 #include <QHashFunctions>
@@ -140,6 +141,19 @@ Opened resultOf(const Plan& plan)
     return result->weights().size() == plan.targets.size() ? Opened::from(std::move(result)) : Opened();
 }
 
+/// With the keys of the sources that the rules bring in.
+Opened checkpointFor(const Opened& opened, const Rules& rules, const Comparison* previous)
+{
+    const bool hasSameBase =
+        previous && previous->plan && &previous->plan->checkpoint->base() == opened.checkpoint.get();
+    const CheckpointPtr all = withSources(hasSameBase ? previous->plan->checkpoint : opened.checkpoint, rules);
+    if (all == opened.checkpoint) {
+        return opened;
+    }
+    return hasSameBase && all == previous->plan->checkpoint ? previous->sides.checkpoint
+                                                            : Opened::from(all, opened.options);
+}
+
 Opened modelFor(const PerSide<Opened>& opened, const Comparison* previous)
 {
     if (previous && previous->hasBothSides() && previous->openedModel == opened.model.checkpoint &&
@@ -192,7 +206,9 @@ Opened Opened::from(CheckpointPtr checkpoint, OpenOptions options)
 {
     auto tree = std::make_shared<KeyTree>(checkpoint->weights());
     auto facts = std::make_shared<RowFacts>(*tree, checkpoint->weights());
-    return {std::move(checkpoint), std::move(tree), std::move(options), std::nullopt, std::move(facts)};
+    std::string summary = summaryOf(*checkpoint);
+    return {std::move(checkpoint), std::move(tree),  std::move(options),
+            std::nullopt,          std::move(facts), std::move(summary)};
 }
 
 Opened Opened::withRoot(const std::string& root) const
@@ -218,7 +234,8 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
     std::shared_ptr<Comparison> comparison(new Comparison{opened, opened.model.checkpoint}, deleteInBackground);
     PerSide<Opened>& sides = comparison->sides;
     if (sides.checkpoint.checkpoint) {
-        sides.model = modelFor(opened, previous);
+        sides.checkpoint = checkpointFor(opened.checkpoint, rules, previous);
+        sides.model = modelFor(sides, previous);
         openAdapters(rules);
         const bool hasSameSides = previous && previous->hasBothSides() &&
                                   previous->plan->checkpoint == sides.checkpoint.checkpoint &&

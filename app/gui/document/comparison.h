@@ -43,6 +43,8 @@ struct Opened {
     /// Its stampOf at that time; unset if it is not on disk.
     std::optional<size_t> stamp{};
     std::shared_ptr<const RowFacts> facts{};
+    /// Its summaryOf, which for a quantized checkpoint takes a while.
+    std::string summary{};
 
     static Opened from(CheckpointPtr checkpoint, OpenOptions options = {});
     Opened withRoot(const std::string& root) const;
@@ -85,8 +87,8 @@ struct Link {
 
 /// All that the views show, worked out off the GUI thread and then immutable.
 struct Comparison {
-    /// A model from an error is here completed from the checkpoint. With rules and no model, that side shows their
-    /// result.
+    /// The checkpoint here has the keys of its further sources too, and a model from an error is completed from it.
+    /// With rules and no model, that side shows their result.
     PerSide<Opened> sides{};
     /// The model as it was opened.
     CheckpointPtr openedModel{};

@@ -199,7 +199,8 @@ void Document::noteDamage(const CheckpointPtr& checkpoint, const std::vector<Hea
     bool isNews = false;
     for (const Side side : bothSides) {
         for (const HealthEntry& entry : entries) {
-            isNews |= opened(side).checkpoint == checkpoint && m_examinations.noteDamage(opened(side), entry);
+            isNews |= checkpoint && opened(side).checkpoint.get() == &checkpoint->base() &&
+                      m_examinations.noteDamage(opened(side), entry);
         }
     }
     if (isNews) {
@@ -210,7 +211,7 @@ void Document::noteDamage(const CheckpointPtr& checkpoint, const std::vector<Hea
 void Document::noteRun(const CheckpointPtr& checkpoint, const Rules& rules, const Verification& result)
 {
     const Opened& side = opened(Side::Checkpoint);
-    if (side.checkpoint != checkpoint) {
+    if (!checkpoint || side.checkpoint.get() != &checkpoint->base()) {
         return;
     }
     if (result.fault || !result.mends.empty()) {

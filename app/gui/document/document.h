@@ -80,6 +80,7 @@ public:
     /// If that was a run, its steps, newest first.
     StepsOnOffer stepsOnOffer(Side side) const { return m_failures[side].isEmpty() ? StepsOnOffer() : m_steps[side]; }
     bool isBusy() const;
+    bool isExample() const { return m_state.isExample; }
 
     void open(Side side, const std::filesystem::path& path, const OpenOptions& options = {});
     void chooseRoot(Side side, const std::string& root);

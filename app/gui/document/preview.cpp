@@ -1,5 +1,7 @@
 #include "app/gui/document/preview.h"
 
+#include <utility>
+
 namespace ckptscope::gui {
 namespace {
 
@@ -30,7 +32,9 @@ PreviewPtr previewOf(const ComparisonPtr& comparison, const Rules& rules)
         for (int row = static_cast<int>(rows.size()) - 1; row > KeyTree::top; --row) {
             if (const int key = tree[row].weight; tree[row].isKey()) {
                 rows[row] = side == Side::Model ? outlookOf(before.targets[key], after.targets[key])
-                                                : outlookOf(before.sources[key], after.sources[key]);
+                            : std::cmp_less(key, after.sources.size())
+                                ? outlookOf(before.sources[key], after.sources[key])
+                                : Outlook::Excluded;
             }
             rows[tree[row].parent] = std::max(rows[tree[row].parent], rows[row]);
         }

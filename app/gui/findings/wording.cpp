@@ -17,6 +17,7 @@ const std::map<Cause, const char*>& causeTitles()
                                                      {Cause::Unreadable, "Some tensors cannot be read"},
                                                      {Cause::NeverSaved, "Some values were never saved"},
                                                      {Cause::LoraPairs, "There are LoRA pairs to merge"},
+                                                     {Cause::Quantized, "The weights are quantized"},
                                                      {Cause::Float8Scales, "There are float8 scales to apply"},
                                                      {Cause::Wrapper, "A wrapper has changed the names"},
                                                      {Cause::Peft, "PEFT has changed the names"},

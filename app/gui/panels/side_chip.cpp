@@ -57,13 +57,13 @@ void SideChip::refresh()
 {
     const Comparison& comparison = *m_document.comparison();
     const bool isModel = m_side == Side::Model;
-    CheckpointPtr checkpoint = m_document.opened(m_side).checkpoint;
-    if (isModel && comparison.hasBothSides() && comparison.openedModel == checkpoint) {
-        checkpoint = comparison.plan->model;
-    }
-    if (checkpoint != m_summarised.first) {
-        m_summarised = {checkpoint, checkpoint ? shown(summaryOf(*checkpoint)) : QString()};
-    }
+    const bool isCompleted =
+        isModel && comparison.hasBothSides() && comparison.openedModel == m_document.opened(m_side).checkpoint;
+    const Opened& opened = isCompleted ? comparison.sides.model : m_document.opened(m_side);
+    const CheckpointPtr& checkpoint = opened.checkpoint;
+    const int64_t sources = !isModel && comparison.plan ? std::ssize(comparison.plan->checkpoint->added()) : 0;
+    const QString summary =
+        (sources > 0 ? tr("and %1 · ").arg(shown(counted(sources, "source"))) : QString()) + shown(opened.summary);
     const QString opening = m_document.opening(m_side);
     const QString path = opening.isEmpty() && checkpoint ? fromPath(checkpoint->path()) : opening;
     const bool isPasted = QFileInfo(path).fileName().startsWith(pastedErrorStem);
@@ -74,7 +74,7 @@ void SideChip::refresh()
     m_open->setMinimumWidth(std::min(m_open->sizeHint().width(), fontMetrics().height() * 10)); // a long name gives way
     m_open->setToolTip(plainToolTip(path));
     m_summary->setFullText(!opening.isEmpty()                    ? tr("Opening…")
-                           : checkpoint                          ? m_summarised.second
+                           : checkpoint                          ? summary
                            : isModel && comparison.showsResult() ? tr("the result of the rules is shown")
                                                                  : tr("or drop one here"));
     updateGeometry();

@@ -31,8 +31,6 @@ private:
     QToolButton* m_step;
     QToolButton* m_root;
     ElidedLabel* m_summary;
-    /// Kept, since it looks at every key.
-    std::pair<CheckpointPtr, QString> m_summarised;
 };
 
 } // namespace ckptscope::gui

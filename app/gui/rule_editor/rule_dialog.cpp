@@ -8,6 +8,7 @@
 #include "core/remap/pointing/generalise.h"
 #include "core/remap/rule_json.h"
 #include "core/remap/rules/kinds.h"
+#include "core/remap/sources.h"
 
 #include <QComboBox>
 #include <QDialogButtonBox>
@@ -121,6 +122,7 @@ RuleDialog::RuleDialog(Document& document, Rules rules, size_t index, QWidget* p
     m_kind->setCurrentIndex(m_kind->findData(shown(kindName(m_rules[index]))));
     m_form->addRow(tr("&Rule"), m_kind);
     m_form->addRow(tr("&Note"), m_note);
+    addSourceChoice();
 
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
     m_ok = buttons->button(QDialogButtonBox::Ok);
@@ -144,6 +146,28 @@ RuleDialog::RuleDialog(Document& document, Rules rules, size_t index, QWidget* p
     m_fields[isRenaming ? 1 : 0].second->setFocus();
 }
 
+void RuleDialog::addSourceChoice()
+{
+    QStringList names{QString::fromStdString(m_rules[m_index].source)};
+    for (const Rule& rule : std::span(m_rules).first(m_index)) {
+        names << (sourceRuleOf(rule) ? QString::fromStdString(sourceRuleOf(rule)->name) : QString());
+    }
+    names.removeAll("");
+    names.removeDuplicates();
+    if (names.isEmpty()) {
+        return;
+    }
+    m_source = new QComboBox;
+    m_source->setAccessibleName(tr("Source that the rule is for"));
+    m_source->addItem(tr("All keys in play"), QString());
+    for (const QString& name : names) {
+        m_source->addItem(tr("Only those from %1").arg(sourceMark + name), name);
+    }
+    m_source->setCurrentIndex(m_source->findData(QString::fromStdString(m_rules[m_index].source)));
+    m_form->insertRow(m_form->rowCount() - 1, tr("Acts o&n"), m_source);
+    connect(m_source, &QComboBox::currentIndexChanged, this, &RuleDialog::refresh);
+}
+
 void RuleDialog::showForm(const Json& values)
 {
     for (const auto& [name, field] : std::exchange(m_fields, {})) {
@@ -155,8 +179,8 @@ void RuleDialog::showForm(const Json& values)
                 ? nullptr
                 : m_completions[spec.completion == FieldSpec::Completion::Model ? Side::Model : Side::Checkpoint];
         RuleField* field = RuleField::create(spec, member(values, spec.name), completions);
-        m_form->insertRow(m_form->rowCount() - 1, spec.type == FieldSpec::Type::Flag ? QString() : shown(spec.label),
-                          field);
+        m_form->insertRow(static_cast<int>(m_fields.size()) + 1,
+                          spec.type == FieldSpec::Type::Flag ? QString() : shown(spec.label), field);
         m_fields.emplace_back(spec.name, field);
         connect(field, &RuleField::changed, this, &RuleDialog::refresh);
         connect(field, &RuleField::swapped, this, [this](size_t first, size_t second) {
@@ -199,9 +223,11 @@ void RuleDialog::loadCompletions()
     // The rule sees the keys as the rules above it leave them.
     m_completionJob.start(
         [plan, earlier = Rules(m_rules.begin(), m_rules.begin() + static_cast<ptrdiff_t>(m_index))] {
+            const CheckpointPtr all = withSources(plan->checkpoint, earlier);
             const std::vector<NamedTensor>* modelKeys = plan->model ? &plan->model->weights() : nullptr;
-            return PerSide<QStringList>{patternsOf(runRules(earlier, plan->checkpoint->weights(), modelKeys).items),
-                                        modelKeys ? patternsOf(*modelKeys) : QStringList()};
+            return PerSide<QStringList>{
+                patternsOf(runRules(earlier, all->weights(), modelKeys, {all.get(), plan->model.get()}).items),
+                modelKeys ? patternsOf(*modelKeys) : QStringList()};
         },
         [this](const PerSide<QStringList>& patterns) {
             for (const Side side : bothSides) {
@@ -225,6 +251,8 @@ Rules RuleDialog::editedRules() const
     Rules rules = m_rules;
     rules[m_index].action = parseRule(values()).action;
     rules[m_index].note = m_note->text().toStdString();
+    rules[m_index].source = m_source ? m_source->currentData().toString().toStdString() : "";
+    validate(rules[m_index]);
     return rules;
 }
 

@@ -32,6 +32,7 @@ private:
     /// `rules` are all that the document will have.
     RuleDialog(Document& document, Rules rules, size_t index, QWidget* parent);
 
+    void addSourceChoice();
     void showForm(const Json& values);
     void changeKind();
     void loadCompletions();
@@ -46,6 +47,8 @@ private:
     QFormLayout* m_form;
     QComboBox* m_kind;
     std::vector<std::pair<std::string, RuleField*>> m_fields;
+    /// Null unless a source comes above the rule.
+    QComboBox* m_source = nullptr;
     QLineEdit* m_note;
     QLabel* m_help;
     QLabel* m_companions;

@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
 #include "app/gui/common/widgets.h"
+#include "app/gui/dialogs/open_dialog.h"
 #include "core/remap/funasr.h"
 #include "core/remap/rule_json.h"
 
@@ -12,7 +13,6 @@
 #include <QComboBox>
 #include <QCompleter>
 #include <QCoreApplication>
-#include <QFileDialog>
 #include <QKeyEvent>
 #include <QLineEdit>
 #include <QPushButton>
@@ -112,7 +112,7 @@ public:
         m_control->setText(m_firstText);
         if (m_type == Type::Folder) {
             layout()->addWidget(browseButton(
-                m_control, [this] { return QFileDialog::getExistingDirectory(this, tr("Choose an Adapter")); }));
+                m_control, [this] { return askForFileOrFolder(this, tr("Choose a File or Folder"), {}); }));
         }
     }
 
@@ -125,7 +125,7 @@ public:
         if (text.isEmpty()) {
             return {};
         }
-        if (m_type == Type::Wholes) {
+        if (m_type == Type::Wholes || m_type == Type::Reals) {
             static const QRegularExpression separators(R"([\s,×x()\[\]]+)");
             Json numbers = Json::array();
             std::ranges::transform(text == "scalar" ? QStringList() : text.split(separators, Qt::SkipEmptyParts),

@@ -35,6 +35,14 @@ void addReadersDoubts(const Plan& plan, Doubts& doubts)
                                  : Doubt{.about = "model", .why = "In the model: " + why, .subject = why});
         }
     }
+    for (const AddedSource& added : plan.checkpoint->added()) {
+        for (const std::string& why : added.checkpoint->contents().doubts) {
+            if (std::ranges::count(doubts, why, &Doubt::subject) == 0) {
+                doubts.push_back(
+                    {.about = "checkpoint", .why = fmt::format("In {}: {}", added.scope, why), .subject = why});
+            }
+        }
+    }
 }
 
 void addRuleDoubts(const Plan& plan, Doubts& doubts)

@@ -2,6 +2,7 @@
 
 #include "core/export/verdict/hazards.h"
 #include "core/io/error.h"
+#include "core/remap/rules/lora/adapted_module.h"
 #include "core/remap/rules/reparametrized.h"
 #include "core/text/wording.h"
 
@@ -31,16 +32,13 @@ Error stranded(const Plan& plan, const Companion& first, const std::vector<std::
     };
     if (first.kind == CompanionKind::Adapter) {
         return error("but lack the fine-tuning",
-                     first.role == CompanionRole::Other ? WayOut("Merge them with the library that trained them")
-                                                        : Remedy::MergeOwnPairs,
+                     !apply::lora::adapterPartOf(keys[0]) && first.role == CompanionRole::Other
+                         ? WayOut("Merge them with the library that trained them")
+                         : Remedy::MergeOwnPairs,
                      "to export the base weights");
     }
     if (first.kind == CompanionKind::Quantization) {
-        return error("with unscaled weights",
-                     isFloat8(plan.checkpoint->weights()[*first.weight].tensor->dtype())
-                         ? Remedy::Dequantize
-                         : WayOut("Dequantize the checkpoint with the library that wrote it"),
-                     "if they are not needed");
+        return error("with unscaled weights", Remedy::Dequantize, "if they are not needed");
     }
     return error("with other weights than were trained",
                  WayOut(ruleThatFolds(first.scheme).empty()

@@ -56,6 +56,13 @@ Doubts surroundingDoubts(const Plan& plan, bool haveOutputsAgreed)
                           "The checkpoint's folder also holds a PEFT adapter, which from_pretrained would "
                           "load with it; the result lacks that fine-tuning unless a rule merges it"});
     }
+    for (const AddedSource& added : plan.checkpoint->added()) {
+        if (isBesideAdapter(added.checkpoint->contents()) && !hasApplied<MergeLoraRule>(plan) && doubts.empty()) {
+            doubts.push_back({"adapter_beside", fmt::format("The folder of {} also holds a PEFT adapter; the result "
+                                                            "lacks that fine-tuning unless a rule merges it",
+                                                            added.scope)});
+        }
+    }
     std::vector<std::string> disagreements;
     if (plan.model) {
         addDisagreements(describingConfig(checkpoint), describingConfig(plan.model->contents()), disagreements);

@@ -1,6 +1,7 @@
 #include "core/formats/peft/peft.h"
 
 #include "core/formats/open.h"
+#include "core/formats/safetensors/safetensors_header.h"
 #include "core/formats/shards/weights_file.h"
 #include "core/formats/table.h"
 #include "core/io/error.h"
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 namespace ckptscope {
 namespace {
@@ -21,18 +23,19 @@ constexpr std::array adapterFileNames{"adapter_model.safetensors", "adapter_mode
 /// Where LLaVA and its descendants save the projector.
 constexpr const char* trainedBesideName = "non_lora_trainables.bin";
 
-/// The settings that leave a merge `W + scale * B @ A`, or that settingsOf reads. Any other must be switched off.
+/// The settings that are read here, or that leave a merge as it is. Any other must be switched off.
 constexpr auto understoodSettings = std::to_array<std::string_view>(
     {"peft_type", "lora_alpha", "alpha_pattern", "use_rslora", "fan_in_fan_out", "init_lora_weights",
-     "ensure_weight_tying",
+     "ensure_weight_tying", "alpha", "use_dora", "lora_bias", "trainable_token_indices", "token_indices",
      // What was adapted or saved, which the tensors show.
      "r", "rank_pattern", "target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "bias",
-     "modules_to_save",
+     "modules_to_save", "feedforward_modules", "use_effective_conv2d", "decompose_both", "decompose_factor",
      // Where it came from.
      "auto_mapping", "base_model_name_or_path", "revision", "task_type", "peft_version", "unsloth_fixed",
      // How it was trained or run.
-     "inference_mode", "lora_dropout", "merge_weights", "runtime_config", "megatron_config", "megatron_core",
-     "velora_config", "monteclora_config", "lora_dtype", "lorap_lr_ratio", "lorap_emb_lr",
+     "inference_mode", "lora_dropout", "rank_dropout", "rank_dropout_scale", "module_dropout", "init_weights",
+     "init_ia3_weights", "merge_weights", "runtime_config", "megatron_config", "megatron_core", "velora_config",
+     "monteclora_config", "lora_dtype", "lorap_lr_ratio", "lorap_emb_lr",
      // These count only with the setting that they serve.
      "qalora_group_size", "loftq_config", "eva_config", "corda_config", "astra_config", "lora_ga_config"});
 
@@ -44,16 +47,15 @@ constexpr auto understoodStarts = std::to_array<std::string_view>({"gaussian", "
 std::string commonName(std::string_view setting)
 {
     static constexpr auto names = std::to_array<std::pair<std::string_view, std::string_view>>(
-        {{"use_dora", "DoRA"},
-         {"use_qalora", "QA-LoRA"},
+        {{"use_qalora", "QA-LoRA"},
          {"use_bdlora", "BD-LoRA"},
          {"alora_invocation_tokens", "activated LoRA"},
          {"arrow_config", "Arrow"},
          {"kasa_config", "KaSA"},
-         {"lora_bias", "LoRA with a bias of its own"},
+
          {"layer_replication", "LoRA on replicated layers"},
          {"target_parameters", "LoRA on bare parameters"},
-         {"trainable_token_indices", "LoRA with trainable tokens"},
+
          {"pissa", "PiSSA"},
          {"olora", "OLoRA"},
          {"corda", "CorDA"},
@@ -66,13 +68,15 @@ std::string commonName(std::string_view setting)
 [[noreturn]] void refuseAdapter(const std::string& file, std::string_view kind, std::string_view field)
 {
     throw Error(ErrorKind::Unsupported, file,
-                fmt::format("this adapter is {} ({}), and only plain LoRA and rsLoRA can be merged here", kind, field),
+                fmt::format("this adapter is {} ({}), which cannot be merged here", kind, field),
                 "Merge it with PEFT's merge_and_unload, and open the result");
 }
 
-void requirePlainLora(const Json& config, const std::string& file)
+void requireUnderstood(const Json& config, const std::string& file)
 {
-    if (const Json& kind = member(config, "peft_type"); kind != "LORA") {
+    constexpr std::array kinds{"LORA", "IA3", "LOHA", "LOKR", "TRAINABLE_TOKENS"};
+    if (const Json& kind = member(config, "peft_type");
+        std::ranges::none_of(kinds, [&kind](const char* each) { return kind == each; })) {
         refuseAdapter(file, kind.is_string() ? kind.get<std::string>() : "of no stated kind", "peft_type");
     }
     if (const Json& start = member(config, "init_lora_weights"); !start.is_null() && !start.is_boolean()) {
@@ -97,13 +101,76 @@ LoraSettings settingsOf(const Json& config, const std::string& file)
         }
         return value.get<double>();
     };
-    LoraSettings settings{.alpha = alphaOf(member(config, "lora_alpha")),
+    const Json& kind = member(config, "peft_type");
+    const bool hasAlpha = kind != "IA3" && kind != "TRAINABLE_TOKENS";
+    LoraSettings settings{.alpha = hasAlpha ? alphaOf(member(config, kind == "LORA" ? "lora_alpha" : "alpha")) : 0,
                           .rsLora = member(config, "use_rslora") == true,
                           .fanInFanOut = member(config, "fan_in_fan_out") == true};
     for (const auto& [pattern, alpha] : member(config, "alpha_pattern").items()) {
         settings.alphaPattern.emplace_back(pattern, alphaOf(alpha));
     }
     return settings;
+}
+
+LoraSettings ranksOf(const Json& config)
+{
+    const auto rankOf = [](const Json& value) { return value.is_number() ? value.get<double>() : 0; };
+    LoraSettings ranks{rankOf(member(config, "r"))};
+    for (const auto& [pattern, rank] : member(config, "rank_pattern").items()) {
+        ranks.alphaPattern.emplace_back(pattern, rankOf(rank));
+    }
+    return ranks;
+}
+
+std::map<std::string, Shape> tokenRowsOf(const Json& config, const std::string& file)
+{
+    const Json& given = member(config, config.contains("token_indices") ? "token_indices" : "trainable_token_indices");
+    const Json byModule = given.is_object() ? given : given.empty() ? Json::object() : Json{{"", given}};
+    std::map<std::string, Shape> rows;
+    for (const auto& [module, indices] : byModule.items()) {
+        const auto naturals = naturalsIn(indices);
+        if (!naturals) {
+            throw damaged(file, "the indices of its trainable tokens are not a list of numbers");
+        }
+        rows[module] = *naturals;
+    }
+    return rows;
+}
+
+void readMetadata(Adapter& adapter)
+{
+    const Node* metadata = adapter.tensors->contents().tree.child("__metadata__");
+    const auto textOf = [metadata](std::string_view name) {
+        const Node* entry = metadata ? metadata->child(name) : nullptr;
+        return entry ? entry->text : std::string();
+    };
+    for (const char* name : {"ss_network_alpha", "alpha", "lora_alpha"}) {
+        const std::string text = textOf(name);
+        std::from_chars(text.data(), text.data() + text.size(), adapter.settings.alpha);
+    }
+    adapter.settings.rsLora = lowerCase(textOf("use_rslora")) == "true";
+
+    // diffusers flattens one config for each component: "unet.lora_alpha".
+    const std::string& file = adapter.tensors->path();
+    const std::string flattened = textOf("lora_adapter_metadata");
+    const Json entries = flattened.empty() ? Json() : parseJson(flattened, file);
+    std::map<std::string, Json> configs;
+    for (const auto& [name, value] : entries.items()) {
+        configs[std::string(parentPath(name))][std::string(lastSegment(name))] = value;
+    }
+    for (auto& [component, config] : configs) {
+        config.emplace("peft_type", "LORA");
+        requireUnderstood(config, file);
+        adapter.componentSettings[component] = settingsOf(config, file);
+    }
+}
+
+/// Under FSDP the Trainer puts the adapter into a folder of its own, below the config.
+FolderPtr adapterConfigFolder(const Location& location)
+{
+    const FolderPtr& folder = location.folder;
+    const FolderPtr above = folder->name().starts_with("pytorch_model_fsdp") ? folder->parent() : nullptr;
+    return folder->hasFile(configName) ? folder : above && above->hasFile(configName) ? above : nullptr;
 }
 
 std::vector<std::string> unreadWeightFiles(const Adapter& adapter)
@@ -132,29 +199,40 @@ bool isBesideAdapter(const Contents& contents)
            std::ranges::any_of(adapterFileNames, [&folder](const char* name) { return folder->hasFile(name); });
 }
 
+bool knowsItsAlpha(const Adapter& adapter)
+{
+    return adapter.hasConfig || adapter.settings.alpha > 0 || !adapter.componentSettings.empty() ||
+           std::ranges::any_of(adapter.tensors->weights(),
+                               [](const NamedTensor& each) { return each.key.ends_with(".alpha"); });
+}
+
 Adapter openAdapter(const std::filesystem::path& path)
 {
     Location location = locate(path);
-    if (!location.folder->hasFile(configName)) {
-        throw Error(ErrorKind::NotFound, location.path(),
-                    fmt::format("it is not a PEFT adapter: there is no {}, which holds alpha", configName),
-                    "Give the folder that save_pretrained wrote; for pairs inside the checkpoint, give their alpha");
-    }
-    const SourcePtr file = location.folder->open(configName);
-    const Json config = readJson(*file);
-    requirePlainLora(config, file->name());
     // The Trainer's folder may hold the whole training state too.
     for (const char* name : adapterFileNames) {
         if ((location.file.empty() || location.file == configName) && location.folder->hasFile(name)) {
             location.file = name;
         }
     }
+    const FolderPtr folder = adapterConfigFolder(location);
+    if (!folder) {
+        Adapter adapter{.tensors = openCheckpoint(location), .settings = {}, .hasConfig = false};
+        readMetadata(adapter);
+        return adapter;
+    }
+    const SourcePtr file = folder->open(configName);
+    const Json config = readJson(*file);
+    requireUnderstood(config, file->name());
     Adapter adapter{.tensors = openCheckpoint(location),
                     .settings = settingsOf(config, file->name()),
-                    .keepsTies = member(config, "ensure_weight_tying") == true};
-    if (location.folder->hasFile(trainedBesideName)) {
-        location.file = trainedBesideName;
-        adapter.sideFiles.push_back(openCheckpoint(location));
+                    .keepsTies = member(config, "ensure_weight_tying") == true,
+                    .ranks = ranksOf(config),
+                    .usesDora = member(config, "use_dora") == true,
+                    .usesBias = member(config, "lora_bias") == true,
+                    .tokenRows = tokenRowsOf(config, file->name())};
+    if (folder->hasFile(trainedBesideName)) {
+        adapter.sideFiles.push_back(openCheckpoint(Location{folder, trainedBesideName}));
     }
     adapter.unreadFiles = unreadWeightFiles(adapter);
     return adapter;

@@ -2,6 +2,7 @@
 
 #include "core/formats/ranks/rank_shard.h"
 #include "core/formats/torch/tensor_attributes.h"
+#include "core/formats/torch/torchao.h"
 #include "core/io/checked.h"
 #include "core/io/limits.h"
 #include "core/io/little_endian.h"
@@ -142,6 +143,9 @@ Tensor TorchTensors::rebuild(const Rebuild& call)
         Tensor tensor = rebuild({args.item(0), args.item(2)});
         if (!tensor) {
             return unknownKind(args.item(1).fullName());
+        }
+        if (Tensor encoded = parseTorchAo(*this, args.item(1).fullName(), *tensor, args.item(3))) {
+            return encoded;
         }
         const Tensor shard = parseRankShard(*this, args.item(1).shortName(), *tensor, args.item(3));
         return shard ? shard : unlessEncoded(tensor, args.item(1), args.item(3));

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/remap/pointing/generalise.h"
+#include "core/remap/sources.h"
 
 #include <algorithm>
 #include <map>
@@ -118,6 +119,9 @@ std::optional<std::string> currentPath(const Plan& plan, const Pointee& source)
 std::vector<Proposal> proposeMappings(const Plan& plan, MappingRequest request)
 {
     auto& [source, target, copy, replace] = request;
+    if (source.path.starts_with(sourceMark)) { // a later source wins without it
+        replace = replace.value_or(false);
+    }
     // A key that is alone in its scope stands for that scope: "fc.weight" onto "head" means "fc".
     if (source.isKey != target.isKey) {
         Pointee& key = source.isKey ? source : target;
@@ -229,7 +233,8 @@ size_t placeForMerge(const Rules& rules)
 Rules withDrop(Rules rules, const std::string& pattern)
 {
     const auto afterDrops =
-        std::ranges::find_if_not(rules, [](const Rule& rule) { return std::holds_alternative<DropRule>(rule.action); });
+        std::find_if_not(rules.begin() + static_cast<ptrdiff_t>(firstPlaceFor(rules, pattern).position), rules.end(),
+                         [](const Rule& rule) { return std::holds_alternative<DropRule>(rule.action); });
     rules.insert(afterDrops, {DropRule{pattern}});
     return rules;
 }

@@ -33,6 +33,7 @@ struct FieldSpec {
         Whole,
         Wholes,
         Real,
+        Reals,
         Flag,
         Choice,
         OptionalChoice,

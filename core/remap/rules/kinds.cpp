@@ -34,6 +34,9 @@ RuleKind unfoldWeightNormKind();
 RuleKind foldSpectralNormKind();
 RuleKind foldPruningKind();
 RuleKind foldBatchNormKind();
+RuleKind sourceKind();
+RuleKind averageKind();
+RuleKind useEmaKind();
 // NOLINTEND(readability-redundant-declaration)
 
 } // namespace apply
@@ -69,6 +72,9 @@ const std::vector<RuleKind>& ruleKinds()
         foldSpectralNormKind(),
         foldPruningKind(),
         foldBatchNormKind(),
+        sourceKind(),
+        averageKind(),
+        useEmaKind(),
     };
     return table;
 }

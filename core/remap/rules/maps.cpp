@@ -92,7 +92,8 @@ void runOn(Item& item, const std::vector<Step>& steps, std::vector<RuleOutcome>&
 bool onlyMoves(const Rule& rule)
 {
     const auto* map = std::get_if<MapRule>(&rule.action);
-    return map && !map->copy && !map->original && !map->replace && !countsFromEnd(map->from + map->to);
+    return map && rule.source.empty() && !map->copy && !map->original && !map->replace &&
+           !countsFromEnd(map->from + map->to);
 }
 
 void runMaps(const Rules& rules, size_t first, size_t end, WorkingSet& working)

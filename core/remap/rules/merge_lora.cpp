@@ -1,27 +1,45 @@
 // merge-lora. The merging itself is in lora/.
 
+#include "core/io/error.h"
 #include "core/remap/rules/kind.h"
-#include "core/remap/rules/lora/merge.h"
+#include "core/remap/rules/lora/merger.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
 
 namespace ckptscope::apply {
 namespace {
 
+/// Whatever it cannot merge blocks the export, since the base weights alone would load.
+void mergeLora(const MergeLoraRule& rule, WorkingSet& working)
+{
+    try {
+        rule.adapter ? lora::mergeAdapter(rule, working) : lora::mergeOwnPairs(rule, working);
+    } catch (const Error& error) {
+        working.block(error.brief());
+    }
+}
+
 std::string describeMergeLora(const MergeLoraRule& lora)
 {
-    return lora.adapter ? lora.adapter->path().string()
-                        : fmt::format("{}alpha {}{}", lora.name.empty() ? "" : lora.name + ", ",
-                                      lora.settings.alpha > 0 ? fmt::format("{}", lora.settings.alpha) : "to be given",
-                                      lora.settings.rsLora ? ", rsLoRA" : "");
+    std::vector<std::string> words{lora.adapter ? lora.adapter->path().string() : "", lora.name,
+                                   lora.settings.alpha > 0 ? fmt::format("alpha {}", lora.settings.alpha)
+                                   : lora.adapter          ? ""
+                                                           : "alpha to be given",
+                                   lora.settings.rsLora ? "rsLoRA" : "",
+                                   lora.strength == 1 ? "" : fmt::format("strength {}", lora.strength)};
+    std::erase(words, "");
+    return fmt::format("{}", fmt::join(words, ", "));
 }
 
 void checkMergeLora(const MergeLoraRule& lora)
 {
     require(lora.adapter || lora.settings.alpha > 0,
-            "it needs a positive alpha for the pairs in the checkpoint, or an adapter folder");
-    require(!lora.adapter || (lora.settings == LoraSettings() && lora.name.empty()),
-            "an adapter folder has its own settings, so give no others");
+            "it needs a positive alpha for the pairs in the checkpoint, or an adapter");
+    require(lora.settings.alpha >= 0 && std::isfinite(lora.settings.alpha), "an alpha is a positive number");
+    require(std::isfinite(lora.strength), "the strength must be finite");
 }
 
 FieldSpec alphaPatternField()
@@ -50,7 +68,7 @@ FieldSpec adapterField()
     const auto set = [](Rule::Action& action, const Json& path) {
         std::get<MergeLoraRule>(action).adapter.emplace(path.get<std::string>());
     };
-    return {.name = "adapter", .type = Type::Folder, .label = "Or adapter &folder", .get = get, .set = set};
+    return {.name = "adapter", .type = Type::Folder, .label = "Or adapter &file", .get = get, .set = set};
 }
 
 } // namespace
@@ -59,10 +77,9 @@ RuleKind mergeLoraKind()
 {
     return {
         .name = "merge-lora",
-        .summary = "fold LoRA pairs into their weights",
-        .help =
-            "Give an adapter folder and nothing else. For pairs inside the checkpoint, give the lora_alpha that they "
-            "were trained with: no file holds it.",
+        .summary = "fold an adapter into its weights",
+        .help = "Give an adapter’s file or folder: LoRA, DoRA, LoHa, LoKr or IA3. For pairs inside the checkpoint, or "
+                "in a file that does not record it, give the lora_alpha that they were trained with.",
         .blank = MergeLoraRule(),
         .fields = {field(&LoraSettings::alpha, {"alpha", Type::Real, "&Alpha"}), alphaPatternField(),
                    field(&LoraSettings::rsLora, {"rslora", Type::Flag, "rs&LoRA: divide by the root of the rank"}),
@@ -70,7 +87,7 @@ RuleKind mergeLoraKind()
                          {"fan_in_fan_out", Type::Flag, "&Weights are stored [in, out], as in GPT-2"}),
                    field(&MergeLoraRule::name,
                          {"name", Type::OptionalText, "Adap&ter name", "needed only if there are several"}),
-                   adapterField()},
+                   adapterField(), field(&MergeLoraRule::strength, {"strength", Type::Real, "&Strength", "1"})},
         .describe = describeMergeLora,
         .check = checkMergeLora,
         .run = mergeLora,

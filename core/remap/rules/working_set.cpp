@@ -87,6 +87,13 @@ std::optional<HeadCounts> WorkingSet::headsAt(std::string_view key)
     return m_architectures.headsAt(key);
 }
 
+void WorkingSet::setContext(const RuleContext& context)
+{
+    if (std::exchange(m_context, context).checkpoint != context.checkpoint) {
+        m_architectures = {context.model, context.checkpoint};
+    }
+}
+
 const Node& WorkingSet::config() const
 {
     static const Node none;
@@ -199,6 +206,12 @@ void WorkingSet::block(std::string problem)
     }
 }
 
+void WorkingSet::add(Item item)
+{
+    count(stageOf(item));
+    items().push_back(std::move(item));
+}
+
 void WorkingSet::keep(size_t modelKey)
 {
     const auto& [key, tensor] = (*m_modelKeys)[modelKey];
@@ -217,6 +230,13 @@ void WorkingSet::noteRemoval(const Item& item, bool dropped)
 {
     for (const size_t source : item.sources) {
         m_results.removals[source] = Removal{m_rule, dropped};
+    }
+}
+
+void WorkingSet::noteOverridden(const Item& item, size_t sourceRule)
+{
+    for (const size_t source : item.sources) {
+        m_results.removals[source] = Removal{sourceRule, true};
     }
 }
 
@@ -274,8 +294,7 @@ void WorkingSet::count(const StagePtr& example)
 const Stage* lastRearrangement(const Item& item)
 {
     for (const Stage* stage = item.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
-        if (stage->operation && !std::holds_alternative<op::Scale>(*stage->operation) &&
-            !std::holds_alternative<op::AddLora>(*stage->operation)) {
+        if (stage->operation && schemeOf(*stage->operation).empty()) {
             return stage;
         }
     }

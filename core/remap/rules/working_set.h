@@ -26,6 +26,7 @@ public:
     std::vector<Item> originals() const;
 
     const RuleContext& context() const { return m_context; }
+    void setContext(const RuleContext& context);
     /// The checkpoint's config, which has no children if there is none.
     const Node& config() const;
     /// Null without a model.
@@ -52,9 +53,13 @@ public:
     void report(std::string problem);
     void block(std::string problem);
 
+    /// Brings a source's tensor into play.
+    void add(Item item);
     void keep(size_t modelKey);
     void noteFolded(const Item& item);
     void noteRemoval(const Item& item, bool dropped);
+    /// By the source that this other rule has brought in.
+    void noteOverridden(const Item& item, size_t sourceRule);
     void drop(const Pattern& pattern);
     /// Removes the items that went into others, and drops those that were only needed for them.
     void consume(const std::unordered_set<const Item*>& used, const std::unordered_set<const Item*>& unneeded);

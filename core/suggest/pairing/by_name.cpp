@@ -13,6 +13,9 @@ namespace {
 
 std::pair<Cause, std::string> explanationOf(const BareKey& from, const BareKey& to)
 {
+    if (contains(from.spelling, "_packed_") && to.spelling.empty()) {
+        return {Cause::Spelling, "quantize_dynamic has put each weight and its bias into a tuple"};
+    }
     if (from.spelling != to.spelling) {
         const bool isNorm = contains(from.spelling + to.spelling, "original");
         return {Cause::Spelling,

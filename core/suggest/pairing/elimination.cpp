@@ -1,5 +1,6 @@
 // Rules take keys out of the running, which must not make what is left any surer.
 
+#include "core/remap/sources.h"
 #include "core/suggest/pairing/investigation.h"
 #include "core/suggest/pairing/steps.h"
 
@@ -66,7 +67,7 @@ void doubtElimination(Pairing& pairing, const std::stop_token& stop)
     const Plan& plan = pairing.plan();
     Rules folding = plan.rules;
     std::erase_if(folding, [](const Rule& rule) {
-        return !std::holds_alternative<MergeLoraRule>(rule.action) &&
+        return !sourceRuleOf(rule) && !std::holds_alternative<MergeLoraRule>(rule.action) &&
                !std::holds_alternative<DequantizeRule>(rule.action);
     });
     if (folding.size() == plan.rules.size() || std::ranges::none_of(pairing.explanations(), mayRestOnElimination)) {

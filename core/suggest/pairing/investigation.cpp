@@ -1,5 +1,6 @@
 #include "core/suggest/pairing/investigation.h"
 
+#include "core/remap/averaged_copy.h"
 #include "core/suggest/outline/kinship.h"
 #include "core/suggest/pairing/steps.h"
 
@@ -77,7 +78,8 @@ std::optional<std::string> findBetterRoot(const Plan& plan, size_t paired, const
     std::optional<std::string> best;
     size_t most = std::max(2 * paired, plan.targets.size() / 2);
     for (const RootCandidate& candidate : candidates.first(std::min(candidates.size(), mostRoots))) {
-        if (isWithin(plan.checkpoint->root(), candidate.path) || static_cast<size_t>(candidate.tensors) * 3 < most) {
+        if (isWithin(plan.checkpoint->root(), candidate.path) || lastSegment(candidate.path) == shadowListName ||
+            static_cast<size_t>(candidate.tensors) * 3 < most) {
             continue;
         }
         const Plan other = makePlan(plan.checkpoint->withRoot(candidate.path), plan.model, plan.rules);

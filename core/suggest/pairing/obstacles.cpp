@@ -3,7 +3,10 @@
 #include "core/remap/companions.h"
 #include "core/remap/lora_keys.h"
 #include "core/remap/pointing/pointing.h"
+#include "core/remap/quantization.h"
+#include "core/remap/sources.h"
 #include "core/suggest/pairing/steps.h"
+#include "core/tensor/codes.h"
 #include "core/text/strings.h"
 
 #include <fmt/format.h>
@@ -45,7 +48,9 @@ void explainLoraPairs(Pairing& pairing)
         return;
     }
     const auto alpha = alphaIn(pairing.plan().checkpoint->contents().tree);
-    const Rule merge{MergeLoraRule{.settings = {alpha.value_or(0)}}};
+    const auto [position, source] =
+        firstPlaceFor(pairing.plan().rules, pairing.plan().sourceKey(pairing.items()[factors[0]].sources.at(0)));
+    const Rule merge{.action = MergeLoraRule{.settings = {alpha.value_or(0)}}, .source = source};
     pairing.add(
         {Cause::LoraPairs,
          Confidence::Question,
@@ -56,10 +61,67 @@ void explainLoraPairs(Pairing& pairing)
              : "The model has no place for these LoRA pairs, so they must be merged, with an alpha that only you know",
          {{{.label = "Merge them",
             .rules = {merge},
-            .position = placeForMerge(pairing.plan().rules),
+            .position = position + placeForMerge({pairing.plan().rules.begin() + static_cast<ptrdiff_t>(position),
+                                                  pairing.plan().rules.end()}),
             .needsEditing = true}},
           {.fix = {"Drop them, and lose the fine-tuning"}, .dropped = factors}},
          factors});
+}
+
+Fix dequantizing(const Pairing& pairing, size_t item, std::string label)
+{
+    const Plan& plan = pairing.plan();
+    const std::vector<size_t>& sources = pairing.items()[item].sources;
+    const auto [position, source] = firstPlaceFor(plan.rules, sources.empty() ? "" : plan.sourceKey(sources[0]));
+    return {.label = std::move(label), .rules = {{.action = DequantizeRule{}, .source = source}}, .position = position};
+}
+
+/// Codes have other names and shapes than their weights, so nothing else can be said until they are decoded.
+bool explainCodes(Pairing& pairing)
+{
+    const std::vector<Item>& items = pairing.items();
+    const Companions companions(items);
+    std::optional<size_t> first;
+    for (size_t item = items.size(); item-- > 0;) {
+        const auto scale = companions.neededBy(item, CompanionKind::Quantization);
+        if (scale && pairing.targetOf(*scale)) { // the model is quantized too
+            return false;
+        }
+        first = (scale && !isFloat8(items[item].tensor->dtype())) || isEncoded(*items[item].tensor) ? item : first;
+    }
+    const auto dequantizes = [&pairing](size_t rule) {
+        return std::holds_alternative<DequantizeRule>(pairing.plan().rules[rule].action);
+    };
+    if (!first || items[*first].sources.empty() || std::ranges::any_of(items[*first].rules, dequantizes) ||
+        Companions(pairing.targets()).has(CompanionKind::Quantization) ||
+        std::ranges::any_of(pairing.targets(), [](const NamedTensor& each) { return isEncoded(*each.tensor); })) {
+        return false;
+    }
+    const Checkpoint& all = *pairing.plan().checkpoint;
+    const AddedSource* source = all.sourceOf(items[*first].sources[0]);
+    const Quantization quantization =
+        quantizationOf(source ? *source->checkpoint : all.base()).value_or(Quantization());
+    std::vector<size_t> targets;
+    for (size_t target = 0; target < pairing.targets().size(); ++target) {
+        if (isProblem(pairing.plan().targets[target].status)) {
+            targets.push_back(target);
+        }
+    }
+    Explanation explanation{Cause::Quantized,
+                            Confidence::None,
+                            "The checkpoint is quantized and the model is not, but its weights cannot be decoded: " +
+                                quantization.obstacle,
+                            {},
+                            pairing.freeItems(),
+                            targets};
+    if (!quantization.schemes.empty()) {
+        explanation.confidence = Confidence::Certain;
+        explanation.why =
+            fmt::format("The checkpoint is quantized with {}, and the model is not", quantization.schemesText());
+        explanation.options = {{dequantizing(pairing, *first, "Dequantize")}};
+    }
+    pairing.add(std::move(explanation));
+    return true;
 }
 
 void explainScales(Pairing& pairing)
@@ -78,7 +140,7 @@ void explainScales(Pairing& pairing)
         pairing.add({Cause::Float8Scales,
                      Confidence::Certain,
                      "The weights are float8, and are wrong without these scales, which the model has no place for",
-                     {{{.label = "Apply the scales", .rules = {{DequantizeRule{}}}, .position = 0}}},
+                     {{dequantizing(pairing, scales[0], "Apply the scales")}},
                      scales});
     }
 }
@@ -87,6 +149,9 @@ void explainScales(Pairing& pairing)
 
 void explainObstacles(Pairing& pairing)
 {
+    if (explainCodes(pairing)) {
+        return;
+    }
     const Plan& plan = pairing.plan();
     for (size_t index = 0; index < plan.targets.size(); ++index) {
         const Target& target = plan.targets[index];
@@ -108,6 +173,7 @@ void explainObstacles(Pairing& pairing)
     }
     explainLoraPairs(pairing);
     explainScales(pairing);
+    explainUnnamedAverages(pairing);
 }
 
 } // namespace ckptscope::suggest

@@ -5,9 +5,11 @@
 /// The steps of a diagnosis, in the order in which they run. Each explains some of the keys that are still free.
 namespace ckptscope::suggest {
 
-/// Conflicts, unreadable tensors, weights that were never saved, and LoRA pairs and float8 scales with no place.
+/// Conflicts, unreadable tensors, weights that were never saved, and LoRA pairs and quantized weights with no place.
 void explainObstacles(Pairing& pairing);
 
+/// A shadow_params list, or a model_ema without dots. explainObstacles ends with this.
+void explainUnnamedAverages(Pairing& pairing);
 /// Keys that differ only by wrappers, PEFT's additions or a known spelling.
 void pairByName(Pairing& pairing);
 /// Returns whether so many of those have other shapes that the model is another size.

@@ -1,10 +1,12 @@
 #include "core/suggest/questions/codebases.h"
 
+#include "core/remap/averaged_copy.h"
 #include "core/suggest/outline/bare_key.h"
 #include "core/suggest/outline/lexicon.h"
 #include "core/text/strings.h"
 
 #include <algorithm>
+#include <array>
 
 namespace ckptscope {
 namespace {
@@ -12,7 +14,8 @@ namespace {
 /// These rules serve a model that is the same code with another option.
 bool staysInCodebase(const Rule& rule)
 {
-    return contains(kindName(rule), "fold-") || kindName(rule) == "interpolate";
+    constexpr std::array kinds{"interpolate", "dequantize", "average", "use-ema"};
+    return contains(kindName(rule), "fold-") || std::ranges::count(kinds, kindName(rule)) > 0;
 }
 
 bool rearrangesValues(const Rule& rule)
@@ -66,16 +69,16 @@ bool differWithin(std::string_view saved, std::string_view wanted)
     return hasLayerNumber(from) && hasLayerNumber(to);
 }
 
-/// The name that the target's source was saved under, or that a fold has given it.
-std::string keyAfterFolds(const Plan& plan, const Target& target)
+/// An averaged copy has lost its names, but is of the model's own code.
+bool isUnnamedAverage(const Checkpoint& checkpoint, const Target& target, const std::string& saved)
 {
-    const std::string& saved = plan.sourceKey(target.sources[0]);
-    for (const Stage* stage = target.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
-        if (staysInCodebase(plan.rules[stage->rule]) && stage->inputs[0]->key == saved) {
-            return stage->key;
-        }
+    const std::string_view name = lastSegment(saved);
+    if (parseNatural(name)) {
+        const AddedSource* source = checkpoint.sourceOf(target.sources[0]);
+        return lastSegment(parentPath(saved)) == shadowListName ||
+               lastSegment((source ? *source->checkpoint : checkpoint).root()) == shadowListName;
     }
-    return saved;
+    return name.size() > lastSegment(target.key).size() && name.ends_with(undotted(target.key));
 }
 
 bool isPorted(const Plan& plan, const Target& target)
@@ -86,17 +89,28 @@ bool isPorted(const Plan& plan, const Target& target)
     if (anyRule(rearrangesValues)) {
         return true;
     }
-    const std::string saved = keyAfterFolds(plan, target);
+    const std::string& saved = keyAfterFolds(plan, target);
     const auto endsWith = [](std::string_view key, std::string_view end) {
         return key.ends_with(end) && (key.size() == end.size() || key[key.size() - end.size() - 1] == '.');
     };
     const bool isTiedHead = anyRule(makesCopies) && !hasLayerNumber(target.key);
-    return !isTiedHead && !endsWith(saved, target.key) && !endsWith(target.key, saved) &&
-           differWithin(saved, target.key) &&
+    return !isTiedHead && !isUnnamedAverage(*plan.checkpoint, target, saved) && !endsWith(saved, target.key) &&
+           !endsWith(target.key, saved) && differWithin(saved, target.key) &&
            differWithin(suggest::bareKeyOf(saved).key, suggest::bareKeyOf(target.key).key);
 }
 
 } // namespace
+
+const std::string& keyAfterFolds(const Plan& plan, const Target& target)
+{
+    const std::string& saved = plan.sourceKey(target.sources[0]);
+    for (const Stage* stage = target.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
+        if (staysInCodebase(plan.rules[stage->rule]) && stage->inputs[0]->key == saved) {
+            return stage->key;
+        }
+    }
+    return saved;
+}
 
 std::vector<size_t> portedTargets(const Plan& plan)
 {

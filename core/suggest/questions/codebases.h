@@ -9,4 +9,7 @@ namespace ckptscope {
 /// rules have rearranged their values. The plan needs no model.
 std::vector<size_t> portedTargets(const Plan& plan);
 
+/// The name that the target's source was saved under, or that folding or decoding it has given it.
+const std::string& keyAfterFolds(const Plan& plan, const Target& target);
+
 } // namespace ckptscope

@@ -3,6 +3,7 @@
 #include "core/model/architecture.h"
 #include "core/suggest/findings.h"
 #include "core/suggest/outline/lexicon.h"
+#include "core/suggest/questions/codebases.h"
 
 #include <unordered_map>
 
@@ -18,7 +19,7 @@ public:
     const std::vector<size_t>& all() const { return m_all; }
     const std::vector<size_t>& ported() const { return m_ported; }
 
-    const std::string& savedKey(const Target& target) const { return m_plan.sourceKey(target.sources[0]); }
+    const std::string& savedKey(const Target& target) const { return keyAfterFolds(m_plan, target); }
     /// The name must outlive this.
     const Meaning& meaningOf(std::string_view name);
     std::optional<HeadCounts> headsAt(std::string_view key) const { return m_architectures.headsAt(key); }

@@ -1,7 +1,10 @@
 // What may be wrong with keys that match.
 
 #include "core/io/arena_map.h"
+#include "core/remap/averaged_copy.h"
 #include "core/remap/pointing/generalise.h"
+#include "core/remap/rule_json.h"
+#include "core/remap/sources.h"
 #include "core/suggest/pairing/steps.h"
 #include "core/suggest/questions/matched_keys.h"
 
@@ -14,14 +17,26 @@ namespace {
 
 void askAboutRoots(MatchedKeys& keys)
 {
-    const Checkpoint& checkpoint = *keys.plan().checkpoint;
+    if (std::ranges::any_of(keys.plan().rules,
+                            [](const Rule& rule) { return rule.enabled && kindName(rule) == "use-ema"; })) {
+        return;
+    }
+    const Checkpoint& checkpoint = keys.plan().checkpoint->base();
     const Lexicon& lexicon = Lexicon::get();
     std::vector<Fix> fixes{leaving(fmt::format("Stay with '{}'", rootName(checkpoint.root())))};
     for (const RootCandidate& other : checkpoint.rootCandidates()) {
         const bool isTwin =
             other.parameters * 2 > checkpoint.parameters() && other.parameters < checkpoint.parameters() * 3 / 2;
-        if (isTwin && !isWithin(other.path, checkpoint.root()) && !isWithin(checkpoint.root(), other.path) &&
-            lexicon.isSecondCopy(other.path) != lexicon.isSecondCopy(checkpoint.root())) {
+        if (lastSegment(other.path) == shadowListName) {
+            if (!isWithin(other.path, checkpoint.root())) { // as a root, its keys would be mere numbers
+                const Rule source = sourceRule({}, {other.path}, keys.plan().rules);
+                fixes.push_back(
+                    {.label = fmt::format("Load '{}' instead", other.path),
+                     .rules = {source, parseRule({{"rule", "use-ema"}, {"from", sourceRuleOf(source)->scope()}})},
+                     .position = 0});
+            }
+        } else if (isTwin && !isWithin(other.path, checkpoint.root()) && !isWithin(checkpoint.root(), other.path) &&
+                   lexicon.isSecondCopy(other.path) != lexicon.isSecondCopy(checkpoint.root())) {
             fixes.push_back({.label = fmt::format("Load '{}' instead", rootName(other.path)), .root = other.path});
         }
     }

@@ -6,11 +6,13 @@
 
 #include <QAbstractItemModelTester>
 #include <QApplication>
+#include <QDropEvent>
 #include <QFileDialog>
 #include <QLabel>
 #include <QLineEdit>
 #include <QMenu>
 #include <QMenuBar>
+#include <QMimeData>
 #include <QScrollArea>
 #include <QTabBar>
 #include <QTimer>
@@ -335,6 +337,18 @@ QString Driver::dragOver(const std::string& source, const std::string& target)
     const auto* card = find<gui::PreviewCard>();
     waitUntil([card] { return card->isVisible(); }, "the preview");
     return card->text();
+}
+
+void Driver::drop(const QList<QUrl>& urls, QPoint position)
+{
+    QMimeData data;
+    data.setUrls(urls);
+    // Qt 6.4 has only this constructor.
+    QT_IGNORE_DEPRECATIONS(QDragEnterEvent enter(position, Qt::CopyAction, &data, Qt::LeftButton, {});)
+    QApplication::sendEvent(window.windowHandle(), &enter);
+    QDropEvent release(position, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QApplication::sendEvent(window.windowHandle(), &release);
+    settle();
 }
 
 void Driver::release()

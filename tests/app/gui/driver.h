@@ -89,6 +89,8 @@ public:
     /// Presses on a checkpoint row and moves onto a model row. Returns the preview's text.
     QString dragOver(const std::string& source, const std::string& target);
     void release();
+    /// Files, from outside the window.
+    void drop(const QList<QUrl>& urls, QPoint position);
 
 private:
     QWidget* top();

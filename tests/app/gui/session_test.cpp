@@ -31,18 +31,6 @@ private slots:
 
 namespace {
 
-void drop(Driver& user, const QList<QUrl>& urls, QPoint position)
-{
-    QMimeData data;
-    data.setUrls(urls);
-    // Qt 6.4 has only this constructor.
-    QT_IGNORE_DEPRECATIONS(QDragEnterEvent enter(position, Qt::CopyAction, &data, Qt::LeftButton, {});)
-    QApplication::sendEvent(user.window.windowHandle(), &enter);
-    QDropEvent release(position, Qt::CopyAction, &data, Qt::LeftButton, {});
-    QApplication::sendEvent(user.window.windowHandle(), &release);
-    user.settle();
-}
-
 std::string pathOn(const Driver& user, Side side)
 {
     const CheckpointPtr& checkpoint = user.document.opened(side).checkpoint;
@@ -63,10 +51,10 @@ void SessionTest::filesAndFoldersAreDroppedOnEitherSide()
     const std::string file = corpus("dcp-zstd/expected.safetensors");
     const auto url = [](const std::string& path) { return QUrl::fromLocalFile(path.c_str()); };
     Driver user;
-    drop(user, {url(file)}, user.button("Open a checkpoint")->mapTo(&user.window, QPoint(9, 9)));
-    drop(user, {url(folder)}, {800, 300});
+    user.drop({url(file)}, user.button("Open a checkpoint")->mapTo(&user.window, QPoint(9, 9)));
+    user.drop({url(folder)}, {800, 300});
     QCOMPARE(pathOn(user, Side::Checkpoint) + pathOn(user, Side::Model), file + folder);
-    drop(user, {url(folder), url(file)}, {100, 300});
+    user.drop({url(folder), url(file)}, {100, 300});
     QCOMPARE(pathOn(user, Side::Checkpoint) + pathOn(user, Side::Model), folder + file);
 }
 

@@ -34,6 +34,20 @@ std::string withOneKindOfNan(const std::string& type, std::string bytes)
     return bytes;
 }
 
+/// Of equally many floats, relative to the largest that is wanted.
+bool isClose(const std::string& got, const std::string& wanted, double tolerance)
+{
+    const auto floatsOf = [](const std::string& bytes) {
+        std::vector<float> values(bytes.size() / sizeof(float));
+        std::memcpy(values.data(), bytes.data(), bytes.size());
+        return values;
+    };
+    const std::vector<float> truth = floatsOf(wanted);
+    const double most = tolerance * std::abs(std::ranges::max(truth, {}, [](float value) { return std::abs(value); }));
+    return std::ranges::equal(floatsOf(got), truth,
+                              [most](float own, float other) { return std::abs(own - other) <= most; });
+}
+
 } // namespace
 
 void CorpusTest::exports_data()
@@ -72,7 +86,10 @@ void CorpusTest::exports()
     for (const auto& [key, tensor] : expected) {
         const auto& [type, bytes] = tensor;
         QVERIFY2(written[key].first == type, key.c_str());
-        QVERIFY2(withOneKindOfNan(type, written[key].second) == withOneKindOfNan(type, bytes), key.c_str());
+        const bool isRounded = description.contains("tolerance") && type.starts_with("F32");
+        QVERIFY2(isRounded ? isClose(written[key].second, bytes, description["tolerance"])
+                           : withOneKindOfNan(type, written[key].second) == withOneKindOfNan(type, bytes),
+                 key.c_str());
     }
 }
 

@@ -105,6 +105,7 @@ void CustomRuleTest::everyFieldHasItsOwnMember()
                                        {Type::Whole, 7},
                                        {Type::Wholes, Json::array({3, 4})},
                                        {Type::Real, 2.5},
+                                       {Type::Reals, Json::array({0.5, -2.5})},
                                        {Type::Flag, true},
                                        {Type::Choice, false},
                                        {Type::OptionalChoice, 2},

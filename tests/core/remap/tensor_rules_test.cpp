@@ -88,7 +88,7 @@ void TensorRulesTest::outcomes_data()
         "q.weight<-q.weight<-q.lora_a.weight<-q.lora_b.weight");
     row("half a pair", "q.weight:4x3 q.lora_A:1x3", "", lora, "q.weight q.lora_A", "lacks the other half");
     row("no base", "q.lora_A:1x3 q.lora_B:4x1", "", lora, "q.lora_A q.lora_B", "there is no 'q.weight'");
-    row("no float8", "q.weight", "", R"({"rule": "dequantize"})", "q.weight", "no float8 weight");
+    row("no float8", "q.weight", "", R"({"rule": "dequantize"})", "q.weight", "no quantized weight");
 }
 
 void TensorRulesTest::outcomes()

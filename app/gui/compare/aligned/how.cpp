@@ -2,6 +2,8 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
+#include "core/remap/feeders.h"
+#include "core/remap/sources.h"
 #include "core/tensor/key_path.h"
 #include "core/text/wording.h"
 
@@ -37,9 +39,15 @@ QStringList deedsOn(const Plan& plan, const Target& target)
                                                                {"resize", "resized"},
                                                                {"swap-halves", "halves swapped"},
                                                                {"rope-permute", "rotary order"},
-                                                               {"merge-lora", "LoRA merged"},
-                                                               {"dequantize", "dequantized"}};
+                                                               {"merge-lora", "adapter merged"},
+                                                               {"dequantize", "dequantized"},
+                                                               {"average", "averaged"},
+                                                               {"use-ema", "EMA"}};
     QStringList words;
+    if (const std::string feeder = target.tensor && !plan.checkpoint->added().empty() ? feederOf(plan, target) : "";
+        feeder.starts_with(sourceMark)) {
+        words << QObject::tr("from %1").arg(shown(feeder));
+    }
     for (const size_t rule : target.rules) {
         const std::string_view kind = kindName(plan.rules[rule]);
         words << (kind == "split"        ? partOf(target, rule)

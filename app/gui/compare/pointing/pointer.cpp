@@ -217,7 +217,7 @@ void Pointer::confirm()
 void Pointer::apply(const Offer& offer, std::optional<Reach> reach)
 {
     const Comparison& comparison = *m_document.comparison();
-    const bool sameFiles = offer.base->checkpoint == m_document.opened(Side::Checkpoint).checkpoint &&
+    const bool sameFiles = &offer.base->checkpoint->base() == m_document.opened(Side::Checkpoint).checkpoint.get() &&
                            offer.base->model == comparison.sides.model.checkpoint &&
                            comparison.openedModel == m_document.opened(Side::Model).checkpoint;
     if (!sameFiles || m_document.rules() != (reach ? m_appliedRules : offer.base->rules)) {

@@ -2,10 +2,13 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/rule_editor/rule_dialog.h"
+#include "core/remap/companions.h"
 #include "core/remap/lora_keys.h"
 #include "core/remap/pointing/generalise.h"
 #include "core/remap/pointing/regrouping.h"
 #include "core/remap/rules/kinds.h"
+#include "core/remap/sources.h"
+#include "core/tensor/codes.h"
 
 #include <QMenu>
 
@@ -88,9 +91,13 @@ void addTransformActions(QMenu& menu, Document& document, const Picked& picked)
     }
     if (side == Side::Checkpoint &&
         std::ranges::any_of(comparison->sides[side].tree->weightsUnder(row), [&](size_t weight) {
-            return isFloat8(comparison->plan->checkpoint->weights()[weight].tensor->dtype());
+            const Recipe& tensor = *comparison->plan->checkpoint->weights()[weight].tensor;
+            return mayHoldCodes(&tensor) || isEncoded(tensor);
         })) {
-        add(Document::tr("Apply float8 Scales…"), [] { return Rule{DequantizeRule{}}; }, 0);
+        const FirstPlace place = firstPlaceFor(document.rules(), comparison->row(side, row).path);
+        add(
+            Document::tr("Dequantize…"), [place] { return Rule{.action = DequantizeRule{}, .source = place.source}; },
+            place.position);
     }
     for (const RuleKind& kind : ruleKinds()) {
         if (!kind.menuText.empty()) {

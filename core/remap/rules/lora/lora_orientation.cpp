@@ -10,12 +10,6 @@
 namespace ckptscope::apply::lora {
 namespace {
 
-/// Every model of transformers that has Conv1D modules gives them GPT-2's names.
-bool isNamedLikeConv1d(std::string_view module)
-{
-    return lastSegment(module).starts_with("c_") || lastSegment(module) == "q_attn";
-}
-
 /// The list of layers that a module is in, or else its parent. What lies beyond may be another model's.
 std::string_view widestKin(std::string_view module)
 {
@@ -28,7 +22,13 @@ std::string_view widestKin(std::string_view module)
 
 } // namespace
 
-Orientations::Orientations(const Pairs& pairs, const ItemsByKey& items, bool fanInFanOut, const RuleContext& context)
+bool isNamedLikeConv1d(std::string_view module)
+{
+    return lastSegment(module).starts_with("c_") || lastSegment(module) == "q_attn";
+}
+
+Orientations::Orientations(const std::map<std::string, bool>& shown, const ItemsByKey& items, bool fanInFanOut,
+                           const RuleContext& context)
     : m_fanInFanOut(fanInFanOut), m_context(context)
 {
     for (const auto& [key, item] : items) {
@@ -42,11 +42,8 @@ Orientations::Orientations(const Pairs& pairs, const ItemsByKey& items, bool fan
             m_known[key] = bias->second->tensor->count() == shape[1];
         }
     }
-    for (const auto& [weight, pair] : pairs) {
-        if (const auto transposed = transposedByShape(pair);
-            transposed && !pair.isEmbedding && pair.weight->tensor->shape().size() == 2) {
-            m_known[pair.weight->key] = *transposed;
-        }
+    for (const auto& [key, isTransposed] : shown) {
+        m_known[key] = isTransposed;
     }
 }
 
@@ -61,12 +58,9 @@ std::set<bool> Orientations::seenWithin(std::string_view scope) const
     return seen;
 }
 
-bool Orientations::isTransposed(const Pair& pair) const
+bool Orientations::isTransposed(const Item& square) const
 {
-    if (const auto byShape = transposedByShape(pair)) {
-        return *byShape;
-    }
-    const std::string_view module = parentPath(pair.weight->key);
+    const std::string_view module = parentPath(square.key);
     if (const std::string kind = m_context.model ? moduleClassAt(*m_context.model, module) : "";
         lastSegment(kind) == "Conv1D" || lastSegment(kind) == "Linear") {
         return lastSegment(kind) == "Conv1D";
@@ -86,7 +80,7 @@ bool Orientations::isTransposed(const Pair& pair) const
     if (seen.size() > 1 || (hasNeighbours && *seen.begin() && !isNamedLikeConv1d(module))) {
         unfit(fmt::format("some weights are stored [in, out] and others [out, in], so nothing tells which the square "
                           "'{}' is; give a model from Python, which records each module's class",
-                          pair.weight->key));
+                          square.key));
     }
     return *seen.begin();
 }

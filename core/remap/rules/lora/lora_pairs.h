@@ -32,6 +32,7 @@ std::optional<bool> transposedByShape(const Pair& pair);
 bool squaresAreTransposed(const Pairs& pairs, const LoraSettings& settings, const ItemsByKey& items);
 /// An entry of `alpha_pattern` as the expression that PEFT matches modules by.
 std::string modulePattern(const std::string& pattern);
+double alphaFor(const std::string& module, const LoraSettings& settings);
 double scaleOf(const std::string& module, const Pair& pair, const LoraSettings& settings);
 
 } // namespace ckptscope::apply::lora

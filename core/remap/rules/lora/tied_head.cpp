@@ -20,13 +20,6 @@ bool isTokenTable(const std::string& key)
     return RE2::FullMatch(key, names);
 }
 
-bool isTokenHead(const std::string& key)
-{
-    static const RE2 names(
-        R"((?s)((.*\.)?(lm_head(\.decoder)?|embed_out|predictions\.decoder)|proj_out|output_projection)\.weight)");
-    return RE2::FullMatch(key, names);
-}
-
 /// The weight of the bare model that an adapter's tensor changes or replaces.
 std::string changedBy(const Item& brought)
 {
@@ -45,12 +38,26 @@ bool predictsTokens(const Node& config)
 
 } // namespace
 
+bool isTokenHead(const std::string& key)
+{
+    static const RE2 names(
+        R"((?s)((.*\.)?(lm_head(\.decoder)?|embed_out|predictions\.decoder)|proj_out|output_projection)\.weight)");
+    return RE2::FullMatch(key, names);
+}
+
+bool isTied(const Node& config)
+{
+    const Node* ties = config.child("tie_word_embeddings");
+    return ties && lowerCase(ties->text) == "true";
+}
+
 void restoreTiedHead(const std::vector<Item>& brought, WorkingSet& working)
 {
     std::vector<Item>& items = working.items();
     const auto isWholeHead = [](const Item& each) { return isTokenHead(unwrapPeftKey(each.key).key); };
     const auto changesTie = [](const Item& each) {
-        return isTokenTable(changedBy(each)) || isTokenHead(changedBy(each));
+        return (isTokenTable(changedBy(each)) || isTokenHead(changedBy(each))) &&
+               !contains(each.key, "token_adapter") && !contains(each.key, "trainable_tokens_");
     };
     const auto table = std::ranges::find_if(items, isTokenTable, &Item::key);
     if (table == items.end() || std::ranges::none_of(brought, changesTie) || std::ranges::any_of(items, isWholeHead) ||
@@ -81,6 +88,24 @@ void restoreTiedHead(const std::vector<Item>& brought, WorkingSet& working)
                         usualHead));
     }
     items.push_back(std::move(head));
+}
+
+void shareTokensWithTiedHead(AdaptedModules& modules, WorkingSet& working)
+{
+    const auto table = std::ranges::find_if(modules, [](const auto& each) {
+        return each.second.part("trainable_tokens_delta") && isTokenTable(each.second.weight->key);
+    });
+    if (table == modules.end()) {
+        return;
+    }
+    for (Item& item : working.items()) {
+        const bool sharesIt =
+            item.tensor == table->second.weight->tensor || (isTokenHead(item.key) && isTied(working.config()));
+        if (sharesIt &&
+            std::ranges::none_of(modules, [&item](const auto& each) { return each.second.weight == &item; })) {
+            modules[item.key] = {.parts = table->second.parts, .weight = &item};
+        }
+    }
 }
 
 void noteUntied(const Item& item, WorkingSet& working)

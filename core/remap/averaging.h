@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/remap/sources.h"
+
+namespace ckptscope {
+
+/// Makes each key the weighted sum of itself and its namesakes in the sources that no rule has placed.
+struct AverageRule {
+    /// The checkpoint's, and then each source's. If empty, it takes their mean.
+    std::vector<double> weights{};
+};
+
+struct AveragedMember {
+    std::filesystem::path path{};
+    OpenOptions options{};
+};
+
+/// The rules, with those in front that average the checkpoint with these others. If the rules start by dequantizing,
+/// the others are dequantized too.
+Rules withAveraging(Rules rules, const std::vector<AveragedMember>& others, const std::vector<double>& weights);
+
+/// The names of a run's steps that a trainer has numbered, oldest first. Lightning's last.ckpt repeats one of them.
+std::vector<std::string> numberedSteps(const StepSelection& steps);
+/// The last of those, up to the chosen one. Throws an Error if there are fewer, or if two have one number.
+std::vector<std::string> lastSteps(const Checkpoint& run, size_t count);
+
+} // namespace ckptscope
