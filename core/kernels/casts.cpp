@@ -55,7 +55,23 @@ __attribute__((target("avx,f16c"))) size_t narrowHalfVectors(const std::byte* in
     }
     return i;
 }
+
+__attribute__((target("avx2"), flatten)) void narrowToBf16WithAvx2(const std::byte* in, std::byte* out, size_t count)
+{
+    castEach<float, c10::BFloat16>(in, out, 0, count);
+}
+
+void narrowToBf16(const std::byte* in, std::byte* out, size_t count)
+{
+    __builtin_cpu_supports("avx2") ? narrowToBf16WithAvx2(in, out, count)
+                                   : castEach<float, c10::BFloat16>(in, out, 0, count);
+}
 #else
+void narrowToBf16(const std::byte* in, std::byte* out, size_t count)
+{
+    castEach<float, c10::BFloat16>(in, out, 0, count);
+}
+
 bool hasHalfVectors()
 {
     return false;
@@ -146,7 +162,7 @@ void fromFloat32(FloatType to, const std::byte* in, std::byte* out, size_t count
     case FloatType::F32: return castEach<float, float>(in, out, 0, count);
     case FloatType::F16:
         return castEach<float, c10::Half>(in, out, hasHalfVectors() ? narrowHalfVectors(in, out, count) : 0, count);
-    case FloatType::BF16: return castEach<float, c10::BFloat16>(in, out, 0, count);
+    case FloatType::BF16: return narrowToBf16(in, out, count);
     default: throw std::invalid_argument("there is no cast to float8");
     }
 }

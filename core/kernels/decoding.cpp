@@ -1,6 +1,7 @@
 #include "core/kernels/decoding.h"
 
 #include <algorithm>
+#include <array>
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -14,15 +15,6 @@ void unpackNibbles(std::span<const uint8_t> bytes, int firstShift, uint8_t* __re
     for (size_t i = 0; i < bytes.size(); ++i) {
         out[2 * i] = bytes[i] >> firstShift & 15;
         out[2 * i + 1] = bytes[i] >> (4 - firstShift) & 15;
-    }
-}
-
-void unpackEvensFirst(std::span<const uint8_t> bytes, uint8_t* __restrict out)
-{
-    for (size_t word = 0; word < bytes.size() / 4; ++word) {
-        for (size_t code = 0; code < 8; ++code) {
-            out[8 * word + code] = bytes[4 * word + code % 2 * 2 + code / 4] >> (code / 2 % 2 * 4) & 15;
-        }
     }
 }
 
@@ -41,7 +33,7 @@ void unpackStream(std::span<const uint8_t> bytes, size_t bits, uint8_t* __restri
     }
 }
 
-// Compilers do not vectorise a look-up. This does whole vectors, and returns how many values that was.
+// Compilers do not vectorise a look-up. These do whole vectors, and return how many values that was.
 #ifdef __x86_64__
 [[gnu::target("avx2")]] size_t lookUpVectors(std::span<const uint8_t> codes, const float* sixteen, float* out)
 {
@@ -56,6 +48,26 @@ void unpackStream(std::span<const uint8_t> bytes, size_t bits, uint8_t* __restri
     }
     return i;
 }
+
+/// 32 values at a time, which for a few hundred is quicker than a gather.
+[[gnu::target("avx512f")]] size_t pickVectors(std::span<const int32_t> places, std::span<const float> values,
+                                              float* out)
+{
+    std::array<float, 256> table{};
+    std::ranges::copy(values, table.begin());
+    size_t i = 0;
+    for (; i + 16 <= places.size(); i += 16) {
+        const __m512i wanted = _mm512_loadu_si512(&places[i]);
+        __m512 picked = _mm512_setzero_ps();
+        for (int first = 0; first < std::ssize(values); first += 32) {
+            const __m512 some =
+                _mm512_permutex2var_ps(_mm512_loadu_ps(&table[first]), wanted, _mm512_loadu_ps(&table[first + 16]));
+            picked = _mm512_mask_mov_ps(picked, _mm512_cmpge_epi32_mask(wanted, _mm512_set1_epi32(first)), some);
+        }
+        _mm512_storeu_ps(out + i, picked);
+    }
+    return i;
+}
 #endif
 
 } // namespace
@@ -66,10 +78,19 @@ void unpackCodes(std::span<const uint8_t> bytes, int bits, BitOrder order, uint8
         std::ranges::copy(bytes, out);
     } else if (bits != 4) {
         unpackStream(bytes, bits, out);
-    } else if (order == BitOrder::EvensFirst) {
-        unpackEvensFirst(bytes, out);
+
     } else {
         order == BitOrder::HighFirst ? unpackNibbles(bytes, 4, out) : unpackNibbles(bytes, 0, out);
+    }
+}
+
+void pickNibbles(std::span<const uint32_t> words, int code, BitOrder order, uint8_t* __restrict out)
+{
+    const int place = order == BitOrder::LowFirst    ? code
+                      : order == BitOrder::HighFirst ? code ^ 1
+                                                     : code / 2 + code % 2 * 4;
+    for (size_t i = 0; i < words.size(); ++i) {
+        out[i] = words[i] >> (4 * place) & 15;
     }
 }
 
@@ -84,9 +105,13 @@ void lookUpCodes(std::span<const uint8_t> codes, std::span<const float> table, f
     }
 }
 
-void pickValues(std::span<const int32_t> places, const float* values, float* __restrict out)
+void pickValues(std::span<const int32_t> places, std::span<const float> values, float* __restrict out)
 {
-    for (size_t i = 0; i < places.size(); ++i) {
+    size_t done = 0;
+#ifdef __x86_64__
+    done = values.size() <= 256 && __builtin_cpu_supports("avx512f") ? pickVectors(places, values, out) : 0;
+#endif
+    for (size_t i = done; i < places.size(); ++i) {
         out[i] = values[places[i]];
     }
 }

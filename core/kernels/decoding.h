@@ -16,12 +16,15 @@ enum class BitOrder : uint8_t {
     EvensFirst,
 };
 
-/// Writes every whole code in the bytes, and for EvensFirst every whole word.
+/// Writes every whole code in the bytes. Not for EvensFirst.
 void unpackCodes(std::span<const uint8_t> bytes, int bits, BitOrder order, uint8_t* out);
+
+/// The same one of each word's eight codes.
+void pickNibbles(std::span<const uint32_t> words, int code, BitOrder order, uint8_t* out);
 
 /// Every code is a place in the table.
 void lookUpCodes(std::span<const uint8_t> codes, std::span<const float> table, float* out);
-void pickValues(std::span<const int32_t> places, const float* values, float* out);
+void pickValues(std::span<const int32_t> places, std::span<const float> values, float* out);
 
 void widenCodes(std::span<const int8_t> codes, float* out);
 void widenCodes(std::span<const uint8_t> codes, float* out);

@@ -17,6 +17,20 @@ bool mayBeQuantized(const NamedTensor& weight)
     return isEncoded(*weight.tensor) || mayHoldCodes(weight.tensor.get()) || weight.key.ends_with(".absmax");
 }
 
+/// Its codes have the shapes of their weights, so the largest checkpoints need not go through the rule.
+std::optional<Quantization> float8Of(const Checkpoint& checkpoint)
+{
+    const Companions companions(checkpoint.weights());
+    Quantization found{.schemes = {"float8"}, .parameters = checkpoint.parameters()};
+    for (const auto& [index, companion] : companions.all()) {
+        if (companion.kind == CompanionKind::Quantization && companion.role != CompanionRole::Doubtful) {
+            found.weights += companion.role == CompanionRole::Scale ? 1 : 0;
+            found.parameters -= checkpoint.weights()[index].tensor->count();
+        }
+    }
+    return found.weights > 0 ? std::optional(found) : std::nullopt;
+}
+
 } // namespace
 
 std::string Quantization::schemesText() const
@@ -41,6 +55,11 @@ std::optional<Quantization> quantizationOf(const Checkpoint& checkpoint)
 {
     if (std::ranges::none_of(checkpoint.weights(), mayBeQuantized)) {
         return std::nullopt;
+    }
+    if (std::ranges::all_of(checkpoint.weights(), [](const NamedTensor& each) {
+            return isFloat8(each.tensor->dtype()) || !mayBeQuantized(each);
+        })) {
+        return float8Of(checkpoint);
     }
     const RuleResults results = runRules({{DequantizeRule{}}}, checkpoint.weights(), nullptr, {&checkpoint});
     Quantization found{.obstacle = results.outcomes[0].problem};

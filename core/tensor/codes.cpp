@@ -6,7 +6,9 @@
 #include "core/tensor/arithmetic.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/operation.h"
+#include "core/tensor/recently_read.h"
 #include "core/tensor/transforms.h"
+#include "core/tensor/unfilled.h"
 
 #include <fmt/format.h>
 
@@ -14,6 +16,9 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <map>
+#include <mutex>
+#include <numeric>
 
 namespace ckptscope {
 namespace {
@@ -30,11 +35,18 @@ Box withLast(const Box& box, int64_t start, int64_t size)
 }
 
 template <typename Element>
-std::vector<Element> readElements(const Recipe& tensor, const Box& box)
+Unfilled<Element> readElements(const Recipe& tensor, const Box& box)
 {
-    std::vector<Element> elements(elementCount(box.size) * sizeOf(tensor.dtype()) / sizeof(Element));
-    tensor.readBox(box, reinterpret_cast<std::byte*>(elements.data()));
+    Unfilled<Element> elements(elementCount(box.size) * sizeOf(tensor.dtype()) / sizeof(Element));
+    tensor.readBox(box, elements.bytes());
     return elements;
+}
+
+Unfilled<float> floatsOf(const Recipe& tensor, const Box& box)
+{
+    Unfilled<float> values(elementCount(box.size));
+    readFloats(tensor, box, values.data());
+    return values;
 }
 
 class Unpacked : public Recipe {
@@ -53,14 +65,15 @@ public:
         const int64_t skipped = box.start.back() % stretch;
         const int64_t firstWord = (box.start.back() - skipped) * m_bits / wordBits;
         const int64_t words = dividedUp((skipped + length) * m_bits, wordBits);
-        const auto bytes = readElements<uint8_t>(input(), withLast(box, firstWord, words));
+        const auto stored = readElements<uint8_t>(input(), withLast(box, firstWord, words));
+        const std::span bytes = stored.all();
         auto* codes = reinterpret_cast<uint8_t*>(out);
         if (words * wordBits == length * m_bits) {
             return kernels::unpackCodes(bytes, m_bits, m_order, codes);
         }
         std::vector<uint8_t> row(words * wordBits / m_bits);
         for (size_t first = 0; first < bytes.size(); first += words * wordBits / 8) {
-            kernels::unpackCodes(std::span(bytes).subspan(first, words * wordBits / 8), m_bits, m_order, row.data());
+            kernels::unpackCodes(bytes.subspan(first, words * wordBits / 8), m_bits, m_order, row.data());
             codes = std::copy_n(&row[skipped], length, codes);
         }
     }
@@ -70,15 +83,97 @@ private:
     kernels::BitOrder m_order;
 };
 
+class UnpackedRows : public Recipe {
+public:
+    UnpackedRows(const Tensor& words, Shape shape, kernels::BitOrder order)
+        : Recipe(DType::U8, std::move(shape), {words}), m_order(order)
+    {
+    }
+
+    void readBox(const Box& box, std::byte* out) const override
+    {
+        const size_t dim = box.size.size() - 2;
+        const int64_t columns = box.size.back();
+        Box packed = box;
+        packed.start[dim] = box.start[dim] / 8;
+        packed.size[dim] = dividedUp(box.start[dim] + box.size[dim], 8) - packed.start[dim];
+        const auto words = readElements<uint32_t>(input(), packed);
+        for (int64_t first = 0; first < std::ssize(words.all()); first += packed.size[dim] * columns) {
+            for (int64_t row = box.start[dim]; row < box.start[dim] + box.size[dim]; ++row, out += columns) {
+                kernels::pickNibbles(words.all().subspan(first + (row / 8 - packed.start[dim]) * columns, columns),
+                                     static_cast<int>(row % 8), m_order, reinterpret_cast<uint8_t*>(out));
+            }
+        }
+    }
+
+private:
+    kernels::BitOrder m_order;
+};
+
+class Words : public Recipe {
+public:
+    explicit Words(const Tensor& bytes)
+        : Recipe(DType::I32, withLast(bytes->shape(), bytes->shape().back() / 4), {bytes})
+    {
+    }
+
+    void readBox(const Box& box, std::byte* out) const override
+    {
+        input().readBox(withLast(box, 4 * box.start.back(), 4 * box.size.back()), out);
+    }
+};
+
+class Banded : public Recipe {
+public:
+    explicit Banded(const Tensor& tensor)
+        : Recipe(tensor->dtype(), tensor->shape(), {tensor}),
+          m_length(std::max<int64_t>(bandBytes / sizeOf(dtype()) / shape().back(), 1) * shape().back())
+    {
+        setTransposed(false);
+    }
+
+    void readBox(const Box& box, std::byte* out) const override
+    {
+        const int64_t size = sizeOf(dtype());
+        forEachRun(shape(), box, [&](int64_t first, int64_t length) {
+            for (const int64_t end = first + length; first < end;) {
+                const int64_t part = std::min(end - first, m_length - first % m_length);
+                out = std::copy_n(band(first / m_length)->data() + first % m_length * size, part * size, out);
+                first += part;
+            }
+        });
+    }
+
+private:
+    static constexpr int64_t bandBytes = int64_t{1} << 22;
+
+    std::shared_ptr<const Unfilled<std::byte>> band(int64_t index) const
+    {
+        std::unique_lock lock(m_mutex);
+        const auto& slot = m_bands[index];
+        lock.unlock();
+        const int64_t length = std::min(m_length, count() - index * m_length);
+        return slot.get(length * sizeOf(dtype()), [&] {
+            Unfilled<std::byte> bytes(length * sizeOf(dtype()));
+            readSlab(input(), index * m_length, length, bytes.data());
+            return bytes;
+        });
+    }
+
+    int64_t m_length;
+    mutable std::mutex m_mutex;
+    mutable std::map<int64_t, RecentlyRead<Unfilled<std::byte>>> m_bands;
+};
+
 class PlusWord : public Recipe {
 public:
     PlusWord(const Tensor& words, uint32_t added) : Recipe(words->dtype(), words->shape(), {words}), m_added(added) {}
 
     void readBox(const Box& box, std::byte* out) const override
     {
-        auto words = readElements<uint32_t>(input(), box);
-        std::ranges::for_each(words, [this](uint32_t& word) { word += m_added; });
-        std::ranges::copy(std::as_bytes(std::span(words)), out);
+        const auto words = readElements<uint32_t>(input(), box);
+        std::ranges::for_each(words.all(), [this](uint32_t& word) { word += m_added; });
+        std::ranges::copy(std::as_bytes(words.all()), out);
     }
 
 private:
@@ -89,17 +184,18 @@ class LookedUp : public Recipe {
 public:
     LookedUp(const Tensor& codes, const Tensor& table)
         : Recipe(DType::F32, codes->shape(), {codes, table}),
-          m_table([this] { return readFloats(input(1), Box::whole(input(1).shape())); })
+          m_table([this] { return floatsOf(input(1), Box::whole(input(1).shape())); })
     {
     }
 
     void readBox(const Box& box, std::byte* out) const override
     {
-        kernels::lookUpCodes(readElements<uint8_t>(input(), box), m_table.get(), reinterpret_cast<float*>(out));
+        kernels::lookUpCodes(readElements<uint8_t>(input(), box).all(), m_table.get().all(),
+                             reinterpret_cast<float*>(out));
     }
 
 private:
-    Lazy<std::vector<float>> m_table;
+    Lazy<Unfilled<float>> m_table;
 };
 
 class Table : public Recipe {
@@ -129,13 +225,14 @@ public:
     {
         const int64_t choices = input().shape()[1];
         const auto columns = readElements<int32_t>(input(1), {{box.start[1]}, {box.size[1]}});
-        if (const auto [least, most] = std::ranges::minmax(columns); least < 0 || most >= choices) {
+        if (const auto [least, most] = std::ranges::minmax(columns.all()); least < 0 || most >= choices) {
             throw damaged(
                 {}, fmt::format("a column is in group {}, and there are {} groups", least < 0 ? least : most, choices));
         }
-        const std::vector<float> rows = readFloats(input(), withLast(box, 0, choices));
+        const auto rows = floatsOf(input(), withLast(box, 0, choices));
         for (int64_t row = 0; row < box.size[0]; ++row) {
-            kernels::pickValues(columns, &rows[row * choices], reinterpret_cast<float*>(out) + row * box.size[1]);
+            kernels::pickValues(columns.all(), rows.all().subspan(row * choices, choices),
+                                reinterpret_cast<float*>(out) + row * box.size[1]);
         }
     }
 };
@@ -158,13 +255,13 @@ public:
         }
         auto* next = reinterpret_cast<float*>(out);
         readFloats(input(), box, next);
-        const std::vector<float> scales = readFloats(input(1), blocks);
-        const std::vector<float> zeros = m_hasZeros ? readFloats(input(2), blocks) : std::vector<float>();
+        const auto scales = floatsOf(input(1), blocks);
+        const auto zeros = m_hasZeros ? floatsOf(input(2), blocks) : Unfilled<float>(0);
         const Shape strides = contiguousStrides(blocks.size);
         const auto scale = [&](const auto& self, size_t dim, int64_t first) -> void {
             if (dim + 1 == m_block.size()) {
                 kernels::scaleBlocks(std::span(next, box.size[dim]), m_block[dim], box.start[dim] % m_block[dim],
-                                     &scales[first], m_hasZeros ? &zeros[first] : nullptr);
+                                     scales.data() + first, m_hasZeros ? zeros.data() + first : nullptr);
                 next += box.size[dim];
                 return;
             }
@@ -196,6 +293,26 @@ public:
 Tensor unpacked(const Tensor& words, int bits, int64_t length, kernels::BitOrder order)
 {
     return std::make_shared<Unpacked>(words, bits, length, order);
+}
+
+Tensor unpackedRows(const Tensor& words, kernels::BitOrder order)
+{
+    Shape shape = words->shape();
+    shape[shape.size() - 2] *= 8;
+    return std::make_shared<UnpackedRows>(words, std::move(shape), order);
+}
+
+Tensor wordsOf(const Tensor& bytes)
+{
+    return std::make_shared<Words>(bytes);
+}
+
+Tensor transposedInBands(const Tensor& tensor)
+{
+    Shape order(tensor->shape().size());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.back(), order[order.size() - 2]);
+    return std::make_shared<Banded>(permuted(tensor, order));
 }
 
 Tensor plusWord(const Tensor& words, uint32_t added)

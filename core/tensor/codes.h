@@ -8,6 +8,13 @@ namespace ckptscope {
 
 /// As u8, the first `length` codes that are packed along the last dimension.
 Tensor unpacked(const Tensor& words, int bits, int64_t length, kernels::BitOrder order);
+/// As u8, the codes of 4 bits that the i32 words hold for eight rows each, where a row is the last dimension.
+Tensor unpackedRows(const Tensor& words, kernels::BitOrder order);
+/// As i32, the bytes of a u8 tensor, whose last dimension divides by four.
+Tensor wordsOf(const Tensor& bytes);
+/// With its last two dimensions swapped. It is read in large bands that stay for a while, so that it is cheap in slabs
+/// of any size.
+Tensor transposedInBands(const Tensor& tensor);
 /// Each element of an i32 tensor plus a number, with the overflow lost.
 Tensor plusWord(const Tensor& words, uint32_t added);
 

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/kernels/decoding.h"
+#include "core/tensor/unfilled.h"
 
 #include <algorithm>
 
@@ -91,7 +92,7 @@ void readFloats(const Recipe& tensor, const Box& box, float* out)
         return tensor.readBox(box, outBytes);
     }
     const size_t count = elementCount(box.size);
-    std::vector<std::byte> stored(count * sizeOf(tensor.dtype()));
+    const Unfilled<std::byte> stored(count * sizeOf(tensor.dtype()));
     tensor.readBox(box, stored.data());
     if (tensor.dtype() == DType::I8) {
         kernels::widenCodes({reinterpret_cast<const int8_t*>(stored.data()), count}, out);
@@ -100,13 +101,6 @@ void readFloats(const Recipe& tensor, const Box& box, float* out)
     } else {
         kernels::toFloat32(infoOf(tensor.dtype()).floatType.value(), stored.data(), outBytes, count);
     }
-}
-
-std::vector<float> readFloats(const Recipe& tensor, const Box& box)
-{
-    std::vector<float> values(elementCount(box.size));
-    readFloats(tensor, box, values.data());
-    return values;
 }
 
 void storeDoubles(std::span<const double> values, DType dtype, std::byte* out)

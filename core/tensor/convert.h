@@ -27,7 +27,6 @@ private:
 std::vector<double> readDoubles(const Recipe& tensor, const Box& box);
 /// A box of floats or of 8-bit integers, as fp32.
 void readFloats(const Recipe& tensor, const Box& box, float* out);
-std::vector<float> readFloats(const Recipe& tensor, const Box& box);
 /// Rounds as PyTorch does. `dtype` is floating, of 16 bits or more.
 void storeDoubles(std::span<const double> values, DType dtype, std::byte* out);
 

@@ -5,12 +5,11 @@
 #include "core/kernels/products.h"
 #include "core/tensor/arithmetic.h"
 #include "core/tensor/convert.h"
+#include "core/tensor/recently_read.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <deque>
-#include <mutex>
 
 namespace ckptscope {
 namespace {
@@ -18,23 +17,7 @@ namespace {
 struct Factors {
     std::vector<double> left;
     kernels::Panels right;
-    int64_t bytes = 0;
 };
-
-/// Every slab of a weight needs its factors, and no reader says when it is done. So the latest stay for a while.
-void keepForAWhile(std::shared_ptr<const Factors> factors)
-{
-    constexpr int64_t mostBytes = int64_t{48} << 20;
-    static std::mutex mutex;
-    static std::deque<std::shared_ptr<const Factors>> kept;
-    static int64_t bytes = 0;
-    const std::scoped_lock lock(mutex);
-    bytes += kept.emplace_back(std::move(factors))->bytes;
-    // Two at least, since two adapters on one weight take turns.
-    for (; bytes > mostBytes && kept.size() > 2; kept.pop_front()) {
-        bytes -= kept.front()->bytes;
-    }
-}
 
 class WithProduct : public Recipe {
 public:
@@ -42,11 +25,13 @@ public:
         : Recipe(wideTypeOf({matrix}), matrix->shape(), {matrix, left, right}), m_scale(scale)
     {
         setNominalDType(matrix->nominalDType());
+        setTransposed(matrix->isTransposed()); // the factors are held in memory
     }
 
     void readBox(const Box& box, std::byte* out) const override
     {
-        const std::shared_ptr<const Factors> own = factors();
+        const std::shared_ptr<const Factors> own =
+            m_factors.get((input(1).count() + input(2).count()) * sizeOf(DType::F64), [this] { return readFactors(); });
         const kernels::Product product{.left = &own->left[box.start[0] * own->right.rank()],
                                        .rows = box.size[0],
                                        .right = &own->right,
@@ -63,29 +48,20 @@ public:
     }
 
 private:
-    std::shared_ptr<const Factors> factors() const
+    Factors readFactors() const
     {
-        const std::scoped_lock lock(m_mutex);
-        if (auto known = m_factors.lock()) {
-            return known;
-        }
         const int64_t rank = input(2).shape()[0];
         const int64_t columns = shape()[1];
-        auto read = std::make_shared<Factors>(Factors{readDoubles(input(1), Box::whole(input(1).shape())),
-                                                      {rank, columns},
-                                                      (input(1).count() + input(2).count()) * sizeOf(DType::F64)});
+        Factors factors{readDoubles(input(1), Box::whole(input(1).shape())), {rank, columns}};
         const int64_t step = std::max<int64_t>(slabLengthOf(input(2), 1) / columns, 1);
         for (int64_t row = 0; row < rank; row += step) {
-            read->right.setRows(row, readDoubles(input(2), {{row, 0}, {std::min(step, rank - row), columns}}));
+            factors.right.setRows(row, readDoubles(input(2), {{row, 0}, {std::min(step, rank - row), columns}}));
         }
-        m_factors = read;
-        keepForAWhile(read);
-        return read;
+        return factors;
     }
 
     double m_scale;
-    mutable std::mutex m_mutex;
-    mutable std::weak_ptr<const Factors> m_factors;
+    RecentlyRead<Factors> m_factors;
 };
 
 } // namespace

@@ -78,7 +78,7 @@ protected:
 
     const Recipe& input(size_t index = 0) const { return *m_inputs[index]; }
     void setNominalDType(DType dtype) { m_nominalDType = dtype; }
-    void setTransposed() { m_isTransposed = true; }
+    void setTransposed(bool isTransposed = true) { m_isTransposed = isTransposed; }
 
 private:
     DType m_dtype;

@@ -1,36 +1,21 @@
 // Averages of checkpoints.
 
-#include "core/io/little_endian.h"
+#include "core/kernels/sums.h"
 #include "core/tensor/arithmetic.h"
 #include "core/tensor/convert.h"
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 
 namespace ckptscope {
 namespace {
 
-template <typename Float>
-void addWeighted(const std::byte* __restrict in, double weight, double* __restrict sums, int64_t count)
+/// What it is summed as. A complex number is two of these.
+kernels::FloatType numberTypeOf(DType dtype)
 {
-    for (int64_t i = 0; i < count; ++i) {
-        sums[i] += weight * loadAt<Float>(in, i);
-    }
-}
-
-template <typename Float>
-void storeDivided(const double* __restrict sums, double divisor, std::byte* __restrict out, int64_t count)
-{
-    for (int64_t i = 0; i < count; ++i) {
-        const auto value = static_cast<Float>(sums[i] / divisor);
-        std::memcpy(out + i * sizeof value, &value, sizeof value);
-    }
-}
-
-bool holdsDoubles(DType dtype)
-{
-    return dtype == DType::F64 || dtype == DType::C128;
+    return dtype == DType::F64 || dtype == DType::C128 ? kernels::FloatType::F64
+           : dtype == DType::BF16                      ? kernels::FloatType::BF16
+                                                       : kernels::FloatType::F32;
 }
 
 class WeightedSum : public Recipe {
@@ -58,20 +43,18 @@ public:
         for (int64_t first = 0; first < elements; first += step) {
             for (Box part : boxesOfRange(box.size, first, std::min(step, elements - first))) {
                 std::ranges::transform(part.start, box.start, part.start.begin(), std::plus());
-                const int64_t count = elementCount(part.size) * numbersEach;
+                const std::span own = std::span(sums).first(elementCount(part.size) * numbersEach);
                 // From minus zero, so that a sum of minus zeros keeps its sign.
-                std::fill_n(sums.begin(), count, -0.0);
+                std::ranges::fill(own, -0.0);
                 for (size_t index = 0; index < m_weights.size(); ++index) {
                     const Recipe& tensor = input(index);
-                    const bool isNarrow = sizeOf(tensor.dtype()) < 4;
-                    isNarrow ? readFloats(tensor, part, reinterpret_cast<float*>(values.data()))
-                             : tensor.readBox(part, values.data());
-                    (holdsDoubles(tensor.dtype()) ? addWeighted<double> : addWeighted<float>)(values.data(),
-                                                                                              m_weights[index],
-                                                                                              sums.data(), count);
+                    const kernels::FloatType type = numberTypeOf(tensor.dtype());
+                    const bool isWidened = type == kernels::FloatType::F32 && !isComplex(tensor.dtype());
+                    isWidened ? readFloats(tensor, part, reinterpret_cast<float*>(values.data()))
+                              : tensor.readBox(part, values.data());
+                    kernels::addWeighted(type, values.data(), m_weights[index], own);
                 }
-                (holdsDoubles(dtype()) ? storeDivided<double> : storeDivided<float>)(sums.data(), m_divisor, out,
-                                                                                     count);
+                kernels::storeDivided(own, m_divisor, numberTypeOf(dtype()), out);
                 out += elementCount(part.size) * sizeOf(dtype());
             }
         }

@@ -216,7 +216,7 @@ class UnnamedAveragesTest(Case):
         save_file({"q.weight": torch.eye(3), "k.weight": torch.eye(3)}, "sorted.safetensors")
         self.assertIn(
             "does not show their order",
-            " ".join(self.run_cli("suggest", "last.pt", "sorted.safetensors").stdout.split()),
+            " ".join(self.run_cli("suggest", "last.pt", "sorted.safetensors", "--names-only").stdout.split()),
         )
 
 

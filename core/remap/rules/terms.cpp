@@ -131,6 +131,24 @@ Term unpacked(const Term& words, int bits, int64_t length, kernels::BitOrder ord
             fmt::format("unpack({}, {}, {}, {})", words.python, bits, length, places)};
 }
 
+Term transposed(const Term& term)
+{
+    if (term.shape().size() < 2 || term.tensor->count() == 0) {
+        unfit(fmt::format("a tensor of shape {} is no matrix", shapeText(term.shape())));
+    }
+    return {transposedInBands(term.tensor), term.python + ".mT"};
+}
+
+Term unpackedAndTransposed(const Term& words, int64_t length, kernels::BitOrder order)
+{
+    const std::string python = unpacked(words, 4, length, order).python + ".mT";
+    if (length % 8 != 0) {
+        unfit(fmt::format("its {} codes do not fill whole words", length));
+    }
+    return {unpackedRows(transposedInBands(words.dtype() == DType::U8 ? wordsOf(words.tensor) : words.tensor), order),
+            python};
+}
+
 Term lookedUp(const Term& codes, const Term& values)
 {
     return {ckptscope::lookedUp(codes.tensor, values.tensor),

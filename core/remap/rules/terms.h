@@ -40,6 +40,10 @@ Term normsOf(const Term& term, size_t dim);
 Term productOf(const Term& left, const Term& right);
 
 Term unpacked(const Term& words, int bits, int64_t length, kernels::BitOrder order = kernels::BitOrder::LowFirst);
+/// Of a matrix, or of a stack of them.
+Term transposed(const Term& term);
+/// The transpose of the `length` codes of 4 bits in each row. The words are turned first, as they are fewer.
+Term unpackedAndTransposed(const Term& words, int64_t length, kernels::BitOrder order);
 Term lookedUp(const Term& codes, const Term& values);
 Term table(std::span<const float> values);
 Term powersOfTwo(const Term& exponents);

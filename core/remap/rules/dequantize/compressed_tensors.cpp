@@ -111,7 +111,7 @@ Item decodePackedIntegers(QuantizedWeight& weight)
     requireZeroPoints(weight);
     Term zeros = weight.takeIfThere("weight_zero_point");
     if (zeros && zeros.dtype() == DType::I32) {
-        zeros = permuted(signedCodes(permuted(zeros, {1, 0}), bits, sizeAt(0)), {1, 0});
+        zeros = transposed(signedCodes(transposed(zeros), bits, sizeAt(0)));
     }
     return decodeIntegers(weight, signedCodes(words, bits, sizeAt(1)), zeros,
                           fmt::format("compressed-tensors packed int{}", bits));
@@ -130,7 +130,7 @@ Tensor everyE4M3()
 Item decodePackedFloats(QuantizedWeight& weight)
 {
     requireType(weight.codes(), DType::U8, 2, "its codes");
-    const Term values = fourBitFloats(weight.codes());
+    const Term values = fourBitFloats(unpacked(weight.codes(), 4, 2 * weight.codes().shape()[1]));
     const Term scales = weight.take("weight_scale");
     if (scales.dtype() == DType::U8) {
         return weight.finish("weight",

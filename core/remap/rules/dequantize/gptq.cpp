@@ -149,15 +149,15 @@ Item decodeGptq(QuantizedWeight& weight, const Term& scales, const Term& zeros, 
         unfit("its shapes are not those of GPTQ with 2, 3, 4 or 8 bits");
     }
     return finishGroups(weight,
-                        {unpacked(permuted(words, {1, 0}), *bits, words.shape()[0] * 32 / *bits), scales,
-                         permuted(gptqZeros(zeros, *bits, rows, packing), {1, 0})},
+                        {unpacked(transposed(words), *bits, words.shape()[0] * 32 / *bits), scales,
+                         transposed(gptqZeros(zeros, *bits, rows, packing))},
                         fmt::format("GPTQ {}-bit", *bits));
 }
 
 Item decodeAwq(QuantizedWeight& weight, const Term& scales, const Term& zeros)
 {
     const auto codesOf = [&scales](const Term& words) {
-        return permuted(unpacked(words, 4, scales.shape()[0], kernels::BitOrder::EvensFirst), {1, 0});
+        return unpackedAndTransposed(words, scales.shape()[0], kernels::BitOrder::EvensFirst);
     };
     return finishGroups(weight, {codesOf(weight.codes()), scales, codesOf(zeros)}, "AWQ 4-bit");
 }
@@ -179,8 +179,8 @@ std::optional<Item> decodeGptqOrAwq(QuantizedWeight& weight)
     requireType(weight.codes(), DType::I32, 2, "its codes");
     requireType(zeros, DType::I32, 2, "its zero points");
     requireType(scales, scales.dtype(), 2, "its scales");
-    return packing == Packing::Awq ? decodeAwq(weight, permuted(scales, {1, 0}), zeros)
-                                   : decodeGptq(weight, permuted(scales, {1, 0}), zeros, packing);
+    return packing == Packing::Awq ? decodeAwq(weight, transposed(scales), zeros)
+                                   : decodeGptq(weight, transposed(scales), zeros, packing);
 }
 
 } // namespace ckptscope::apply

@@ -17,9 +17,10 @@ std::optional<Item> decodeMxfp4(QuantizedWeight& weight)
     if (shape[3] != 16) {
         unfit("its blocks are not of 32 values, as those of MXFP4 are");
     }
-    const Term values = fourBitFloats(reshaped(weight.codes(), {shape[0], shape[1], shape[2] * shape[3]}));
-    const Term decoded = decodedByBlocks(values, powersOfTwo(weight.take(stem + "_scales")), {}, {1, 1, 32});
-    return weight.finish(stem, permuted(roundedTo(decoded, DType::BF16), {0, 2, 1}), "MXFP4");
+    const Term bytes = reshaped(weight.codes(), {shape[0], shape[1], shape[2] * 16});
+    const Term values = fourBitFloats(unpackedAndTransposed(bytes, shape[2] * 32, kernels::BitOrder::LowFirst));
+    const Term scales = powersOfTwo(transposed(weight.take(stem + "_scales")));
+    return weight.finish(stem, roundedTo(decodedByBlocks(values, scales, {}, {1, 32, 1}), DType::BF16), "MXFP4");
 }
 
 } // namespace ckptscope::apply

@@ -98,7 +98,7 @@ Term QuantizedWeight::asItsModuleHasIt(const Term& matrix) const
             fmt::format("no config.json says whether '{}' is a Conv1D, as in GPT-2; if so, transpose its weight",
                         parentPath(key())));
     }
-    return type && std::ranges::count(withConv1d, type->text) > 0 ? permuted(matrix, {1, 0}) : matrix;
+    return type && std::ranges::count(withConv1d, type->text) > 0 ? transposed(matrix) : matrix;
 }
 
 Item QuantizedWeight::finish(std::string_view name, const Term& weight, std::string scheme) const
@@ -118,10 +118,10 @@ void requireUnmoved(const Item& item)
     }
 }
 
-Term fourBitFloats(const Term& bytes)
+Term fourBitFloats(const Term& codes)
 {
     constexpr auto values = std::to_array<float>({0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0F, -0.5, -1, -1.5, -2, -3, -4, -6});
-    return lookedUp(unpacked(bytes, 4, 2 * bytes.shape().back()), terms::table(values));
+    return lookedUp(codes, terms::table(values));
 }
 
 } // namespace ckptscope::apply

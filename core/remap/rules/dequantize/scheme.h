@@ -73,8 +73,8 @@ void applyFloat8Scales(const std::vector<size_t>& weights, const Shape& block, c
 
 /// Throws an Error if an earlier rule has rearranged it.
 void requireUnmoved(const Item& item);
-/// The values of the E2M1 floats that are packed two to a byte.
-Term fourBitFloats(const Term& bytes);
+/// What codes of 4 bits stand for as E2M1 floats.
+Term fourBitFloats(const Term& codes);
 /// Throws an Error if the config names a format of compressed-tensors that does more than scale.
 void requireKnownCompression(const QuantizationSettings& settings);
 
