@@ -42,14 +42,11 @@ std::vector<AveragedMember> membersOf(const AverageArguments& arguments)
                                        : "there is only one checkpoint to average",
                     "Give several checkpoints, or one run with --last");
     }
+    if (arguments.last > 0) {
+        return lastSteps(arguments.paths[0], options, arguments.last);
+    }
     std::vector<AveragedMember> members;
-    if (arguments.last == 0) {
-        std::ranges::for_each(arguments.paths, [&](const std::string& path) { members.push_back({path, options}); });
-        return members;
-    }
-    for (const std::string& step : lastSteps(*openCheckpoint(arguments.paths[0], options), arguments.last)) {
-        members.push_back({arguments.paths[0], {options.root, step, options.useMasters}});
-    }
+    std::ranges::for_each(arguments.paths, [&](const std::string& path) { members.push_back({path, options}); });
     return members;
 }
 

@@ -43,13 +43,19 @@ PlanInputs::Loaded PlanInputs::load() const
         all = withAveraging(std::move(all), averagedWith, weights);
         // Here, so that a file that does not open is an error of its own.
         parallelFor(all.size(), defaultThreadCount(), [&all](size_t rule, unsigned /*thread*/) {
-            if (const SourceRule* source = sourceRuleOf(all[rule])) {
+            if (const SourceRule* source = sourceRuleOf(all[rule]); source && !source->path.empty()) {
                 source->openFile();
             }
         });
 
     } else if ((!rules.adapters.empty() || rules.loraAlpha) && needsDequantizingToMerge(*sides[0], all)) {
         all.insert(all.begin(), {DequantizeRule{}});
+    }
+    const auto decodesASource = [](const Rule& rule) {
+        return !rule.source.empty() && std::holds_alternative<DequantizeRule>(rule.action);
+    };
+    if (rules.dequantize && std::ranges::any_of(all, decodesASource) && !quantizationOf(*sides[0])) {
+        all.erase(all.begin()); // the flag was for that source
     }
     // Never freed, which would take a tenth of a large diff's time just before the process ends.
     static const Plan* kept = nullptr;

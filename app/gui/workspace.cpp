@@ -239,7 +239,7 @@ void Workspace::followSides()
     const bool isAwaited = std::ranges::any_of(bothSides, [this](Side side) {
         return !m_document.opened(side).checkpoint && !m_document.opening(side).isEmpty();
     });
-    const bool isError = sides.model.checkpoint && sides.model.checkpoint->contents().formatId == loadReportFormatId;
+    const bool isError = isFromError(sides.model.checkpoint);
     const Mode suited =
         !sides.checkpoint.tree != !sides.model.tree && !isError && !isAwaited ? Mode::Inspect : Mode::Map;
     const bool isEmpty = !sides.checkpoint.tree && !sides.model.tree;

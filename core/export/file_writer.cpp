@@ -1,54 +1,14 @@
 #include "core/export/file_writer.h"
 
 #include "core/io/error.h"
+#include "core/kernels/scans.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
 
-#include <cstring>
-#include <limits>
 #include <mutex>
 
 namespace ckptscope {
-
-namespace {
-
-/// Whatever lies above infinity, once the sign is taken off.
-template <typename Bits>
-int64_t countAbove(std::span<const std::byte> bytes, Bits infinity)
-{
-    constexpr size_t block = 256; // of a fixed length, so that it is vectorised
-    const auto isNaN = [&](size_t index) {
-        Bits bits = 0;
-        std::memcpy(&bits, bytes.data() + index * sizeof bits, sizeof bits);
-        return (bits & std::numeric_limits<Bits>::max()) > infinity;
-    };
-    const size_t count = bytes.size() / sizeof(Bits);
-    int64_t found = 0;
-    size_t first = 0;
-    for (; first + block <= count; first += block) {
-        Bits inBlock = 0;
-        for (size_t index = 0; index < block; ++index) {
-            inBlock += isNaN(first + index) ? 1 : 0;
-        }
-        found += inBlock;
-    }
-    for (; first < count; ++first) {
-        found += isNaN(first) ? 1 : 0;
-    }
-    return found;
-}
-
-int64_t nansIn(std::span<const std::byte> bytes, DType dtype)
-{
-    return dtype == DType::F32    ? countAbove<int32_t>(bytes, 0x7F800000)
-           : dtype == DType::BF16 ? countAbove<int16_t>(bytes, 0x7F80)
-           : dtype == DType::F16  ? countAbove<int16_t>(bytes, 0x7C00)
-           : dtype == DType::F64  ? countAbove<int64_t>(bytes, int64_t{0x7FF} << 52)
-                                  : 0;
-}
-
-} // namespace
 
 FileWriter::FileWriter(bool roundToBf16, std::stop_token stop, std::function<void(int64_t)> written)
     : m_roundToBf16(roundToBf16),
@@ -72,7 +32,7 @@ uint32_t FileWriter::write(const FileLayout& layout, const OutputFile& file)
         const auto& [output, offset] = layout.placements[slab.item];
         const auto [bytes, overflows] = read(output, slab, m_converters[thread]);
         const uint32_t crc = layout.needsCrcs ? crc32Of(bytes) : 0;
-        const int64_t found = nansIn(bytes, output.dtype);
+        const int64_t found = isFloat(output.dtype) ? kernels::countNans(*infoOf(output.dtype).floatType, bytes) : 0;
         const int64_t start = slab.first * sizeOf(output.dtype);
         file.write(offset + start, bytes);
         m_written(std::ssize(bytes));

@@ -54,7 +54,7 @@ public:
         for (const auto& [key, tensor] : plan.checkpoint->base().weights()) {
             m_before.emplace(withoutWrappers(key), tensor.get());
         }
-        std::ranges::for_each(plan.targets, [this](const Target& target) { noteDecoded(target); });
+        noteDecoded();
         const auto moved = std::ranges::find_if(plan.targets, [this](const Target& target) {
             return !target.sources.empty() && !m_before.contains(withoutWrappers(target.key));
         });
@@ -83,15 +83,17 @@ public:
 
 private:
     /// The config describes the weights that codes stand for, whatever the codes' own names and shapes.
-    void noteDecoded(const Target& target)
+    void noteDecoded()
     {
-        for (const Stage* stage = target.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
-            if (std::holds_alternative<DequantizeRule>(m_plan.rules[stage->rule].action) &&
-                !m_plan.checkpoint->sourceOf(target.sources[0])) {
-                m_before[withoutWrappers(joinPath(parentPath(m_plan.sourceKey(target.sources[0])),
-                                                  lastSegment(stage->key)))] = stage->tensor.get();
-            }
+        const auto decodes = [](const Rule& rule) {
+            return rule.enabled && rule.source.empty() && std::holds_alternative<DequantizeRule>(rule.action);
+        };
+        if (const auto rule = std::ranges::find_if(m_plan.rules, decodes); rule != m_plan.rules.end()) {
+            const Checkpoint& base = m_plan.checkpoint->base();
+            m_decoded = runRules({*rule}, base.weights(), nullptr, {&base}).items;
         }
+        std::ranges::for_each(m_decoded,
+                              [this](const Item& item) { m_before[withoutWrappers(item.key)] = item.tensor.get(); });
     }
 
     /// from_pretrained copes with the base model's prefix, and with no other. Any may go that all keys had.
@@ -209,6 +211,7 @@ private:
     const Json& m_config;
     /// The checkpoint's tensors, by their keys without wrappers.
     std::unordered_map<std::string, const Recipe*> m_before;
+    std::vector<Item> m_decoded;
     PrefixChange m_prefix;
 
     /// Those of these keys that the result has too.

@@ -85,7 +85,7 @@ public:
         refuseUnusableInput();
         m_selection.warnings = m_plan.checkpoint->warnings();
         std::ranges::move(ruleNotes(m_plan), std::back_inserter(m_selection.warnings));
-        if (m_plan.model && m_plan.model->contents().formatId == loadReportFormatId) {
+        if (isFromError(m_plan.model)) {
             std::ranges::copy(m_plan.model->warnings(), std::back_inserter(m_selection.warnings));
         }
 
@@ -135,14 +135,16 @@ private:
     {
         for (size_t rule = 0; rule < m_plan.rules.size(); ++rule) {
             if (m_plan.outcomes[rule].blocksExport) {
-                refuse(fmt::format("rule {} ({}) cannot apply: {}", rule + 1, kindName(m_plan.rules[rule]),
-                                   m_plan.outcomes[rule].problem),
-                       kindName(m_plan.rules[rule]) == "average"
-                           ? "Give checkpoints of one model, or drop the keys that differ with a rule above it"
-                           : "Correct the rule, or remove it to export without it");
+                refuse(
+                    fmt::format("rule {} ({}) cannot apply: {}", rule + 1, kindName(m_plan.rules[rule]),
+                                m_plan.outcomes[rule].problem),
+                    kindName(m_plan.rules[rule]) == "average"
+                        ? "Give checkpoints of one model; rules above the average can drop or dequantize what differs"
+                        : "Correct the rule, or remove it to export without it");
             }
         }
         refuseUnplacedSources(m_plan);
+        refuseCodesBesideFloats(m_plan);
         for (const Target& target : m_plan.targets) {
             if (target.status == Status::Conflict) {
                 std::vector<std::string> keys;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 namespace ckptscope::kernels {
@@ -30,6 +31,32 @@ Census census(std::span<const Float> values)
     return total;
 }
 
+/// Whatever lies above infinity, once the sign is taken off.
+template <typename Bits>
+int64_t countAbove(std::span<const std::byte> bytes, Bits infinity)
+{
+    constexpr size_t block = 256; // of a fixed length, so that it is vectorised
+    const auto isNaN = [&](size_t index) {
+        Bits bits = 0;
+        std::memcpy(&bits, bytes.data() + index * sizeof bits, sizeof bits);
+        return (bits & std::numeric_limits<Bits>::max()) > infinity;
+    };
+    const size_t count = bytes.size() / sizeof(Bits);
+    int64_t found = 0;
+    size_t first = 0;
+    for (; first + block <= count; first += block) {
+        Bits inBlock = 0;
+        for (size_t index = 0; index < block; ++index) {
+            inBlock += isNaN(first + index) ? 1 : 0;
+        }
+        found += inBlock;
+    }
+    for (; first < count; ++first) {
+        found += isNaN(first) ? 1 : 0;
+    }
+    return found;
+}
+
 } // namespace
 
 Census& Census::operator+=(const Census& other)
@@ -48,6 +75,17 @@ Census censusOf(std::span<const float> values)
 Census censusOf(std::span<const double> values)
 {
     return census<int64_t>(values);
+}
+
+int64_t countNans(FloatType type, std::span<const std::byte> values)
+{
+    switch (type) {
+    case FloatType::F64: return countAbove<int64_t>(values, int64_t{0x7FF} << 52);
+    case FloatType::F32: return countAbove<int32_t>(values, 0x7F800000);
+    case FloatType::BF16: return countAbove<int16_t>(values, 0x7F80);
+    case FloatType::F16: return countAbove<int16_t>(values, 0x7C00);
+    default: return 0;
+    }
 }
 
 size_t placeOfExtreme(std::span<const double> values)

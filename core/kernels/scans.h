@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/kernels/casts.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -18,6 +20,9 @@ struct Census {
 
 Census censusOf(std::span<const float> values);
 Census censusOf(std::span<const double> values);
+
+/// In values of 16 bits or more, and otherwise 0.
+int64_t countNans(FloatType type, std::span<const std::byte> values);
 
 /// The place of the first NaN, or else of the first value of the largest magnitude. There is at least one value.
 size_t placeOfExtreme(std::span<const double> values);

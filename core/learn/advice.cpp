@@ -16,7 +16,9 @@ namespace {
 bool canCompare(const Plan& plan)
 {
     constexpr size_t mostKeys = 20'000; // past this, samples of all take longer than a suggestion should
-    return plan.model && plan.model->hasValues() && plan.checkpoint->hasValues() && plan.targets.size() <= mostKeys;
+    // A further source is meant to differ from what the model has, and values would map the first one back.
+    return plan.model && plan.model->hasValues() && plan.checkpoint->hasValues() && plan.checkpoint->added().empty() &&
+           plan.targets.size() <= mostKeys;
 }
 
 bool isMatrix(const Target& target)

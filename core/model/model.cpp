@@ -222,9 +222,7 @@ CheckpointPtr openModel(const std::filesystem::path& path, const OpenOptions& op
 
 CheckpointPtr followCheckpoint(const CheckpointPtr& model, const CheckpointPtr& checkpoint)
 {
-    return model && model->contents().formatId == loadReportFormatId
-               ? modelFromError(model->contents().files[0], checkpoint)
-               : model;
+    return isFromError(model) ? modelFromError(model->contents().files[0], checkpoint) : model;
 }
 
 } // namespace ckptscope

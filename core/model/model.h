@@ -7,6 +7,12 @@ namespace ckptscope {
 constexpr std::string_view loadReportFormat = "from a load error";
 constexpr std::string_view loadReportFormatId = "load-error";
 
+/// Whether it is known only from a pasted error. It may be null.
+inline bool isFromError(const CheckpointPtr& model)
+{
+    return model && model->contents().formatId == loadReportFormatId;
+}
+
 /// Opens the model side: anything that openCheckpoint opens, or a text file with the error of loading `checkpoint`.
 /// The model of an error is the checkpoint's keys, less the unexpected, plus the missing. `checkpoint` may be null.
 CheckpointPtr openModel(const std::filesystem::path& path, const OpenOptions& options, const CheckpointPtr& checkpoint);

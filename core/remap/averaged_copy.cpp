@@ -69,7 +69,8 @@ Places pairInOrder(const AveragedCopy& copy, const std::vector<NamedTensor>& ten
         for (; end > 0 && !fits(index, end - 1); --end) {
         }
         if (end == 0) {
-            unfit(fmt::format("the shapes of the list are not those of the weights in their order, as at '{}'",
+            unfit(fmt::format("the shapes of the list are not those of the weights in their order, which a safetensors "
+                              "file does not keep; the first to differ is '{}'",
                               tensors[copy.weights[index]].key));
         }
         latest[index] = --end;

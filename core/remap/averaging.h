@@ -21,7 +21,8 @@ Rules withAveraging(Rules rules, const std::vector<AveragedMember>& others, cons
 
 /// The names of a run's steps that a trainer has numbered, oldest first. Lightning's last.ckpt repeats one of them.
 std::vector<std::string> numberedSteps(const StepSelection& steps);
-/// The last of those, up to the chosen one. Throws an Error if there are fewer, or if two have one number.
-std::vector<std::string> lastSteps(const Checkpoint& run, size_t count);
+/// A run's last steps, oldest first and up to the chosen one. In a folder that is no run, they are the files that
+/// differ in a number, as 10epoch.pth does. Throws an Error if there are fewer, or if two have one number.
+std::vector<AveragedMember> lastSteps(const std::filesystem::path& run, const OpenOptions& options, size_t count);
 
 } // namespace ckptscope

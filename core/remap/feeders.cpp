@@ -1,11 +1,13 @@
 #include "core/remap/feeders.h"
 
 #include "core/io/error.h"
+#include "core/remap/companions.h"
 #include "core/remap/sources.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace ckptscope {
 namespace {
@@ -55,6 +57,33 @@ std::vector<Feeder> feedersOf(const Plan& plan)
     }
     std::erase_if(feeders, [](const Feeder& feeder) { return feeder.targets.empty(); });
     return feeders;
+}
+
+void refuseCodesBesideFloats(const Plan& plan)
+{
+    if (plan.checkpoint->added().empty()) {
+        return;
+    }
+    const Companions companions(plan.checkpoint->weights());
+    std::unordered_map<std::string_view, size_t> codesByModule;
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        if (const auto scale = companions.neededBy(source, CompanionKind::Quantization);
+            scale && !plan.sources[*scale].folded && plan.sources[source].finalKey) {
+            codesByModule[parentPath(*plan.sources[source].finalKey)] = source;
+        }
+    }
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        const std::optional<std::string>& key = plan.sources[source].finalKey;
+        const auto codes =
+            key && lastSegment(*key) == "weight" ? codesByModule.find(parentPath(*key)) : codesByModule.end();
+        if (codes != codesByModule.end() &&
+            plan.checkpoint->sourceOf(codes->second) != plan.checkpoint->sourceOf(source)) {
+            throw Error(ErrorKind::Refused, plan.checkpoint->path(),
+                        fmt::format("'{}' and the quantized '{}' are both the weight of one module",
+                                    plan.sourceKey(source), plan.sourceKey(codes->second)),
+                        Remedy::Dequantize);
+        }
+    }
 }
 
 void refuseUnplacedSources(const Plan& plan)

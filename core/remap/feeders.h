@@ -23,5 +23,8 @@ std::string feederOf(const Plan& plan, const Target& target);
 std::vector<Feeder> feedersOf(const Plan& plan);
 /// Throws an Error for a source that was brought in and not placed, since the others alone would load.
 void refuseUnplacedSources(const Plan& plan);
+/// Throws an Error where one source has a module as codes and another as floats. Their names differ, so neither
+/// overrides the other.
+void refuseCodesBesideFloats(const Plan& plan);
 
 } // namespace ckptscope

@@ -110,12 +110,8 @@ void SourceLanes::runInLane(size_t lane, const std::function<void()>& work)
     m_working.items() = std::move(others);
 }
 
-void SourceLanes::letLaterOnesWin()
+std::vector<size_t> SourceLanes::winnersOver(const std::vector<Item>& items) const
 {
-    if (m_lanes.empty()) {
-        return;
-    }
-    std::vector<Item>& items = m_working.items();
     std::unordered_map<std::string_view, size_t> lastLanes;
     std::map<size_t, std::vector<size_t>> byLane;
     for (size_t index = 0; index < items.size(); ++index) {
@@ -123,7 +119,6 @@ void SourceLanes::letLaterOnesWin()
         lastLanes[items[index].key] = std::max(lastLanes[items[index].key], lane);
         byLane[lane].push_back(index);
     }
-    // For each item, the lane that takes its place; or 0.
     std::vector<size_t> winners(items.size());
     for (const auto& [lane, indices] : byLane) {
         std::vector<NamedTensor> own;
@@ -139,6 +134,47 @@ void SourceLanes::letLaterOnesWin()
             winners[indices[each]] = last > lane ? last : 0;
         }
     }
+    return winners;
+}
+
+void SourceLanes::followTies(std::vector<size_t>& winners)
+{
+    std::vector<Item>& items = m_working.items();
+    std::unordered_map<std::string, size_t> staying;
+    std::unordered_map<const Recipe*, size_t> overridden;
+    for (size_t index = 0; index < items.size(); ++index) {
+        winners[index] > 0 ? void(overridden.emplace(items[index].tensor.get(), index))
+                           : void(staying[items[index].key] = index);
+    }
+    for (size_t index = 0, count = items.size(); index < count; ++index) {
+        const auto twin = overridden.find(items[index].tensor.get());
+        if (winners[index] > 0 || twin == overridden.end() || laneOf(items[index]) != laneOf(items[twin->second]) ||
+            !staying.contains(items[twin->second].key)) {
+            continue;
+        }
+        const Tensor expected = m_working.expected(items[index].key);
+        if (expected && expected != m_working.expected(items[twin->second].key)) { // the model keeps them apart
+            continue;
+        }
+        const size_t rule = winners[twin->second] - 1;
+        Item alias = items[staying[items[twin->second].key]];
+        alias.stage = chained({Stage::Kind::Rule, items[index].key, alias.tensor, rule, nullptr, {stageOf(alias)}});
+        alias.key = items[index].key;
+        alias.isCopy = true;
+        winners[index] = rule + 1;
+        items.push_back(std::move(alias));
+    }
+    winners.resize(items.size());
+}
+
+void SourceLanes::letLaterOnesWin()
+{
+    if (m_lanes.empty()) {
+        return;
+    }
+    std::vector<Item>& items = m_working.items();
+    std::vector<size_t> winners = winnersOver(items);
+    followTies(winners);
     // A key keeps the place where it first came.
     std::unordered_map<std::string, size_t> places;
     std::vector<Item> rest;

@@ -23,6 +23,10 @@ private:
     /// Of a source above that rule.
     std::optional<size_t> laneNamed(const std::string& name, size_t rule) const;
     const Checkpoint* checkpointOf(size_t lane) const;
+    /// For each item, the lane that takes its place; or 0.
+    std::vector<size_t> winnersOver(const std::vector<Item>& items) const;
+    /// A key that is tied to an overridden one gets the winner too, or it would overwrite that on loading.
+    void followTies(std::vector<size_t>& winners);
     void bringIn(size_t rule);
     void runInLane(size_t lane, const std::function<void()>& work);
 

@@ -129,7 +129,8 @@ Rules parseInitParam(const std::string& text, const Rules& rules)
     parts.resize(3);
     const std::string from = parts[1].empty() ? scope : joinPath(scope, parts[1]);
     made.push_back({MapRule{"^" + escapePattern(from), escapePattern(std::string(trimmed(parts[2])))}});
-    if (!parts[1].empty()) {
+    const auto isTaken = [&parts](const NamedTensor& weight) { return isWithin(weight.key, parts[1]); };
+    if (!std::ranges::all_of(sourceRuleOf(made[0])->openFile()->weights(), isTaken)) {
         made.push_back({DropRule{"^" + scope}});
     }
     return made;

@@ -51,7 +51,7 @@ struct FirstPlace {
 };
 FirstPlace firstPlaceFor(const Rules& rules, std::string_view savedKey);
 
-/// ESPnet's FILE:SRC:DST:EXCLUDES, as rules that follow `rules`.
+/// ESPnet's FILE:SRC:DST:EXCLUDES, as rules that follow `rules`. It opens the file.
 Rules parseInitParam(const std::string& text, const Rules& rules);
 
 } // namespace ckptscope

@@ -10,9 +10,7 @@ namespace ckptscope {
 template <typename Element>
 class Unfilled {
 public:
-    explicit Unfilled(size_t count)
-        : m_elements(std::make_unique_for_overwrite<Element[]>(count)),
-          m_count(count) {} // NOLINT(modernize-avoid-c-arrays)
+    explicit Unfilled(size_t count) : m_elements(new Element[count]), m_count(count) {}
 
     Element* data() const { return m_elements.get(); }
     std::byte* bytes() const { return reinterpret_cast<std::byte*>(data()); }

@@ -47,6 +47,9 @@ public:
                 // From minus zero, so that a sum of minus zeros keeps its sign.
                 std::ranges::fill(own, -0.0);
                 for (size_t index = 0; index < m_weights.size(); ++index) {
+                    if (m_weights[index] == 0) { // which would make NaN of a mask's infinities
+                        continue;
+                    }
                     const Recipe& tensor = input(index);
                     const kernels::FloatType type = numberTypeOf(tensor.dtype());
                     const bool isWidened = type == kernels::FloatType::F32 && !isComplex(tensor.dtype());

@@ -55,7 +55,10 @@ def evict(paths):
 
 
 def interleaved(commands, cold=(), **settings):
-    """Each command's runs, by its name. A first round warms the caches, and does not count. `cold` files are not cached."""
+    """Each command's runs, by its name. A first round warms the caches, and does not count.
+
+    The `cold` files are taken out of the cache before each run.
+    """
     runs = {name: [] for name in commands}
     for turn in range(ROUNDS + 1):
         # Each goes first in turn, since the place in a round changes the time.

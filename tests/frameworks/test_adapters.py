@@ -112,6 +112,42 @@ class PeftTest(AdapterCase):
         self.assert_agrees(self.export("base.pt", *both, "--strict"), model.state_dict())
         self.assert_refused("already merged", "base.pt", "--merge-lora", "first", "--merge-lora", "first", "--strict")
 
+    def assert_same_logits(self, live, *flags):
+        self.cli("export", "base", *flags, "-o", "merged", "--force")
+        tokens = torch.tensor([[19, 4, 7, 1]])
+        merged = self.load_pretrained(type(live.get_base_model()), "merged")
+        self.assert_close(merged(input_ids=tokens).logits, live(input_ids=tokens).logits)
+
+    def test_a_second_adapter_keeps_what_the_first_did_to_the_tables(self):
+        model = llama()
+        model.save_pretrained("base")
+        config = peft.LoraConfig(r=2, target_modules=["embed_tokens", "lm_head"])
+        self.trained(model, config, "second")
+        live = self.trained(model, config, "first")
+        live.load_adapter("second", "second")
+        live.base_model.set_adapter(["default", "second"])
+        self.assert_same_logits(live, "--merge-lora", "first", "--merge-lora", "second", "--strict")
+
+    def test_a_tied_head_is_parted_under_any_saved_names(self):
+        import transformers
+
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+        text = sizes | {"vocab_size": 20, "num_key_value_heads": 1, "head_dim": 8}
+        config = transformers.Gemma3Config(
+            text_config=text, vision_config=sizes | {"image_size": 8, "patch_size": 4}, mm_tokens_per_image=1
+        )
+        for model in [llama(tie_word_embeddings=True), randomised(transformers.Gemma3ForConditionalGeneration(config))]:
+            model.save_pretrained("base")
+            for adapted, whole in [
+                (["embed_tokens"], None),
+                (["lm_head", "up_proj"], None),
+                (["up_proj"], ["embed_tokens"]),
+            ]:
+                with self.subTest(model=type(model), adapted=adapted):
+                    live = self.trained(model, peft.LoraConfig(r=2, target_modules=adapted, modules_to_save=whole))
+                    self.assert_same_logits(live, "--merge-lora", "adapter")
+                    self.assert_refused("tie_word_embeddings", "base", "--merge-lora", "adapter", "--model", "base")
+
     def test_a_file_without_its_config_needs_an_alpha(self):
         model = randomised(Layers())
         torch.save(model.state_dict(), "base.pt")

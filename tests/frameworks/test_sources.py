@@ -67,6 +67,24 @@ class AverageTest(Case):
         self.assert_same(self.average("run", "--last", 2, "--step", 10), summed([states[5], states[10]]))
         self.assertIn("4 numbered steps", self.refusal("run", "--last", 5))
 
+    def test_the_last_files_of_a_numbered_series(self):
+        states = {epoch: network(epoch).state_dict() for epoch in (8, 9, 10)}
+        for index, name in enumerate(["{}epoch.pth", "checkpoint{}.pt", "epoch-{}.pt", "epoch={}-val_loss=0.{}.ckpt"]):
+            folder = Path(str(index))
+            folder.mkdir()
+            for epoch, state in states.items():
+                torch.save(state, folder / name.format(epoch, 50 - epoch))
+            torch.save(states[8], folder / "valid.acc.ave_10best.pth")
+            self.assert_same(self.average(folder, "--last", 2), summed([states[9], states[10]]))
+
+    def test_a_tied_name_may_be_left_out_of_one(self):
+        first, second = torch.randn(3, 3), torch.randn(3, 3)
+        torch.save({"table": first, "head": first}, "tied.pt")
+        save_file({"table": second}, "one.safetensors")
+        mean = summed([{"table": first}, {"table": second}])
+        self.assert_same(self.average("tied.pt", "one.safetensors", "--strict"), mean)
+        self.assert_same(self.average("one.safetensors", "tied.pt", "--strict"), mean | {"head": mean["table"]})
+
     def test_zero_and_dcp_give_their_masters(self):
         cases = [case for pattern in ("deepspeed-zero3-bf16*", "dcp-fsdp2*") for case in CORPUS.glob(pattern)]
         self.assertGreater(len(cases), 1)
@@ -147,6 +165,32 @@ class SourcesTest(Case):
         got = self.export("int8.safetensors", "--init-param", "fc.pt::fc")
         self.assert_same(got, {"fc.weight": torch.eye(2), "b": torch.ones(1)})
 
+    def test_a_tied_key_follows_the_one_that_is_overridden(self):
+        old, new = torch.randn(3, 3), torch.randn(3, 3)
+        torch.save({"embed_tokens.weight": old, "lm_head.weight": old}, "tied.pt")
+        torch.save({"embed_tokens.weight": old, "lm_head.weight": old.clone()}, "apart.pt")
+        Path("new").mkdir()
+        save_file({"embed_tokens.weight": new}, "new/model.safetensors")
+        self.assert_same(
+            self.export("tied.pt", "--init-param", "new"), {"embed_tokens.weight": new, "lm_head.weight": new}
+        )
+        kept = {"embed_tokens.weight": new, "lm_head.weight": old}
+        self.assert_same(self.export("tied.pt", "--init-param", "new", "--model", "apart.pt"), kept)
+        Path("new/config.json").write_text('{"tie_word_embeddings": true}')
+        doubts = self.report("export", "apart.pt", "--init-param", "new", "-o", "out.pt")["verdict"]["doubts"]
+        self.assertEqual([doubt["about"] for doubt in doubts], ["other_head"])
+
+    def test_codes_and_floats_do_not_mix(self):
+        scope = "model.layers.0.mlp"
+        for case in (CORPUS / "quant-int8-compressed", CORPUS / "quant-int4-compressed"):
+            quantized, plain = case / "quantized", case / "expected.safetensors"
+            for first, second in [(quantized, plain), (plain, quantized)]:
+                flags = [first, "--init-param", f"{second}:{scope}:{scope}", "--force", "-o", "out"]
+                if first == quantized or "int4" in case.name:
+                    self.assertIn("--dequantize", self.cli("export", *flags, expect=2).stderr)
+                self.cli("export", *flags, "--dequantize", "--strict")
+                self.assertEqual(Path("out/config.json").exists(), first == quantized)
+
     def test_a_source_that_does_nothing_is_refused(self):
         source = {"rule": "source", "name": "late", "path": "second.pt"}
         for words, arguments in [
@@ -208,6 +252,18 @@ class UnnamedAveragesTest(Case):
                 {"rule": "source", "name": "ema", "root": "ema.shadow_params"}, {"rule": "use-ema", "from": "@ema"}
             )
             self.assertIn(words, self.cli("export", "last.pt", *rules, "-o", "never.pt", expect=2).stderr)
+
+    def test_a_tie_that_was_cloned_gets_the_average_twice(self):
+        shadows = {"shadow_params": list(self.averaged.values())}
+        torch.save({"model": self.live | {"head.weight": self.live["0.weight"].clone()}, "ema": shadows}, "last.pt")
+        rules = write_rules(
+            {"rule": "source", "name": "ema", "root": "ema.shadow_params"}, {"rule": "use-ema", "from": "@ema"}
+        )
+        self.assert_same(
+            self.export("last.pt", *rules), self.live | self.averaged | {"head.weight": self.averaged["0.weight"]}
+        )
+        done = self.cli("average", "last.pt", "last.pt", *rules, "-o", "never.pt", expect=2)
+        self.assertIn("it would undo", done.stderr)
 
     def test_a_list_alone_goes_by_the_models_order_or_not_at_all(self):
         torch.save({"shadow_params": list(self.averaged.values())}, "last.pt")

@@ -65,16 +65,6 @@ StyledText marked(const QStringList& parts, const std::vector<bool>& shared, QCh
 
 } // namespace
 
-StyledText keyAgainst(const QString& key, const QString& other)
-{
-    constexpr qsizetype mostLetters = 1000;
-    const TextRun plain{key, theme().text, keyFont()};
-    if (key.isEmpty() || other.isEmpty() || key.size() + other.size() > mostLetters) {
-        return {plain};
-    }
-    return marked(key.split('.'), sharedParts(key.split('.'), other.split('.')), '.', plain, theme().accent);
-}
-
 StyledText shapeAgainst(const QString& shape, const QString& other)
 {
     const QStringList sizes = shape.split(u'×');

@@ -20,8 +20,7 @@ using StyledText = QList<TextRun>;
 /// Where the delegates here look for it.
 constexpr int styledTextRole = Qt::UserRole + 100;
 
-/// A key or a shape, in which the segments or dimensions that the other lacks stand out. None do if that is empty.
-StyledText keyAgainst(const QString& key, const QString& other);
+/// A shape in which the dimensions that the other lacks stand out. None do if that is empty.
 StyledText shapeAgainst(const QString& shape, const QString& other);
 
 /// On one line, losing its start if it is too long.

@@ -63,11 +63,12 @@ AverageDialog::AverageDialog(Document& document, QWidget* parent)
     const StepSelection& steps = opened.checkpoint->contents().steps;
     addMember(tr("%1 (open)").arg(steps.all.empty() ? fileTitle(path) : shown(steps.chosen)), {}, true);
     m_list->topLevelItem(0)->setFlags(Qt::ItemIsEnabled);
-    const std::vector<std::string> names = numberedSteps(steps);
-    for (auto name = names.rbegin(); name != names.rend(); ++name) {
-        if (*name != steps.chosen) {
-            addMember(shown(*name),
-                      {std::ranges::find(steps.all, *name, &Step::name)->location.path(),
+    std::vector<std::string> names = numberedSteps(steps);
+    std::ranges::reverse(names);
+    for (const std::string& name : names) {
+        if (name != steps.chosen) {
+            addMember(shown(name),
+                      {std::ranges::find(steps.all, name, &Step::name)->location.path(),
                        {opened.options.root, std::nullopt, opened.options.useMasters}},
                       false);
         }

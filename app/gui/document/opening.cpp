@@ -6,6 +6,9 @@
 #include "core/formats/runs/resolve.h"
 #include "core/formats/runs/steps.h"
 #include "core/model/model.h"
+#include "core/remap/rule_json.h"
+
+#include <span>
 
 namespace ckptscope::gui {
 namespace {
@@ -69,6 +72,9 @@ void Document::close(Side side)
 void Document::reload(Side side)
 {
     if (const Opened& current = opened(side); current.stamp && !m_state.isExample) {
+        for (Rule& rule : side == Side::Checkpoint ? std::span(m_state.rules) : std::span<Rule>()) {
+            rule = parseRule(ruleJson(rule)); // which forgets what it has read of a source or an adapter
+        }
         open(side, current.checkpoint->path(), current.options);
     }
 }
@@ -141,8 +147,7 @@ void Document::take(Side side, const Opened& opened, const QString& label)
     }
     State next = isOtherFile && m_state.isExample ? State() : m_state;
     next.sides[side] = opened;
-    if (const CheckpointPtr& model = next.sides.model.checkpoint;
-        isOtherFile && side == Side::Checkpoint && model && model->contents().formatId == loadReportFormatId) {
+    if (isOtherFile && side == Side::Checkpoint && isFromError(next.sides.model.checkpoint)) {
         next.sides.model = {};
         next.ruledPaths.model.clear();
         emit noticed(tr("The pasted error was about another checkpoint, and says nothing of this one. Paste the error "

@@ -68,7 +68,7 @@ Headline valuesEvidence(const Advice& advice)
     const auto proven =
         std::ranges::count_if(advice.verdict.evidence, [](Evidence level) { return level >= Evidence::Values; });
     if (proven == 0) {
-        return {QObject::tr("not compared")};
+        return {QObject::tr("not proven")};
     }
     const bool hasRun = std::ranges::count(advice.verdict.evidence, Evidence::Outputs) > 0;
     const QString text = hasRun                ? QObject::tr("proven for %1")

@@ -6,6 +6,8 @@
 #include "core/formats/peft/peft.h"
 #include "core/formats/spec/description.h"
 #include "core/model/model_config.h"
+#include "core/remap/feeders.h"
+#include "core/remap/rules/lora/tied_head.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -45,11 +47,38 @@ void addDisagreements(const Node& saved, const Node& wanted, std::vector<std::st
     }
 }
 
+/// transformers leaves a tied head out of its files, so such a source overrides only the embedding.
+void addHeadsOfOtherSources(const Plan& plan, Doubts& doubts)
+{
+    using namespace apply::lora;
+    for (const AddedSource& added : plan.checkpoint->added()) {
+        const auto fedBy = [&](bool isOwn, bool (*isMeant)(const std::string&)) {
+            return std::ranges::find_if(plan.targets, [&](const Target& target) {
+                return target.status == Status::Matched && isMeant(target.key) &&
+                       (feederOf(plan, target) == added.scope) == isOwn;
+            });
+        };
+        if (!isTied(configOf(added.checkpoint->contents())) ||
+            std::ranges::any_of(added.checkpoint->weights(), isTokenHead, &NamedTensor::key) ||
+            fedBy(true, isTokenTable) == plan.targets.end()) {
+            continue;
+        }
+        if (const auto head = fedBy(false, isTokenHead); head != plan.targets.end()) {
+            doubts.push_back({"other_head",
+                              fmt::format("{} uses its embedding as its head, but this head comes from elsewhere; a "
+                                          "copy rule can give it the embedding",
+                                          added.scope),
+                              {static_cast<size_t>(head - plan.targets.begin())}});
+        }
+    }
+}
+
 } // namespace
 
 Doubts surroundingDoubts(const Plan& plan, bool haveOutputsAgreed)
 {
     Doubts doubts;
+    addHeadsOfOtherSources(plan, doubts);
     const Contents& checkpoint = plan.checkpoint->contents();
     if (isBesideAdapter(checkpoint) && !hasApplied<MergeLoraRule>(plan)) {
         doubts.push_back({"adapter_beside",
@@ -57,7 +86,8 @@ Doubts surroundingDoubts(const Plan& plan, bool haveOutputsAgreed)
                           "load with it; the result lacks that fine-tuning unless a rule merges it"});
     }
     for (const AddedSource& added : plan.checkpoint->added()) {
-        if (isBesideAdapter(added.checkpoint->contents()) && !hasApplied<MergeLoraRule>(plan) && doubts.empty()) {
+        if (isBesideAdapter(added.checkpoint->contents()) && !hasApplied<MergeLoraRule>(plan) &&
+            std::ranges::count(doubts, "adapter_beside", &Doubt::about) == 0) {
             doubts.push_back({"adapter_beside", fmt::format("The folder of {} also holds a PEFT adapter; the result "
                                                             "lacks that fine-tuning unless a rule merges it",
                                                             added.scope)});

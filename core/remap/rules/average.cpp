@@ -12,6 +12,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <unordered_map>
 
 namespace ckptscope::apply {
 namespace {
@@ -47,6 +49,22 @@ std::vector<Member> membersAmong(std::vector<Item>& items)
         }
     }
     return members;
+}
+
+/// A safetensors file has only one name of a tied tensor. This gives `other` those that `holder` has.
+void shareTiedNames(const Member& holder, Member& other)
+{
+    std::unordered_map<const Recipe*, Item*> twins;
+    for (const auto& [key, item] : holder.items) {
+        if (const auto twin = other.items.find(key); twin != other.items.end()) {
+            twins.emplace(item->tensor.get(), twin->second);
+        }
+    }
+    for (const auto& [key, item] : holder.items) {
+        if (const auto twin = twins.find(item->tensor.get()); twin != twins.end()) {
+            other.items.emplace(key, twin->second);
+        }
+    }
 }
 
 void requireKeysOf(const Member& holder, const Member& other)
@@ -131,15 +149,19 @@ op::Custom averaging(const Recipe& first, const std::vector<double>& weights)
 
 void averageAll(const AverageRule& rule, WorkingSet& working)
 {
-    const std::vector<Member> members = membersAmong(working.items());
+    std::vector<Member> members = membersAmong(working.items());
     if (members.size() < 2) {
         unfit("there is no source to average with; add one above it, and leave its keys where they are");
     }
     if (!rule.weights.empty() && rule.weights.size() != members.size()) {
         unfit(fmt::format("it has {} for {} checkpoints", counted(std::ssize(rule.weights), "weight"), members.size()));
     }
-    std::for_each(members.begin() + 1, members.end(),
-                  [&members](const Member& other) { requireAlike(members[0], other); });
+    const std::span others = std::span(members).subspan(1);
+    std::ranges::for_each(others, [&members](const Member& other) { shareTiedNames(other, members[0]); });
+    for (Member& other : others) {
+        shareTiedNames(members[0], other);
+        requireAlike(members[0], other);
+    }
     checkCompanions(working);
     std::vector<Item> averaged;
     for (const Item& item : working.items()) {
@@ -148,6 +170,8 @@ void averageAll(const AverageRule& rule, WorkingSet& working)
             std::ranges::transform(members, std::back_inserter(inputs),
                                    [&item](const Member& member) { return member.items.at(item.key); });
             averaged.push_back(working.derived(inputs, item.key, averaging(*item.tensor, rule.weights)));
+        } else { // seen only for a further name that the checkpoint lacks
+            working.noteRemoval(item, true);
         }
     }
     working.items() = std::move(averaged);

@@ -34,6 +34,14 @@ public:
         return dot(first, first) + dot(second, second) - 2 * dot(first, second);
     }
 
+    /// A state dict that was cloned has its tied weights twice. A constant, as in a fresh norm, shows nothing.
+    bool areCopies(size_t first, size_t second)
+    {
+        return m_tensors[first].tensor->shape() == m_tensors[second].tensor->shape() && canRead(first) &&
+               canRead(second) && of(first) == of(second) &&
+               std::ranges::adjacent_find(of(first), std::not_equal_to()) != of(first).end();
+    }
+
     /// NaN if either is all zeros.
     double cosine(size_t first, size_t second)
     {
@@ -51,7 +59,7 @@ private:
     double dot(size_t first, size_t second)
     {
         return std::inner_product(of(first).begin(), of(first).end(), of(second).begin(), 0.0, std::plus(),
-                                  std::multiplies<double>());
+                                  [](double left, double right) { return left * right; });
     }
 
     const std::vector<NamedTensor>& m_tensors;
@@ -91,6 +99,15 @@ void checkByValue(const AveragedCopy& copy, const std::vector<size_t>& pairs, co
     }
 }
 
+const Stage* lastChange(const Item& item)
+{
+    const Stage* stage = item.stage.get();
+    while (stage && !stage->operation) {
+        stage = stage->inputs.empty() ? nullptr : stage->inputs[0].get();
+    }
+    return stage;
+}
+
 void replaceByAverages(const UseEma& rule, WorkingSet& working)
 {
     std::vector<Item>& items = working.items();
@@ -124,9 +141,21 @@ void replaceByAverages(const UseEma& rule, WorkingSet& working)
     for (size_t index = 0; index < pairs.size(); ++index) {
         used.insert(averageOf[tensors[pairs[index]].tensor.get()] = &items[copy.weights[index]]);
     }
+    for (const size_t place : live) {
+        const auto isItsCopy = [&](size_t paired) { return samples.areCopies(place, paired); };
+        if (const auto twin =
+                averageOf.contains(tensors[place].tensor.get()) ? pairs.end() : std::ranges::find_if(pairs, isItsCopy);
+            twin != pairs.end()) {
+            averageOf[tensors[place].tensor.get()] = &items[copy.weights[twin - pairs.begin()]];
+        }
+    }
     std::ranges::for_each(copy.counters, [&](size_t place) { counters.insert(&items[place]); });
     for (const size_t place : live) {
         if (const auto average = averageOf.find(items[place].tensor.get()); average != averageOf.end()) {
+            if (const Stage* change = lastChange(items[place])) {
+                unfit(fmt::format("it would undo what rule {} has done to '{}'; move it above that rule",
+                                  change->rule + 1, items[place].key));
+            }
             working.noteRemoval(items[place], true);
             items[place] = working.renamed(*average->second, items[place].key);
         }

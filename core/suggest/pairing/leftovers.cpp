@@ -227,8 +227,7 @@ void explainTheRest(Pairing& pairing)
     for (const size_t item : pairing.freeItems()) {
         const Item& own = pairing.items()[item];
         // Batch norm makes up its counter when loading, so no error calls that missing.
-        if (own.key.ends_with(".num_batches_tracked") &&
-            pairing.plan().model->contents().formatId == loadReportFormatId) {
+        if (own.key.ends_with(".num_batches_tracked") && isFromError(pairing.plan().model)) {
             pairing.add(dropping(Cause::StaleBuffer, Confidence::Question,
                                  "An error never lists these counters as missing, so the model may well have them; "
                                  "without them it still loads, and counts from zero",

@@ -18,6 +18,7 @@ private slots:
     void aDroppedCheckpointCanBeOpenedInstead();
     void aScopeOfASourceIsDraggedIntoPlace();
     void checkpointsAreAveragedByWeights();
+    void reloadingReadsASourceAgain();
     void quantizedWeightsAreDecodedInOneClick();
     void anAdapterFileIsAskedForItsAlpha();
     void averagedWeightsWithoutNamesAreOffered();
@@ -107,6 +108,20 @@ void SourcesTest::checkpointsAreAveragedByWeights()
     driver.type("-1");
     driver.click("Average");
     QCOMPARE(firstBias(), static_cast<float>(2 * own - other));
+}
+
+void SourcesTest::reloadingReadsASourceAgain()
+{
+    Driver driver;
+    const Scratch scratch;
+    copy_file(speech("ctc.pt"), scratch / "part.pt");
+    driver.open(Side::Checkpoint, speech("asr.pt"));
+    driver.document.editRules("add", {sourceRule(scratch / "part.pt", {}, {})});
+    driver.settle();
+    remove(scratch / "part.pt");
+    copy_file(speech("lm.pt"), scratch / "part.pt");
+    driver.press(Qt::Key_F5);
+    QCOMPARE(driver.document.comparison()->plan->checkpoint->weights().back().key, "@part.head.bias");
 }
 
 void SourcesTest::quantizedWeightsAreDecodedInOneClick()

@@ -6,6 +6,7 @@
 #include "core/io/error.h"
 #include "core/model/model_config.h"
 #include "core/remap/companions.h"
+#include "core/remap/sources.h"
 #include "core/text/strings.h"
 
 #include <fmt/format.h>
@@ -108,6 +109,24 @@ bool putsFloatsForCodes(const Plan& plan)
     });
 }
 
+/// A quantized weight whose scale went with it when it was overridden, and did not come back.
+std::optional<std::string> overriddenByFloats(const Plan& plan)
+{
+    const Companions companions(plan.checkpoint->added().empty() ? std::vector<NamedTensor>()
+                                                                 : plan.checkpoint->base().weights());
+    for (const auto& [index, companion] : companions.all()) {
+        const SourceFate& fate = plan.sources[index];
+        if (companion.kind == CompanionKind::Quantization && companion.isNeeded() && fate.dropped &&
+            sourceRuleOf(plan.rules[fate.rules[0]]) &&
+            std::ranges::none_of(plan.targets, [&, &scale = index](const Target& target) {
+                return target.status == Status::Matched && target.key == plan.sourceKey(scale);
+            })) {
+            return plan.sourceKey(*companion.weight);
+        }
+    }
+    return std::nullopt;
+}
+
 void fitQuantization(Json& config, const Plan& plan, Selection& selection)
 {
     if (!statesQuantization(config)) {
@@ -125,6 +144,12 @@ void fitQuantization(Json& config, const Plan& plan, Selection& selection)
                                 "its quantization_config and without",
                                 *quantized),
                     Remedy::DoNotDequantize);
+    } else if (const auto key = overriddenByFloats(plan)) {
+        throw Error(
+            ErrorKind::Refused, {},
+            fmt::format(
+                "another source has put plain floats at '{}', and config.json would have them read as quantized", *key),
+            Remedy::Dequantize);
     } else if (isPlain(*plan.checkpoint) && (!quantized || putsFloatsForCodes(plan))) {
         throw Error(ErrorKind::Refused, {},
                     "its weights are plain floats, and the model's config.json would have them read as quantized",

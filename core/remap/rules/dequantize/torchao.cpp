@@ -36,7 +36,9 @@ std::optional<Item> decodeTorchAo(QuantizedWeight& weight)
     const Json& typeName = member(member(settings, "dtype"), "_data");
     const auto dtype = typeName.is_string() ? dtypeOfTorchName(typeName.get<std::string>()) : std::nullopt;
     if ((!isInt8 && member(description, "_type") != "Float8Tensor") || !block || !dtype) {
-        unfit("the file's metadata do not describe it as torchao's Int8Tensor or Float8Tensor");
+        unfit(description.is_null() ? "torchao says what it is in the metadata, which are read only from a single file "
+                                      "and under the saved names"
+                                    : "it is neither torchao's Int8Tensor nor its Float8Tensor");
     }
     const Term scales = weight.take("_weight_scale");
     const Term decoded = decodedByBlocks(weight.codes(), scales, weight.takeIfThere("_weight_zero_point"), *block);

@@ -20,23 +20,23 @@ std::string withoutDots(std::string key)
     return key;
 }
 
-/// LLaVA, Gemma 3, Qwen2-VL and their kin are saved under the names that they had before transformers 4.52.
+} // namespace
+
 std::string asLiveModelHasIt(std::string key)
 {
-    static const std::array<std::pair<RE2, const char*>, 5> changes{{
+    static const std::array<std::pair<RE2, const char*>, 6> changes{{
         {R"(^language_model\.lm_head\.)", "lm_head."},
         {R"(^language_model\.model\.)", "model.language_model."},
         {R"(^model\.(layers|embed_tokens|norm)\.)", R"(model.language_model.\1.)"},
         {R"(^(vision_tower|multi_modal_projector|visual|image_newline)\b)", R"(model.\1)"},
         {R"(^model\.vision_tower\.vision_model\.)", "model.vision_tower."},
+        {R"(^embed_out\.)", "lm_head."},
     }};
     for (const auto& [saved, live] : changes) {
         RE2::Replace(&key, saved, live);
     }
     return key;
 }
-
-} // namespace
 
 BaseNames::BaseNames(Spelling spelling, const ItemsByKey& base) : m_spelling(spelling)
 {
@@ -47,9 +47,14 @@ BaseNames::BaseNames(Spelling spelling, const ItemsByKey& base) : m_spelling(spe
     m_base = std::move(byKey);
 }
 
+BaseNames BaseNames::unchanged(const ItemsByKey& base)
+{
+    return {asItIs, base};
+}
+
 std::optional<BaseNames> BaseNames::find(const AdaptedModules& modules, const ItemsByKey& base)
 {
-    const BaseNames plain(asItIs, base);
+    BaseNames plain(asItIs, base);
     if (plain.hasAll(modules)) {
         return plain;
     }

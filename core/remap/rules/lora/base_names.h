@@ -11,6 +11,8 @@ public:
     /// Unset unless every module is found. Throws an Error if they are found in several places.
     static std::optional<BaseNames> find(const AdaptedModules& modules, const ItemsByKey& base);
 
+    static BaseNames unchanged(const ItemsByKey& base);
+
     /// Also for a key that the checkpoint lacks.
     std::string operator()(const std::string& key) const;
     /// Whether the checkpoint holds more than the adapted model.
@@ -31,6 +33,9 @@ private:
     std::string m_removed;
     std::string m_added;
 };
+
+/// LLaVA, Gemma 3, Qwen2-VL, their kin and GPT-NeoX are saved under the names that they had in an older transformers.
+std::string asLiveModelHasIt(std::string key);
 
 /// The part of a pipeline that a key is for, such as "unet" or "lora_te1", and the rest of the key. The first may be
 /// empty.

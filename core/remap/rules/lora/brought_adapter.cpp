@@ -5,6 +5,7 @@
 #include "core/remap/rules/lora/merger.h"
 #include "core/remap/rules/lora/tied_head.h"
 #include "core/remap/sources.h"
+#include "core/tensor/masters.h"
 
 #include <fmt/format.h>
 
@@ -30,6 +31,28 @@ std::vector<Item> itemsOf(const Adapter& adapter)
         }
     }
     return items;
+}
+
+/// What the item was before an adapter or an average changed it; null if none has.
+const Stage* beforeMerges(const Item& item)
+{
+    const Stage* before = nullptr;
+    for (const Stage* stage = item.stage.get(); stage && !stage->inputs.empty(); stage = stage->inputs[0].get()) {
+        const bool isMerge = stage->operation && !schemeOf(*stage->operation).empty() &&
+                             isFloat(stage->inputs[0]->tensor->dtype()) && !isFloat8(stage->inputs[0]->tensor->dtype());
+        before = isMerge ? stage->inputs[0].get() : before;
+    }
+    return before;
+}
+
+bool looksTheSame(const Recipe& first, const Recipe& second)
+{
+    constexpr int64_t places = 16;
+    const auto canRead = [](const Recipe& tensor) {
+        return tensor.presence() == Presence::Stored && isFloat(tensor.dtype());
+    };
+    return first.shape() == second.shape() && canRead(first) && canRead(second) &&
+           sampleOf(first, places, DType::BF16) == sampleOf(second, places, DType::BF16);
 }
 
 /// The modules for one part of a pipeline, or all of them.
@@ -75,7 +98,7 @@ public:
         }
         for (Component& component : components) {
             for (auto& [key, module] : component.modules) {
-                m_merger.attach(module, (*component.names)(key));
+                m_merger.attach(module, baseKeyOf(component, key));
                 noteEarlierRules(*module.weight, savedKeys);
             }
             shareTokensWithTiedHead(component.modules, m_working);
@@ -154,7 +177,7 @@ private:
             if (!m_onlyComponent.empty() && name != m_onlyComponent && !isWhole) {
                 continue;
             }
-            component.names = BaseNames::find(component.modules, m_merger.byKey());
+            component.names = namesFor(component.modules);
             // Two text encoders have the same names, and different widths.
             const bool fits = component.names &&
                               (byName.size() == 1 ||
@@ -180,6 +203,22 @@ private:
                 counted(std::ssize(other->modules), "module"), other->name));
         }
         return fitting;
+    }
+
+    /// A tied head is not in the base, but PEFT saves the weight that it wrapped.
+    std::optional<BaseNames> namesFor(AdaptedModules modules) const
+    {
+        if (auto names = BaseNames::find(modules, m_merger.byKey())) {
+            return names;
+        }
+        std::ranges::for_each(m_brought, [&modules](const Item& item) { modules.erase(unwrapPeftKey(item.key).key); });
+        return modules.empty() ? BaseNames::unchanged(m_merger.byKey()) : BaseNames::find(modules, m_merger.byKey());
+    }
+
+    std::string baseKeyOf(const Component& component, const std::string& key) const
+    {
+        const std::string own = (*component.names)(key);
+        return own == "lm_head.weight" && !m_merger.byKey().contains(own) ? keyForHead(m_working) : own;
     }
 
     /// Names a module that is not there, even among some that are.
@@ -213,13 +252,24 @@ private:
                     "'{}' is no part of an adapter that ckptscope knows; merge it with the library that trained it",
                     item.key));
             }
-            Item fresh = m_working.renamed(item, (*components[0].names)(bare.key));
+            Item fresh = m_working.renamed(item, baseKeyOf(components[0], bare.key));
             if (!m_merger.byKey().contains(fresh.key)) {
+                if (isTokenHead(fresh.key)) {
+                    requireRoomForHead(fresh.key, m_working);
+                }
                 noteUntied(fresh, m_working);
                 added.push_back(std::move(fresh));
                 continue;
             }
             Item& old = *m_merger.find(fresh.key);
+            if (const Stage* before = beforeMerges(old)) {
+                // PEFT saves a wrapped table with every adapter, though it is only the base's.
+                if (item.key.ends_with(".base_layer.weight") && looksTheSame(*before->tensor, *item.tensor)) {
+                    continue;
+                }
+                m_working.report(fmt::format(
+                    "its own '{}' takes the place of what earlier rules have merged or averaged there", old.key));
+            }
             if (!contains(item.key, ".token_adapter.")) {
                 noteUntied(old, m_working);
             }

@@ -1,7 +1,9 @@
 #include "core/remap/rules/lora/tied_head.h"
 
+#include "core/formats/config_file.h"
 #include "core/remap/companions.h"
 #include "core/remap/lora_keys.h"
+#include "core/remap/rules/lora/base_names.h"
 #include "core/text/strings.h"
 
 #include <fmt/format.h>
@@ -13,12 +15,6 @@ namespace ckptscope::apply::lora {
 namespace {
 
 constexpr const char* usualHead = "lm_head.weight";
-
-bool isTokenTable(const std::string& key)
-{
-    static const RE2 names(R"((?s)(.*\.)?(embed_tokens|wte|word_embeddings|embed_in|shared|tok_embeddings)\.weight)");
-    return RE2::FullMatch(key, names);
-}
 
 /// The weight of the bare model that an adapter's tensor changes or replaces.
 std::string changedBy(const Item& brought)
@@ -38,6 +34,12 @@ bool predictsTokens(const Node& config)
 
 } // namespace
 
+bool isTokenTable(const std::string& key)
+{
+    static const RE2 names(R"((?s)(.*\.)?(embed_tokens|wte|word_embeddings|embed_in|shared|tok_embeddings)\.weight)");
+    return RE2::FullMatch(key, names);
+}
+
 bool isTokenHead(const std::string& key)
 {
     static const RE2 names(
@@ -49,6 +51,27 @@ bool isTied(const Node& config)
 {
     const Node* ties = config.child("tie_word_embeddings");
     return ties && lowerCase(ties->text) == "true";
+}
+
+std::string keyForHead(WorkingSet& working)
+{
+    const auto hasKey = [&working](const char* key) {
+        return std::ranges::count(working.items(), key, &Item::key) > 0;
+    };
+    return hasKey("embed_out.weight")                           ? "embed_out.weight"
+           : hasKey("language_model.model.embed_tokens.weight") ? "language_model.lm_head.weight"
+                                                                : usualHead;
+}
+
+void requireRoomForHead(const std::string& key, WorkingSet& working)
+{
+    const Checkpoint* model = working.context().model;
+    if (model && predictsTokens(configOf(model->contents())) &&
+        std::ranges::none_of(model->weights(), isTokenHead, &NamedTensor::key)) {
+        unfit(fmt::format("the trained model's head is no longer its embedding, but the model ties the two and has no "
+                          "key '{}'; give a model with tie_word_embeddings=False, or none",
+                          key));
+    }
 }
 
 void restoreTiedHead(const std::vector<Item>& brought, WorkingSet& working)
@@ -65,27 +88,33 @@ void restoreTiedHead(const std::vector<Item>& brought, WorkingSet& working)
         !predictsTokens(working.config())) {
         return;
     }
+    const auto changesTable = [&table](const Item& each) {
+        return changedBy(each).ends_with(table->key) ||
+               asLiveModelHasIt(changedBy(each)) == asLiveModelHasIt(table->key);
+    };
     // The adapter of a model with another kind of head.
-    if (std::ranges::none_of(brought, [&](const Item& each) {
-            return changedBy(each).ends_with(table->key) || changedBy(each) == usualHead;
-        })) {
+    if (std::ranges::none_of(brought,
+                             [&](const Item& each) { return changesTable(each) || changedBy(each) == usualHead; })) {
         return;
     }
-    if (table->key != "model.embed_tokens.weight" && table->key != "transformer.wte.weight") {
-        unfit(fmt::format("the adapter changes '{}' alone, which the base also uses as its head; put a copy rule that "
-                          "gives the head its own key above this rule",
+    if (asLiveModelHasIt(table->key) != "model.language_model.embed_tokens.weight" &&
+        table->key != "transformer.wte.weight") {
+        unfit(fmt::format("the adapter changes '{}' alone, which the base also uses as its head; in a rules file, put "
+                          "a copy rule that gives the head its own key above this rule",
                           table->key));
     }
     // PEFT saves the table that it wrapped, which may have grown since the base was saved.
     const auto wrapped = std::ranges::find_if(brought, [&](const Item& each) {
-        return each.key.ends_with(".base_layer.weight") && (changedBy(each) == table->key);
+        return each.key.ends_with(".base_layer.weight") &&
+               asLiveModelHasIt(changedBy(each)) == asLiveModelHasIt(table->key);
     });
-    Item head = working.renamed(wrapped != brought.end() ? *wrapped : *table, usualHead, true);
-    if (working.modelKeys() && !working.expected(usualHead)) {
+    Item head = working.renamed(wrapped != brought.end() ? *wrapped : *table, keyForHead(working), true);
+    requireRoomForHead(head.key, working);
+    if (working.modelKeys() && !working.expected(head.key)) {
         working.report(
             fmt::format("the trained model's head is no longer its embedding, but the model has no key '{}'; "
                         "use a model with tie_word_embeddings=False",
-                        usualHead));
+                        head.key));
     }
     items.push_back(std::move(head));
 }

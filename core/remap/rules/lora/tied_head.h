@@ -10,6 +10,12 @@ bool isTokenHead(const std::string& key);
 /// Whether the config says so.
 bool isTied(const Node& config);
 
+bool isTokenTable(const std::string& key);
+/// What the checkpoint calls the live model's lm_head.weight, or would if it had one.
+std::string keyForHead(WorkingSet& working);
+/// Throws an Error if the model would use its embedding in place of this head.
+void requireRoomForHead(const std::string& key, WorkingSet& working);
+
 /// transformers leaves a tied head out of its files. If the adapter changes the embedding or the head, this gives the
 /// head its key back. Throws an Error where a head must exist and its name is not known.
 void restoreTiedHead(const std::vector<Item>& brought, WorkingSet& working);
