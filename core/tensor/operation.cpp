@@ -48,14 +48,29 @@ Inputs ofOneType(Inputs parts)
     return parts;
 }
 
+/// With the dimension made two: the groups, and what lies in each.
+Tensor inGroups(const Tensor& tensor, size_t dim, int64_t groups)
+{
+    Shape shape = tensor->shape();
+    shape[dim] = shareOf(*tensor, dim, groups, "groups");
+    shape.insert(shape.begin() + static_cast<ptrdiff_t>(dim), groups);
+    return reshaped(tensor, std::move(shape));
+}
+
+Tensor outOfGroups(const Tensor& tensor, size_t dim)
+{
+    Shape shape = tensor->shape();
+    shape[dim + 1] *= shape[dim];
+    shape.erase(shape.begin() + static_cast<ptrdiff_t>(dim));
+    return reshaped(tensor, std::move(shape));
+}
+
 Tensor run(const op::Cut& cut, const Inputs& inputs)
 {
-    const int64_t stretch = shareOf(*inputs[0], cut.dim, cut.groups, "groups");
-    Inputs parts;
-    for (int64_t group = 0; group < cut.groups; ++group) {
-        parts.push_back(sliced(inputs[0], cut.dim, group * stretch + cut.start, cut.length));
-    }
-    return cut.groups == 1 ? parts[0] : concatenated(parts, cut.dim);
+    return cut.groups == 1
+               ? sliced(inputs[0], cut.dim, cut.start, cut.length)
+               : outOfGroups(sliced(inGroups(inputs[0], cut.dim, cut.groups), cut.dim + 1, cut.start, cut.length),
+                             cut.dim);
 }
 
 TorchCode torchCode(const op::Cut& cut)
@@ -92,14 +107,13 @@ Tensor run(const op::Concat& concat, const Inputs& inputs)
                               shapeText(part->shape()), concat.dim));
         }
     }
-    Inputs stretches;
-    for (int64_t group = 0; group < concat.groups; ++group) {
-        for (const Tensor& part : parts) {
-            const int64_t length = shareOf(*part, concat.dim, concat.groups, "groups");
-            stretches.push_back(sliced(part, concat.dim, group * length, length));
-        }
+    if (concat.groups == 1) {
+        return concatenated(parts, concat.dim);
     }
-    return concatenated(stretches, concat.dim);
+    Inputs grouped;
+    std::ranges::transform(parts, std::back_inserter(grouped),
+                           [&concat](const Tensor& part) { return inGroups(part, concat.dim, concat.groups); });
+    return outOfGroups(concatenated(grouped, concat.dim + 1), concat.dim);
 }
 
 TorchCode torchCode(const op::Concat& concat)

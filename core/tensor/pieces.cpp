@@ -2,12 +2,12 @@
 
 #include "core/io/checked.h"
 #include "core/io/limits.h"
+#include "core/tensor/strided_read.h"
 #include "core/tensor/transforms.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace ckptscope {
 namespace {
@@ -67,26 +67,20 @@ public:
     void readBox(const Box& box, std::byte* out) const override
     {
         const int64_t elementSize = sizeOf(dtype());
-        std::vector<std::byte> scratch;
+        const Shape strides = contiguousStrides(box.size);
         for (const Piece& piece : m_pieces) {
             if (!overlaps(piece, box.start, box.size)) {
                 continue;
             }
             const Overlap overlap(piece, box);
-            const int64_t elements = elementCount(overlap.inBox.size);
-            int64_t copied = 0;
-            forEachRun(box.size, overlap.inBox, [&](int64_t first, int64_t length) {
-                if (length == elements) {
-                    piece.tensor->readBox(overlap.inPiece, out + first * elementSize);
-                    return;
-                }
-                if (copied == 0) {
-                    scratch.resize(elements * elementSize);
-                    piece.tensor->readBox(overlap.inPiece, scratch.data());
-                }
-                std::memcpy(out + first * elementSize, scratch.data() + copied * elementSize, length * elementSize);
-                copied += length;
-            });
+            const Shape ownStrides = contiguousStrides(overlap.inBox.size);
+            std::byte* first = out;
+            std::vector<CopyAxis> axes;
+            for (size_t dim = 0; dim < strides.size(); ++dim) {
+                first += overlap.inBox.start[dim] * strides[dim] * elementSize;
+                axes.push_back({overlap.inBox.size[dim], ownStrides[dim] * elementSize, strides[dim] * elementSize});
+            }
+            readInto(*piece.tensor, overlap.inPiece, std::move(axes), first);
         }
     }
 

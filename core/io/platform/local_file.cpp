@@ -4,16 +4,24 @@
 #include "core/io/platform/descriptor.h"
 #include "core/io/recent_cache.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 namespace ckptscope {
 namespace {
 
-constexpr size_t maxOpenFiles = 64;
-RecentCache<Descriptor> openFiles(maxOpenFiles);
+/// A quarter of what the process may have. Each slab of a tensor that is cut by columns reads every rank's file.
+size_t mostOpenFiles() noexcept
+{
+    rlimit limit{};
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? std::clamp<rlim_t>(limit.rlim_cur / 4, 16, 512) : 64;
+}
+
+RecentCache<Descriptor> openFiles(mostOpenFiles());
 
 /// Tells one version of a file from the next.
 struct Stamp {

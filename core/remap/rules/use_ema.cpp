@@ -153,8 +153,9 @@ void replaceByAverages(const UseEma& rule, WorkingSet& working)
     for (const size_t place : live) {
         if (const auto average = averageOf.find(items[place].tensor.get()); average != averageOf.end()) {
             if (const Stage* change = lastChange(items[place])) {
-                unfit(fmt::format("it would undo what rule {} has done to '{}'; move it above that rule",
-                                  change->rule + 1, items[place].key));
+                unfit(
+                    fmt::format("it would undo what rule {} has done to '{}'; it takes the weights as they were saved",
+                                change->rule + 1, items[place].key));
             }
             working.noteRemoval(items[place], true);
             items[place] = working.renamed(*average->second, items[place].key);

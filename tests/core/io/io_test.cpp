@@ -69,14 +69,14 @@ void IoTest::aFileThatChangesIsAnErrorAndNotOtherBytes()
 void IoTest::manyFilesShareFewDescriptors()
 {
     const Scratch scratch;
-    std::vector<SourcePtr> files(300);
+    std::vector<SourcePtr> files(900);
     for (size_t i = 0; i < files.size(); ++i) {
         files[i] = openLocalFile(scratch.write(std::to_string(i), std::to_string(i)));
     }
     for (size_t i = 0; i < files.size(); ++i) {
         QCOMPARE(files[i]->head(9), std::to_string(i));
     }
-    QVERIFY(QDir("/proc/self/fd").count() < 100);
+    QVERIFY(QDir("/proc/self/fd").count() < 550);
 }
 
 void IoTest::aDeflatedMemberReadsInAnyOrder()

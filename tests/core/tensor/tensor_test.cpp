@@ -5,6 +5,7 @@
 #include "core/tensor/transforms.h"
 #include "tests/support/support.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -17,7 +18,7 @@ class TensorTest : public QObject {
 
 private slots:
     void anySlabOfAnyViewHasTheRightElements();
-    void aBoxOfAReshapedTensorHasTheRightElements();
+    void anyBoxOfAReshapedTensorHasTheRightElements();
     void tilesAndSlicesReadAsTheWhole();
     void piecesMustTileTheirTensor();
     void everyOverlapIsFound();
@@ -68,14 +69,49 @@ void TensorTest::anySlabOfAnyViewHasTheRightElements()
     }
 }
 
-void TensorTest::aBoxOfAReshapedTensorHasTheRightElements()
+void TensorTest::anyBoxOfAReshapedTensorHasTheRightElements()
 {
-    std::vector<float> values(24);
-    std::iota(values.begin(), values.end(), 0.0F);
-    std::vector<float> box(8);
-    reshaped(floatTensor(values, {24}), {2, 3, 4})
-        ->readBox({{0, 1, 1}, {2, 2, 2}}, reinterpret_cast<std::byte*>(box.data()));
-    QCOMPARE(box, (std::vector<float>{5, 6, 9, 10, 17, 18, 21, 22}));
+    std::mt19937 random(4);
+    const auto below = [&random](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+    // The large factor makes gaps that are not worth reading.
+    const Shape factors{2, 2, 3, 5, 1103};
+    const auto someShape = [&] {
+        Shape shape(1 + below(4), 1);
+        for (const int64_t factor : factors) {
+            shape[below(std::ssize(shape))] *= factor;
+        }
+        return shape;
+    };
+    std::vector<int32_t> storage(elementCount(factors));
+    std::iota(storage.begin(), storage.end(), 0);
+    const SourcePtr source =
+        memorySource("file", std::string(reinterpret_cast<char*>(storage.data()), storage.size() * 4));
+
+    for (int trial = 0; trial < 600; ++trial) {
+        StoredView view{DType::I32, someShape()};
+        view.strides = contiguousStrides(view.shape);
+        if (trial % 2 == 0) {
+            std::ranges::reverse(view.shape);
+            std::ranges::reverse(view.strides);
+        }
+        const Shape shape = someShape();
+        Box box = Box::whole(shape);
+        for (size_t dim = 0; dim < shape.size(); ++dim) {
+            box.start[dim] = below(shape[dim]);
+            box.size[dim] = trial % 50 == 0 ? 0 : 1 + below(shape[dim] - box.start[dim]);
+        }
+        std::vector<int32_t> values(elementCount(box.size));
+        reshaped(storedTensor(source, view), shape)->readBox(box, reinterpret_cast<std::byte*>(values.data()));
+
+        const Shape strides = contiguousStrides(shape);
+        const int64_t first = std::inner_product(strides.begin(), strides.end(), box.start.begin(), int64_t{0});
+        const StoredView chosen{DType::I32, box.size, 4 * first, strides};
+        std::vector<int32_t> expected;
+        for (int64_t i = 0; i < std::ssize(values); ++i) {
+            expected.push_back(static_cast<int32_t>(indexIn(view, indexIn(chosen, i))));
+        }
+        QCOMPARE(values, expected);
+    }
 }
 
 void TensorTest::tilesAndSlicesReadAsTheWhole()

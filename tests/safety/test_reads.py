@@ -1,0 +1,37 @@
+"""How many calls an export takes to read its input, which is what network storage feels."""
+
+import json
+import unittest
+from pathlib import Path
+
+from sandbox import Sandbox
+from scratch import safetensors_header
+
+
+class Reads(Sandbox):
+    def reads_of(self, *arguments):
+        done = self.cli("export", *arguments, "-o", "out.safetensors", "--force", "--no-sync", report="counts")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return int(dict(map(str.split, Path("counts").read_text().splitlines()))["read"])
+
+    def test_alternating_columns_are_read_in_large_runs(self):
+        rows, columns, megabytes = 1024, 2048, 8
+        Path("in.safetensors").write_bytes(safetensors_header({"w": rows * columns}, "F32", 4) + bytes(megabytes << 20))
+        groups = {"dim": -1, "groups": columns // 2}
+        rules = [
+            {"rule": "reshape", "keys": "w", "shape": [rows, columns]},
+            {"rule": "split", "from": "w", "to": ["gate", "up"]} | groups,
+            {"rule": "concat", "from": ["up", "gate"], "to": "swapped"} | groups,
+        ]
+        for count in (2, 3):
+            flags = [word for rule in rules[:count] for word in ("--rule", json.dumps(rule))]
+            self.assertLessEqual(self.reads_of("in.safetensors", *flags), 16 * megabytes)
+
+    def test_a_piece_of_a_distributed_checkpoint_takes_a_few_reads(self):
+        source = self.take("dcp-2d-mesh-bf16")
+        pieces = sum(path.read_bytes().count(b"PK\x05\x06") for path in source.glob("*.distcp"))
+        self.assertLessEqual(self.reads_of(source), 4 * pieces)
+
+
+if __name__ == "__main__":
+    unittest.main()
