@@ -45,7 +45,7 @@ std::vector<Step> numberedFiles(const FolderPtr& folder)
         std::string after;
         if (RE2::FullMatch(name, numbered, &before, &digits, &after) && !RE2::PartialMatch(name, other)) {
             RE2::GlobalReplace(&after, R"(=[\d.]+)", "="); // a loss
-            series[before + "#" + after].push_back({name, parseNatural(digits), {folder, name}});
+            series[fmt::format("{}#{}", before, after)].push_back({name, parseNatural(digits), {folder, name}});
         }
     }
     std::erase_if(series, [](const auto& each) { return each.second.size() < 2; });
