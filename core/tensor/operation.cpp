@@ -18,14 +18,13 @@ namespace {
 
 using Inputs = std::vector<Tensor>;
 
-constexpr int64_t maxGroups = 65536;
 /// The mean row is held in memory.
 constexpr int64_t maxMeanElements = int64_t{1} << 23;
 
 int64_t shareOf(const Recipe& tensor, size_t dim, int64_t parts, std::string_view noun)
 {
     const int64_t size = tensor.shape()[dim];
-    if (parts < 1 || parts > maxGroups || size % parts != 0) {
+    if (parts < 1 || size % parts != 0) {
         unfit(
             fmt::format("dimension {} of {} does not divide into {} {}", dim, shapeText(tensor.shape()), parts, noun));
     }

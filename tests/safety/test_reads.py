@@ -2,6 +2,7 @@
 
 import json
 import unittest
+from array import array
 from pathlib import Path
 
 from sandbox import Sandbox
@@ -15,17 +16,20 @@ class Reads(Sandbox):
         return int(dict(map(str.split, Path("counts").read_text().splitlines()))["read"])
 
     def test_alternating_columns_are_read_in_large_runs(self):
-        rows, columns, megabytes = 1024, 2048, 8
-        Path("in.safetensors").write_bytes(safetensors_header({"w": rows * columns}, "F32", 4) + bytes(megabytes << 20))
-        groups = {"dim": -1, "groups": columns // 2}
-        rules = [
-            {"rule": "reshape", "keys": "w", "shape": [rows, columns]},
-            {"rule": "split", "from": "w", "to": ["gate", "up"]} | groups,
-            {"rule": "concat", "from": ["up", "gate"], "to": "swapped"} | groups,
-        ]
-        for count in (2, 3):
-            flags = [word for rule in rules[:count] for word in ("--rule", json.dumps(rule))]
-            self.assertLessEqual(self.reads_of("in.safetensors", *flags), 16 * megabytes)
+        values = array("f", range(1 << 21))
+        Path("in.safetensors").write_bytes(safetensors_header({"w": len(values)}, "F32", 4) + values.tobytes())
+        swapped = array("f", values)
+        swapped[0::2], swapped[1::2] = values[1::2], values[0::2]
+        for shape in ([1024, 2048], [len(values)]):
+            groups = {"dim": -1, "groups": shape[-1] // 2}
+            rules = [
+                {"rule": "reshape", "keys": "w", "shape": shape},
+                {"rule": "split", "from": "w", "to": ["gate", "up"]} | groups,
+                {"rule": "concat", "from": ["up", "gate"], "to": "swapped"} | groups,
+            ]
+            flags = [word for rule in rules for word in ("--rule", json.dumps(rule))]
+            self.assertLessEqual(self.reads_of("in.safetensors", *flags), 16 * len(values.tobytes()) >> 20)
+            self.assertTrue(Path("out.safetensors").read_bytes().endswith(swapped.tobytes()))
 
     def test_a_piece_of_a_distributed_checkpoint_takes_a_few_reads(self):
         source = self.take("dcp-2d-mesh-bf16")
