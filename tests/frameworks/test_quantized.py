@@ -102,6 +102,8 @@ class QuantizedTest(Case):
             ("scheme", "quant-int8-compressed", {"quant_method": "bitnet"}, dict),
         ]:
             with self.subTest(words):
+                if case == "quant-compressed-variants" and not hasattr(torch, "float8_e4m3fn"):
+                    self.skipTest("needs float8")
                 done = self.cli("export", self.changed(case, config, tensors), "--dequantize", "-o", "out.pt", expect=2)
                 self.assertIn(words, done.stderr)
 
