@@ -93,9 +93,11 @@ std::vector<AveragedMember> lastSteps(const std::filesystem::path& run, const Op
         !location.file.empty() || options.step || std::ranges::count_if(listSteps(location.folder), isNumbered) >= 2;
     const StepSelection selection =
         isRun ? openCheckpoint(run, options)->contents().steps : StepSelection{numberedFiles(location.folder)};
-    std::vector<const Step*> steps = isRun ? trainersSteps(selection) : std::vector<const Step*>();
-    for (const Step& step : isRun ? std::span<const Step>() : selection.all) {
-        steps.push_back(&step);
+    std::vector<const Step*> steps;
+    if (isRun) {
+        steps = trainersSteps(selection);
+    } else {
+        std::ranges::transform(selection.all, std::back_inserter(steps), [](const Step& step) { return &step; });
     }
     if (const auto chosen = std::ranges::find(steps, selection.chosen, &Step::name); chosen != steps.end()) {
         std::erase_if(steps, [last = (*chosen)->number](const Step* step) { return step->number > last; });

@@ -90,6 +90,11 @@ bool AdaptedModule::mayFit(const Recipe& tensor) const
     return tensor.count() % columns == 0 && tensor.count() / columns == own.b->tensor->shape()[0];
 }
 
+void refuseUnknownPart(const std::string& tensor)
+{
+    unfit(tensor + " is no part of an adapter that ckptscope knows; merge it with the library that trained it");
+}
+
 std::string chosenAdapter(const std::vector<Item>& items, const std::string& wanted, std::string_view holder)
 {
     std::set<std::string> names;
@@ -138,9 +143,7 @@ AdaptedModules modulesIn(const std::vector<Item>& items, const std::string& adap
             add(module->second, name, item);
         } else if (!isPart[index] && companion && companion->kind == CompanionKind::Adapter &&
                    companion->role == CompanionRole::Other) {
-            unfit(fmt::format(
-                "'{}' ({}) is no part of an adapter that ckptscope knows; merge it with the library that trained it",
-                item.key, companion->scheme));
+            refuseUnknownPart(fmt::format("'{}' ({})", item.key, companion->scheme));
         }
     }
     for (const auto& [weight, module] : modules) {

@@ -43,6 +43,8 @@ struct AdaptedModule {
 /// By the key of the weight in the bare model.
 using AdaptedModules = std::map<std::string, AdaptedModule, decltype(&naturalLess)>;
 
+[[noreturn]] void refuseUnknownPart(const std::string& tensor);
+
 /// The one adapter among these tensors, or the one that is `wanted`. Throws an Error if that is not clear.
 std::string chosenAdapter(const std::vector<Item>& items, const std::string& wanted, std::string_view holder);
 /// Throws an Error for a tensor of an adapter that is not understood.

@@ -248,9 +248,7 @@ private:
             }
             // Other trainers save differences under the names of weights.
             if (!m_adapter.hasConfig && (!item.key.starts_with("base_model.model.") || !components[0].name.empty())) {
-                unfit(fmt::format(
-                    "'{}' is no part of an adapter that ckptscope knows; merge it with the library that trained it",
-                    item.key));
+                refuseUnknownPart(fmt::format("'{}'", item.key));
             }
             Item fresh = m_working.renamed(item, baseKeyOf(components[0], bare.key));
             if (!m_merger.byKey().contains(fresh.key)) {
