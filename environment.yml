@@ -25,6 +25,7 @@ dependencies:
   - zlib
   - zstd
   - re2
+  - libcurl >=7.88
   # The frameworks that the tests take their truth from
   - python >=3.11,<3.14
   - pytorch >=2.10,<3 cpu_generic*
@@ -34,6 +35,10 @@ dependencies:
   - peft >=0.10,<1
   - timm >=1,<2
   - numpy
+  # The servers that the tests of remote places start, and the peer that the benchmark races
+  - openssh
+  - minio-server
+  - s5cmd
   # Linters. Major versions of clang-format disagree, so packaging/debian-packages.txt names the same one.
   - clang-tools 22.*
   - clang-22  # for the sanitizers and the fuzzer, and the built-in headers that clang-tidy needs

@@ -10,6 +10,8 @@ find_plain_library(re2 re2/re2.h)
 # These two are headers alone, so clients of the library need neither.
 find_path(rapidjson_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 find_path(utfcpp_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+# Its headers alone: the library is loaded when a place first needs it.
+find_path(curl_INCLUDE_DIR curl/curl.h REQUIRED)
 # Not find_package(Torch): that wants Protobuf and links all of LibTorch, where ATen is enough.
 find_plain_library(c10 c10/util/Half.h)
 find_plain_library(torch_cpu ATen/core/Tensor.h)
@@ -30,7 +32,8 @@ foreach(target ckptscope_core ckptscope_reasoning)
     target_include_directories(${target}
         PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/ckptscope>
         PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-    target_include_directories(${target} SYSTEM PRIVATE ${c10_INCLUDE_DIR} ${rapidjson_INCLUDE_DIR} ${utfcpp_INCLUDE_DIR})
+    target_include_directories(${target} SYSTEM PRIVATE ${c10_INCLUDE_DIR} ${curl_INCLUDE_DIR}
+        ${rapidjson_INCLUDE_DIR} ${utfcpp_INCLUDE_DIR})
     target_compile_definitions(${target} PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
     target_link_libraries(${target}
         PUBLIC fmt::fmt nlohmann_json::nlohmann_json

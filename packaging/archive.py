@@ -71,6 +71,7 @@ def main(build: Path, prefix: Path) -> None:
     ours = {path: "$ORIGIN/../lib/ckptscope" for path in top.glob("bin/*")} | {next(private.glob("*.so")): "$ORIGIN"}
     # Conda's libraries look for each other relative to themselves, so the plugins keep their depth.
     copies = {f"qt6/plugins/{name}": prefix / "lib/qt6/plugins" / name for name in PLUGINS}
+    copies["libcurl.so.4"] = (prefix / "lib/libcurl.so.4").resolve()  # loaded on first use, so no program names it
     copies |= libraries_of([*ours, *copies.values()], prefix)
     copies |= {f"fonts/{name}": prefix / "fonts" / name for name in FONTS}
     first_names: dict[Path, str] = {}

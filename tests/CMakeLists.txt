@@ -27,8 +27,14 @@ function(add_test_program program)
     target_link_libraries(${program} PRIVATE test_support)
     foreach(source IN LISTS ARGN)
         cmake_path(GET source STEM suite)
-        add_test(NAME ${suite} COMMAND ${program} ${suite})
-        set_tests_properties(${suite} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 900)
+        if(suite STREQUAL places_test)
+            add_test(NAME ${suite} COMMAND ${CKPTSCOPE_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/places/servers.py
+                $<TARGET_FILE:${program}> ${suite})
+        else()
+            add_test(NAME ${suite} COMMAND ${program} ${suite})
+        endif()
+        set_tests_properties(${suite} PROPERTIES TIMEOUT 900
+            ENVIRONMENT "QT_QPA_PLATFORM=offscreen;CKPTSCOPE=$<TARGET_FILE:ckptscope>")
     endforeach()
 endfunction()
 
@@ -100,15 +106,16 @@ add_test(NAME released_client_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release/c
     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
 set_tests_properties(install_test released_client_test PROPERTIES LABELS plain)
 
-# Those in frameworks/ take their truth from the real frameworks. Those in safety/ preload the shim or limit the address
-# space, which sanitizers cannot bear.
-file(GLOB python_tests CONFIGURE_DEPENDS frameworks/test_*.py release/test_*.py safety/test_*.py structure/test_*.py)
+# Those in frameworks/ take their truth from the real frameworks. Those in places/ and safety/ preload the shim or limit
+# the address space, which sanitizers cannot bear.
+file(GLOB python_tests CONFIGURE_DEPENDS
+    frameworks/test_*.py places/test_*.py release/test_*.py safety/test_*.py structure/test_*.py)
 foreach(script IN LISTS python_tests)
     cmake_path(GET script STEM name)
     add_test(NAME ${name} COMMAND ${CKPTSCOPE_TEST_PYTHON} -B ${script} -v)
     set_tests_properties(${name} PROPERTIES TIMEOUT 900
         ENVIRONMENT "CKPTSCOPE=$<TARGET_FILE:ckptscope>;IO_SHIM=$<TARGET_FILE:io_shim>")
-    if(script MATCHES "/safety/[^/]*$")
+    if(script MATCHES "/(places|safety)/[^/]*$")
         set_tests_properties(${name} PROPERTIES LABELS plain)
     endif()
 endforeach()

@@ -60,7 +60,8 @@ void addOpenOptions(CLI::App& command, OpenOptions& options)
 
 CLI::Option* addCheckpoint(CLI::App& command, Input& input)
 {
-    CLI::Option* path = command.add_option("CHECKPOINT", input.path, "A file or a folder")->required()->type_name("");
+    CLI::Option* path =
+        command.add_option("CHECKPOINT", input.path, "A file, a folder or a remote place")->required()->type_name("");
     addOpenOptions(command, input.options);
     return path;
 }
@@ -118,6 +119,34 @@ void addAccept(CLI::App& command, PlanInputs& inputs)
         ->allow_extra_args(false);
 }
 
+void addLongRunOptions(CLI::App& command, ExportArguments& arguments)
+{
+    const std::string group = "Long exports";
+    command
+        .add_flag("--resume", arguments.options.resume, "Go on from an unfinished export of the same sources and rules")
+        ->group(group);
+    CLI::Option* slurm = command
+                             .add_option("--slurm", arguments.slurmTasks,
+                                         "Submit so many Slurm tasks, and a job that checks and publishes their parts")
+                             ->type_name("N")
+                             ->check(CLI::Range(int64_t{1}, mostSlurmTasks).description(""))
+                             ->group(group);
+    command.add_option("--sbatch", arguments.sbatch, "Options for sbatch, in one quoted text")
+        ->type_name("ARGS")
+        ->allow_extra_args(false)
+        ->needs(slurm)
+        ->group(group);
+    command.add_flag("--wait", arguments.wait, "Follow the jobs until the output is published")
+        ->needs(slurm)
+        ->group(group);
+    addText(command, "--part", arguments.part, "prepare|I/N|publish",
+            "Run one step of such an export, for another scheduler")
+        ->excludes(slurm)
+        ->excludes("--dry-run")
+        ->group(group);
+    addText(command, "--for-window", arguments.expectedWork, "WORK", "")->group("");
+}
+
 void addOutputOptions(CLI::App& command, ExportArguments& arguments)
 {
     ExportOptions& options = arguments.options;
@@ -169,6 +198,7 @@ void addOutputOptions(CLI::App& command, ExportArguments& arguments)
         "--no-sync", [&options] { options.sync = false; }, "Do not flush: faster, but not safe against a power cut");
     command.add_flag("--dry-run", arguments.dryRun, "Check everything, and write nothing");
     command.add_flag("--json", arguments.json, "Print the summary as JSON");
+    addLongRunOptions(command, arguments);
 }
 
 class CommandLine {

@@ -105,12 +105,22 @@ struct VerifyArguments {
 };
 int runVerify(const VerifyArguments& arguments);
 
+constexpr int64_t mostSlurmTasks = 100'000;
+
 struct ExportArguments {
     PlanInputs inputs;
     std::vector<std::string> fill;
     ExportOptions options;
     bool dryRun = false;
     bool json = false;
+
+    /// 0 for an export by this process.
+    int64_t slurmTasks = 0;
+    std::vector<std::string> sbatch;
+    bool wait = false;
+    std::optional<std::string> part;
+    /// From a window on another machine: the work that it has shown to the user. Progress then goes out as lines.
+    std::optional<std::string> expectedWork;
 };
 int runExport(const ExportArguments& arguments);
 

@@ -6,7 +6,8 @@ namespace ckptscope::cli {
 constexpr const char* mainFooter =
     R"(A checkpoint is a torch.save or safetensors file, a folder of shards, a DeepSpeed, Lightning,
 DCP or Megatron folder (a run, one step or one rank's file), a PEFT adapter or a model spec.
-Nothing in it is ever run.
+Nothing in it is ever run. It may lie on a disk, or at HOST:PATH, ssh://[USER@]HOST[:PORT]/PATH,
+s3://BUCKET/KEY, hf://ORG/NAME[@REVISION][/PATH] or an https URL.
 
 Exit status: 0 done, or no differences; 1 differences or damage; 2 an error or a refusal.
 
@@ -82,7 +83,9 @@ Examples:
   ckptscope export last.ckpt -o port --model hf-model/ --rules port.json --strict
   ckptscope export base/ --merge-lora adapter/ -o merged
   ckptscope export asr.pt --init-param lm.pt:decoder:decoder -o init.pt
-  ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB)";
+  ckptscope export llama/ -o llama-bf16 --dtype bf16 --max-shard-size 2GB
+  ckptscope export cluster:/scratch/run -o s3://models/final.safetensors
+  ckptscope export run/ -o final --slurm 16 --sbatch "-p cpu -c 8" --wait)";
 
 constexpr const char* checkFooter =
     R"(Exits with 1 for an absent or cut file, a wrong zip CRC, an unreadable tensor, NaN or Inf,

@@ -2,6 +2,7 @@
 
 #include "core/io/platform/system.h"
 #include "core/text/wording.h"
+#include "core/translate/host_export.h"
 
 #include <fmt/format.h>
 
@@ -9,11 +10,11 @@
 
 namespace ckptscope::cli {
 
-ProgressLine::ProgressLine() : m_isTerminal(isTerminal(stderr)) {}
+ProgressLine::ProgressLine(bool isForProgram) : m_isForProgram(isForProgram), m_isTerminal(isTerminal(stderr)) {}
 
 ProgressLine::~ProgressLine()
 {
-    if (m_percent >= 0) {
+    if (m_percent >= 0 && !m_isForProgram) {
         std::fputs("\r\x1b[K", stderr);
     }
 }
@@ -21,14 +22,16 @@ ProgressLine::~ProgressLine()
 bool ProgressLine::advance(double share)
 {
     const auto percent = static_cast<int>(share * 100);
-    return m_isTerminal && std::exchange(m_percent, percent) != percent;
+    return (m_isTerminal || m_isForProgram) && std::exchange(m_percent, percent) != percent;
 }
 
 void ProgressLine::show(int64_t done, int64_t total)
 {
     if (advance(static_cast<double>(done) / static_cast<double>(std::max<int64_t>(total, 1)))) {
-        std::fputs(fmt::format("\r{:3}%  {} of {}\x1b[K", m_percent, shortBytes(done), shortBytes(total)).c_str(),
-                   stderr);
+        const std::string line =
+            m_isForProgram ? fmt::format("{}{}\n", progressMark, m_percent)
+                           : fmt::format("\r{:3}%  {} of {}\x1b[K", m_percent, shortBytes(done), shortBytes(total));
+        std::fputs(line.c_str(), stderr);
     }
 }
 

@@ -9,7 +9,8 @@ namespace ckptscope::cli {
 /// A line on standard error that rewrites itself, and only on a terminal.
 class ProgressLine {
 public:
-    ProgressLine();
+    /// For a program that reads it, each percent gets a line of its own.
+    explicit ProgressLine(bool isForProgram = false);
     ProgressLine(const ProgressLine&) = delete;
     ProgressLine& operator=(const ProgressLine&) = delete;
     ~ProgressLine();
@@ -22,6 +23,7 @@ public:
 private:
     bool advance(double share);
 
+    bool m_isForProgram;
     bool m_isTerminal;
     int m_percent = -1;
 };

@@ -33,6 +33,7 @@ std::string withFlags(Remedy remedy, const std::string& detail)
     case Remedy::FillWithValues: return "Fill from a checkpoint with values, or use --allow-partial";
     case Remedy::TrustMasters: return "Go on with the masters by --trust-masters, or take the copies by --no-masters";
     case Remedy::ReplaceOutput: return "Choose another name, replace it with --force, or leave it with --skip-existing";
+    case Remedy::Resume: return "Run the export again with --resume, which keeps what has been written";
     }
     return plainWording(remedy, detail);
 }

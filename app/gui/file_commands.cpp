@@ -7,6 +7,7 @@
 #include "app/gui/dialogs/export_form.h"
 #include "app/gui/dialogs/open_dialog.h"
 #include "app/gui/dialogs/paste_dialog.h"
+#include "app/gui/dialogs/place_dialog.h"
 #include "app/gui/dialogs/python_dialog.h"
 #include "app/gui/session/settings.h"
 #include "core/io/platform/atomic_output.h"
@@ -58,6 +59,17 @@ QString FileCommands::startFolder(Side side) const
 void FileCommands::open(Side side)
 {
     const QString path = askForFileOrFolder(m_window, tr("Open a %1").arg(nameOf(side)), startFolder(side));
+    if (!path.isEmpty()) {
+        emit chosen(side, path);
+    }
+}
+
+void FileCommands::openFrom(Side side)
+{
+    const CheckpointPtr& open = m_document.opened(side).checkpoint ? m_document.opened(side).checkpoint
+                                                                   : m_document.opened(opposite(side)).checkpoint;
+    const QString path =
+        askForPlace(m_window, tr("Open a %1 From").arg(nameOf(side)), open ? folderAround(open->path()) : QString());
     if (!path.isEmpty()) {
         emit chosen(side, path);
     }
@@ -171,6 +183,10 @@ QMenu* FileCommands::createOpenMenu(Side side)
     auto* menu = new QMenu(m_window);
     menu->addAction(isModel ? tr("Open &Model…") : tr("&Open Checkpoint…"), isModel ? tr("Ctrl+M") : tr("Ctrl+O"), this,
                     [this, side] { open(side); });
+    QAction* from =
+        menu->addAction(isModel ? tr("Open Model from…") : tr("Open &from…"),
+                        isModel ? tr("Ctrl+Alt+M") : tr("Ctrl+Alt+O"), this, [this, side] { openFrom(side); });
+    m_openFromAction = isModel ? m_openFromAction : from;
     menu->addMenu(createRecentMenu(side));
     if (isModel) {
         m_pythonAction =

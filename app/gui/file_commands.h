@@ -23,7 +23,10 @@ public:
     /// Two of those for the model, once its menu has been made.
     QAction* pythonAction() const { return m_pythonAction; }
     QAction* pasteAction() const { return m_pasteAction; }
+    /// And one for the checkpoint.
+    QAction* openFromAction() const { return m_openFromAction; }
     void open(Side side);
+    void openFrom(Side side);
     void describeFromPython();
     void pasteError();
     void loadRules();
@@ -48,6 +51,7 @@ private:
     PythonDialog* m_python = nullptr;
     QAction* m_pythonAction = nullptr;
     QAction* m_pasteAction = nullptr;
+    QAction* m_openFromAction = nullptr;
 };
 
 } // namespace ckptscope::gui

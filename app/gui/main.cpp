@@ -1,9 +1,12 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/theme.h"
+#include "app/gui/dialogs/ssh_prompt.h"
 #include "app/gui/main_window.h"
 #include "app/gui/session/settings.h"
 #include "app/gui/session/work.h"
 #include "core/io/error.h"
+#include "core/io/platform/system.h"
+#include "core/places/place.h"
 #include "core/remap/rule_options.h"
 #include "core/text/unicode.h"
 
@@ -30,7 +33,8 @@ void parseArguments(QCommandLineParser& parser, int argc, char** argv)
     parser.setApplicationDescription("See a checkpoint beside a model, fix what will not load, and export.");
     parser.addHelpOption();
     parser.addVersionOption();
-    parser.addPositionalArgument("CHECKPOINT", "A file or a folder, or a piece of work that was saved.", "[CHECKPOINT");
+    parser.addPositionalArgument("CHECKPOINT", "A file, a folder, a remote place, or a piece of work that was saved.",
+                                 "[CHECKPOINT");
     parser.addPositionalArgument("MODEL", "What the model expects: a checkpoint, a spec, or the text of a load error.",
                                  "[MODEL]]");
     parser.addOptions(
@@ -82,7 +86,7 @@ Document::State initialState(const QCommandLineParser& parser)
     DecidedRules loaded = loadDecidedRules(options);
     Document::State state{.rules = std::move(loaded.rules), .decisions = std::move(loaded.decisions)};
     // Save writes back to the file only if the rules are all from it.
-    if (files.size() == 1 && state.rules == loadRules({options.files})) {
+    if (files.size() == 1 && !remotePlaceOf(toPath(files[0])) && state.rules == loadRules({options.files})) {
         state.rulesPath = files.front();
     }
     return state;
@@ -99,8 +103,21 @@ void useBundledFonts()
     }
 }
 
+int promptForSsh(char** argv)
+{
+    useBundledFonts();
+    int argc = 1; // the question is no option of Qt's
+    QApplication application(argc, argv);
+    applyTheme(application, savedThemeChoice());
+    return answerSshPrompt(QString::fromLocal8Bit(argv[1]));
+}
+
 int run(int argc, char** argv)
 {
+    if (isSshPrompt() && argc == 2) {
+        return promptForSsh(argv);
+    }
+    routeSshPrompts(fromPath(programPath()));
     QCommandLineParser parser;
     parseArguments(parser, argc, argv);
     Document::State state = initialState(parser);

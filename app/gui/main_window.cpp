@@ -61,6 +61,7 @@ MainWindow::MainWindow(Document& document)
     createActions();
     m_sources->addActionsTo(*m_openMenus.checkpoint);
     m_start = new StartPage({{m_openMenus.checkpoint->actions()[0], m_openMenus.model->actions()[0]},
+                             m_files->openFromAction(),
                              m_files->pasteAction(),
                              m_files->pythonAction(),
                              m_example},
@@ -138,7 +139,7 @@ void MainWindow::connectCommands()
     connect(&m_document, &Document::noticed, this,
             [this](const QString& text) { m_banner->offer(text, {{tr("OK")}}); });
     connect(&m_document, &Document::fileOpened, this, [](const QString& path) {
-        if (QFileInfo::exists(path)) {
+        if (mayExist(path)) {
             addRecentFile(path);
         }
     });

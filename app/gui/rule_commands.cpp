@@ -115,7 +115,7 @@ void RuleCommands::mergeAdapter()
     if (path.isEmpty()) {
         return;
     }
-    const AdapterPath adapter(toPath(path));
+    const AdapterPath adapter(toPath(wholePathText(path)));
     const auto prepare = [adapter, checkpoint = m_document.opened(Side::Checkpoint).checkpoint,
                           rules = m_document.rules()] {
         Rules added{{MergeLoraRule{adapter}}};

@@ -7,7 +7,6 @@
 #include "app/gui/rule_editor/rule_dialog.h"
 #include "core/remap/sources.h"
 
-#include <QFileInfo>
 #include <QMenu>
 
 #include <algorithm>
@@ -24,9 +23,8 @@ SourceCommands::SourceCommands(Document& document, QWidget* window)
 void SourceCommands::addActionsTo(QMenu& menu)
 {
     const auto choose = [this] {
-        const QFileInfo open(fromPath(m_document.opened(Side::Checkpoint).checkpoint->path()));
-        if (const QString path = askForFileOrFolder(m_window, tr("Add a Source"), open.absolutePath());
-            !path.isEmpty()) {
+        const QString folder = folderAround(m_document.opened(Side::Checkpoint).checkpoint->path());
+        if (const QString path = askForFileOrFolder(m_window, tr("Add a Source"), folder); !path.isEmpty()) {
             addSource(path);
         }
     };

@@ -1,5 +1,6 @@
 #include "core/export/destination.h"
 
+#include "core/export/to_bucket.h"
 #include "core/export/writers/writer.h"
 #include "core/formats/runs/steps.h"
 #include "core/formats/shards/weights_file.h"
@@ -54,15 +55,17 @@ fs::path targetOf(const ExportOptions& options)
 
 bool outputExists(const ExportOptions& options)
 {
+    if (const auto place = bucketOutputOf(options)) {
+        return existsInBucket(*place);
+    }
     const fs::path target = targetOf(options);
     std::error_code ignored;
     const bool isEmptyFolder = fs::is_directory(target, ignored) && fs::is_empty(target, ignored);
     return fs::exists(fs::symlink_status(target, ignored)) && !isEmptyFolder;
 }
 
-std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
+std::vector<CheckpointPtr> checkpointsOf(const Plan& plan, const ExportOptions& options)
 {
-    std::vector<fs::path> inputs = options.otherInputs;
     std::vector<CheckpointPtr> checkpoints = options.fill;
     checkpoints.insert(checkpoints.end(), {plan.checkpoint, plan.model});
     for (size_t rule = 0; rule < plan.outcomes.size(); ++rule) {
@@ -78,7 +81,13 @@ std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
                                &AddedSource::checkpoint);
     }
     std::erase(checkpoints, nullptr);
-    for (const CheckpointPtr& checkpoint : checkpoints) {
+    return checkpoints;
+}
+
+std::vector<fs::path> inputsOf(const Plan& plan, const ExportOptions& options)
+{
+    std::vector<fs::path> inputs = options.otherInputs;
+    for (const CheckpointPtr& checkpoint : checkpointsOf(plan, options)) {
         for (const SourcePtr& file : checkpoint->contents().files) {
             inputs.emplace_back(file->name());
         }
@@ -118,6 +127,9 @@ void refuseOverwritingInput(const fs::path& target, const std::vector<fs::path>&
 
 void checkDestination(const ExportOptions& options, const std::vector<fs::path>& inputs)
 {
+    if (const auto place = bucketOutputOf(options)) {
+        return checkBucketDestination(*place, options, inputs);
+    }
     const fs::path target = targetOf(options);
     const bool wantFolder = writerOf(formatOf(options)).isFolder;
     std::error_code ignored;

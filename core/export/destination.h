@@ -12,7 +12,9 @@ std::filesystem::path targetOf(const ExportOptions& options);
 /// An empty folder does not count, as there is nothing in it to lose.
 bool outputExists(const ExportOptions& options);
 
-/// Every local file that the plan or the options read, and a run's other steps.
+/// Both sides, and the donors, adapters and further sources.
+std::vector<CheckpointPtr> checkpointsOf(const Plan& plan, const ExportOptions& options);
+/// Every file that the plan or the options read, and a run's other steps.
 std::vector<std::filesystem::path> inputsOf(const Plan& plan, const ExportOptions& options);
 /// Throws if `target` is one of the inputs, belongs to one or holds one, also through a link.
 void refuseOverwritingInput(const std::filesystem::path& target, const std::vector<std::filesystem::path>& inputs);

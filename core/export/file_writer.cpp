@@ -18,43 +18,70 @@ FileWriter::FileWriter(bool roundToBf16, std::stop_token stop, std::function<voi
 {
 }
 
+std::vector<Stretch> stretchesOf(const FileLayout& layout)
+{
+    std::vector<Stretch> stretches;
+    for (const Placement& placement : layout.placements) {
+        stretches.push_back({stretches.size(), 0, placement.output.byteSize()});
+    }
+    return stretches;
+}
+
 uint32_t FileWriter::write(const FileLayout& layout, const OutputFile& file)
 {
+    const Sink sink = std::bind_front(&OutputFile::write, &file);
+    WrittenData data(layout.placements.size());
+    fill(layout, stretchesOf(layout), sink, std::bind_front(&WrittenData::add, &data));
+    const uint32_t crc = finish(layout, data, sink);
+    return layout.needsCrcs ? crc : 0;
+}
+
+void FileWriter::fill(const FileLayout& layout, const std::vector<Stretch>& stretches, const Sink& sink,
+                      const std::function<void(const WrittenStretch&)>& done)
+{
     std::vector<Slicing> slicings;
-    for (const auto& [output, offset] : layout.placements) {
-        slicings.push_back({output.tensor->count(), slabLengthOf(*output.tensor, m_work.threads)});
+    for (const auto& [placement, start, length] : stretches) {
+        const OutputTensor& output = layout.placements[placement].output;
+        Slicing& slicing = slicings.emplace_back(slicingOf({output.tensor.get()}, m_work.threads));
+        slicing.first = start / sizeOf(output.dtype);
+        slicing.count = length / sizeOf(output.dtype);
     }
     std::mutex mutex;
-    std::vector<CrcRuns> written(slicings.size());
-    std::vector<int64_t> overflowed(slicings.size());
-    std::vector<int64_t> nans(slicings.size());
     forEachSlab(slicings, m_work, [&](const Slab& slab, unsigned thread) {
-        const auto& [output, offset] = layout.placements[slab.item];
+        const size_t placement = stretches[slab.item].placement;
+        const auto& [output, offset] = layout.placements[placement];
         const auto [bytes, overflows] = read(output, slab, m_converters[thread]);
-        const uint32_t crc = layout.needsCrcs ? crc32Of(bytes) : 0;
-        const int64_t found = isFloat(output.dtype) ? kernels::countNans(*infoOf(output.dtype).floatType, bytes) : 0;
-        const int64_t start = slab.first * sizeOf(output.dtype);
-        file.write(offset + start, bytes);
-        m_written(std::ssize(bytes));
+        const WrittenStretch written{{placement, slab.first * sizeOf(output.dtype), std::ssize(bytes)},
+                                     crc32Of(bytes),
+                                     overflows,
+                                     isFloat(output.dtype) ? kernels::countNans(*infoOf(output.dtype).floatType, bytes)
+                                                           : 0};
+        sink(offset + written.start, bytes);
+        m_written(written.length);
         const std::scoped_lock lock(mutex);
-        written[slab.item].add(start, std::ssize(bytes), crc);
-        overflowed[slab.item] += overflows;
-        nans[slab.item] += found;
+        done(written);
     });
+}
 
+uint32_t FileWriter::finish(const FileLayout& layout, const WrittenData& data, const Sink& sink)
+{
     std::vector<uint32_t> crcs;
-    CrcRuns data;
-    for (size_t i = 0; i < written.size(); ++i) {
-        data.add(data.coveredBytes(), written[i].coveredBytes(), crcs.emplace_back(written[i].crc()));
-        noteOverflows(layout.placements[i].output, overflowed[i]);
-        if (nans[i] > 0) {
-            m_nans[layout.placements[i].output.key] = nans[i];
+    CrcRuns all;
+    for (size_t i = 0; i < layout.placements.size(); ++i) {
+        const OutputTensor& output = layout.placements[i].output;
+        if (data[i].runs.coveredBytes() != output.byteSize()) {
+            throw std::logic_error("a tensor of the output has a hole");
+        }
+        all.add(all.coveredBytes(), output.byteSize(), crcs.emplace_back(data[i].runs.crc()));
+        noteOverflows(output, data[i].overflows);
+        if (data[i].nans > 0) {
+            m_nans[output.key] = data[i].nans;
         }
     }
     for (const Blob& blob : layout.framing(crcs)) {
-        file.write(blob.offset, std::as_bytes(std::span(blob.bytes)));
+        sink(blob.offset, std::as_bytes(std::span(blob.bytes)));
     }
-    return data.crc();
+    return all.crc();
 }
 
 SlabConverter::Slab FileWriter::read(const OutputTensor& output, const Slab& slab, SlabConverter& converter) const
@@ -82,13 +109,15 @@ void FileWriter::noteOverflows(const OutputTensor& output, int64_t count)
 
 bool FileWriter::hasReadDamagedFiles() const
 {
-    return !m_audit->damagedFiles().empty();
+    return !m_audit->damagedFiles().empty() || !m_damagedElsewhere.empty();
 }
 
 std::vector<std::string> FileWriter::warnings() const
 {
     std::vector<std::string> warnings;
-    if (const std::set<std::string> damaged = m_audit->damagedFiles(); !damaged.empty()) {
+    std::set<std::string> damaged = m_audit->damagedFiles();
+    damaged.insert(m_damagedElsewhere.begin(), m_damagedElsewhere.end());
+    if (!damaged.empty()) {
         warnings.push_back(fmt::format("Some weights may be wrong: the bytes of {} do not match their CRC, so they "
                                        "changed after saving",
                                        listSome(std::vector(damaged.begin(), damaged.end()), 3)));

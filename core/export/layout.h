@@ -22,6 +22,8 @@ struct FileLayout {
     bool needsCrcs = false;
     /// All that is not tensor data, given each placement's CRC-32.
     std::function<std::vector<Blob>(std::span<const uint32_t>)> framing{};
+    /// Set where some of that lies before each placement, and needs only its CRC. An upload cannot wait for the rest.
+    std::function<Blob(size_t placement, uint32_t crc)> headerOf{};
 };
 
 FileLayout layoutPlainFile(std::string name, std::string bytes);

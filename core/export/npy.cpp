@@ -60,7 +60,7 @@ void saveNpy(const Tensor& tensor, const std::filesystem::path& target,
     OutputFile file(output.draft(), target);
     file.write(0, std::as_bytes(std::span(header)));
     std::vector<SlabConverter> converters(work.threads);
-    forEachSlab({{values->count(), slabLengthOf(*values, work.threads)}}, work, [&](const Slab& slab, unsigned thread) {
+    forEachSlab({slicingOf({values.get()}, work.threads)}, work, [&](const Slab& slab, unsigned thread) {
         file.write(std::ssize(header) + slab.first * sizeOf(dtype),
                    converters[thread].read(*values, slab.first, slab.count, dtype).bytes);
     });

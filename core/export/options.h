@@ -55,6 +55,9 @@ struct ExportOptions {
     Decisions decisions{};
     /// Each is a doubt, unless none of its keys is written.
     Observations observations{};
+    /// Goes on from the draft of an unfinished export of the same sources and rules, and leaves its own if it is
+    /// stopped.
+    bool resume = false;
 };
 
 /// By the ending of its name.

@@ -3,6 +3,8 @@
 #include "core/formats/ranks/state_dict.h"
 #include "core/io/error.h"
 #include "core/io/parallel.h"
+#include "core/io/planned_reads.h"
+#include "core/io/stopping.h"
 #include "core/tensor/masters.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
@@ -56,15 +58,32 @@ void requireFiles(const std::vector<OutputTensor>& tensors)
 
 void verifySources(const ExportJob& job, const std::stop_token& stop)
 {
+    const StopScope scope(stop);
     const std::vector<OutputTensor>& tensors = job.selection.tensors;
     requireFiles(tensors);
-    parallelFor(job.options.trustMasters ? 0 : tensors.size(), defaultThreadCount(),
-                [&](size_t index, unsigned /*thread*/) {
-                    if (stop.stop_requested()) {
-                        throw Cancelled();
-                    }
-                    requireAgreement(tensors[index]);
-                });
+    if (job.options.trustMasters) {
+        return;
+    }
+    ReadPlan plan;
+    std::vector<const OutputTensor*> withMasters;
+    for (const OutputTensor& output : tensors) {
+        const auto masters = provenanceOf(*output.tensor).masters;
+        if (!masters.empty()) {
+            withMasters.push_back(&output);
+            plan.beginStep(0);
+        }
+        for (const auto& [master, copy] : masters) {
+            if (copy) {
+                expectComparison(*master, *copy, plan);
+            }
+        }
+    }
+    PlannedReads reads(std::move(plan));
+    parallelFor(withMasters.size(), defaultThreadCount(), [&](size_t index, unsigned /*thread*/) {
+        throwIfStopped();
+        const PlannedReads::Step step(reads, index);
+        requireAgreement(*withMasters[index]);
+    });
 }
 
 } // namespace ckptscope

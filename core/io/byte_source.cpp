@@ -47,6 +47,10 @@ public:
 
     const std::string& name() const override { return m_whole->name(); }
     int64_t size() const override { return m_length; }
+    void expect(int64_t offset, int64_t length, ReadPlan& plan) const override
+    {
+        m_whole->expect(m_offset + offset, length, plan);
+    }
 
 private:
     void readInBounds(int64_t offset, std::span<std::byte> out) const override

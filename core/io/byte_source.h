@@ -8,6 +8,8 @@
 
 namespace ckptscope {
 
+class ReadPlan;
+
 /// Bytes that any number of threads can read at any position.
 class ByteSource {
 public:
@@ -26,6 +28,11 @@ public:
     std::string readAll(int64_t limit) const;
     /// The first `length` bytes, or all there are.
     std::string head(int64_t length) const;
+
+    /// Tells a plan of a read that is to come. It is a hint: a wrong one costs time, and changes no result.
+    virtual void expect(int64_t /*offset*/, int64_t /*length*/, ReadPlan& /*plan*/) const {}
+    /// A text that changes whenever the file does. It is empty unless this is a whole file.
+    virtual std::string version() const { return {}; }
 
 private:
     virtual void readInBounds(int64_t offset, std::span<std::byte> out) const = 0;

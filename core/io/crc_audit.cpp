@@ -56,6 +56,12 @@ std::set<std::string> CrcAudit::damagedFiles()
     return m_damaged;
 }
 
+std::set<std::string> CrcAudit::damagedSoFar()
+{
+    const std::scoped_lock lock(m_mutex);
+    return m_damaged;
+}
+
 /// Views of one storage may overlap. A CRC cannot be cut, so the parts that are new get their own. `crc` is that of all
 /// the bytes, which is taken before the lock since it usually serves.
 void CrcAudit::addUncovered(Tally& tally, int64_t offset, std::span<const std::byte> bytes, uint32_t crc)

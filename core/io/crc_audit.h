@@ -32,6 +32,8 @@ public:
     /// Reads the little that was skipped, such as padding, and names the files with a member that does not match. A
     /// member that was mostly left unread is not checked.
     std::set<std::string> damagedFiles();
+    /// Those of them that are known by now. It reads nothing.
+    std::set<std::string> damagedSoFar();
 
 private:
     struct Tally {

@@ -1,10 +1,24 @@
 #include "core/io/error.h"
 
+#include <re2/re2.h>
+
 #include <cerrno>
 #include <system_error>
 
 namespace ckptscope {
 namespace {
+
+/// A message may repeat what the user wrote, and a URL may carry a password or a signature.
+std::string withoutSecrets(std::string text)
+{
+    if (text.find("://") != std::string::npos) {
+        static const RE2 password(R"((?i)(https?://)[^/\s]*@)", RE2::Latin1);
+        static const RE2 query(R"((?i)(https?://[^\s?'"]*)\?[^\s'"]*)", RE2::Latin1);
+        RE2::GlobalReplace(&text, password, "\\1");
+        RE2::GlobalReplace(&text, query, "\\1");
+    }
+    return text;
+}
 
 std::string compose(const std::string& file, const std::string& cause, const std::string& wayOut)
 {
@@ -41,10 +55,10 @@ Error::Error(ErrorKind kind, std::string file, std::string cause, std::string wa
 }
 
 Error::Error(ErrorKind kind, std::string file, std::string cause, WayOut remedies)
-    : std::runtime_error(compose(file, cause, remedies.text(plainWording))),
+    : std::runtime_error(compose(withoutSecrets(file), withoutSecrets(cause), remedies.text(plainWording))),
       m_kind(kind),
-      m_file(std::move(file)),
-      m_cause(std::move(cause)),
+      m_file(withoutSecrets(std::move(file))),
+      m_cause(withoutSecrets(std::move(cause))),
       m_remedies(std::move(remedies)),
       m_wayOut(m_remedies.text(plainWording))
 {

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/lazy.h"
+#include "core/io/parallel.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -81,6 +82,8 @@ public:
     SourcePtr open(std::string_view name) const override { return m_folder->open(name); }
     FolderPtr child(std::string_view name) const override { return m_folder->child(name); }
     FolderPtr parent() const override { return m_folder->parent(); }
+    void lookAhead(const std::vector<std::string>& names) const override { m_folder->lookAhead(names); }
+    unsigned readers() const override { return m_folder->readers(); }
 
 private:
     FolderPtr m_folder;
@@ -96,6 +99,11 @@ public:
 
     const std::string& name() const override { return m_path; }
     int64_t size() const override { return m_file.get()->size(); }
+    std::string version() const override { return m_file.get()->version(); }
+    void expect(int64_t offset, int64_t length, ReadPlan& plan) const override
+    {
+        m_file.get()->expect(offset, length, plan);
+    }
 
 private:
     void readInBounds(int64_t offset, std::span<std::byte> out) const override { m_file.get()->read(offset, out); }
@@ -105,6 +113,11 @@ private:
 };
 
 } // namespace
+
+unsigned Folder::readers() const
+{
+    return defaultThreadCount();
+}
 
 SourcePtr unopenedFile(const FolderPtr& folder, const std::string& name)
 {

@@ -32,6 +32,10 @@ public:
     virtual FolderPtr child(std::string_view name) const = 0;
     /// Null at the top.
     virtual FolderPtr parent() const = 0;
+    /// A hint that these files are about to be opened, and these folders listed. A distant store asks for all at once.
+    virtual void lookAhead(const std::vector<std::string>& /*names*/) const {}
+    /// How many threads should open its files side by side.
+    virtual unsigned readers() const;
 
     std::string path() const { return pathOf({}); }
     bool hasFile(std::string_view name) const { return kindOf(name) == EntryKind::File; }
@@ -46,7 +50,8 @@ struct Location {
     std::string path() const { return folder->pathOf(file); }
 };
 
-/// Does not resolve links: in the Hub's cache, a shard's siblings lie beside the link and not beside its target.
+/// Of a local path or any other place, such as s3://bucket/run. It does not resolve links: in the Hub's cache, a
+/// shard's siblings lie beside the link and not beside its target.
 Location locate(const std::filesystem::path& path);
 
 /// Opens the file when its size or its bytes are first asked for.

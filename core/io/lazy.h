@@ -16,7 +16,7 @@ public:
     {
         const std::scoped_lock lock(m_mutex);
         if (!m_value) {
-            m_value = m_compute();
+            m_value.emplace(m_compute());
         }
         return *m_value;
     }

@@ -57,6 +57,10 @@ constexpr int64_t irregularPieces = 5000;
 /// Of the two factors that an adapter adds to one weight. They are held in memory.
 constexpr int64_t factorElements = int64_t{1} << 29;
 
+/// Of a server's reply that is not a file's bytes, and the pages of one listing, which have up to 1,000 names each.
+constexpr int64_t replyBytes = int64_t{1} << 26;
+constexpr int64_t listingPages = 2000;
+
 constexpr int64_t ranks = 200'000;
 
 // These keep every sum of sizes far from overflowing.

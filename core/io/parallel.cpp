@@ -1,6 +1,7 @@
 #include "core/io/parallel.h"
 
 #include "core/io/platform/system.h"
+#include "core/io/stopping.h"
 
 #include <algorithm>
 #include <atomic>
@@ -35,7 +36,8 @@ void parallelFor(size_t count, unsigned threads, const std::function<void(size_t
     size_t failedIndex = count;
     std::exception_ptr failure;
 
-    const auto loop = [&](unsigned thread) {
+    const auto loop = [&, stop = currentStop()](unsigned thread) {
+        const StopScope scope(stop);
         for (size_t index = next++; index < count; index = next++) {
             try {
                 work(index, thread);

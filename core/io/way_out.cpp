@@ -33,6 +33,7 @@ std::string plainWording(Remedy remedy, const std::string& detail)
     case Remedy::FillWithValues: return "Fill from a checkpoint with values, or leave the keys out";
     case Remedy::TrustMasters: return "Go on with the masters, or take the 16-bit weights in their place";
     case Remedy::ReplaceOutput: return "Choose another name, or allow it to be replaced";
+    case Remedy::Resume: return "Resume the export, which keeps what has been written";
     }
     return detail;
 }

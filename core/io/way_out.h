@@ -41,6 +41,7 @@ enum class Remedy : uint8_t {
     FillWithValues,
     TrustMasters,
     ReplaceOutput,
+    Resume,
 };
 
 /// A remedy as a sentence, without its full stop.

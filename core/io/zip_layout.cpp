@@ -93,10 +93,15 @@ std::vector<Blob> ZipLayout::framing(std::span<const uint32_t> crcs) const
     std::vector<Blob> blobs;
     blobs.reserve(m_members.size() + 1);
     for (size_t i = 0; i < m_members.size(); ++i) {
-        blobs.push_back({m_members[i].headerOffset, localHeader(m_members[i], crcs[i])});
+        blobs.push_back(headerOf(i, crcs[i]));
     }
     blobs.push_back({m_end, directory(crcs)});
     return blobs;
+}
+
+Blob ZipLayout::headerOf(size_t member, uint32_t crc) const
+{
+    return {m_members[member].headerOffset, localHeader(m_members[member], crc)};
 }
 
 std::string ZipLayout::localHeader(const Member& member, uint32_t crc)

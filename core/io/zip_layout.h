@@ -25,6 +25,8 @@ public:
     int64_t fileSize() const;
     /// Everything but the members' bytes, given their CRCs in the order they were added.
     std::vector<Blob> framing(std::span<const uint32_t> crcs) const;
+    /// The part of that which stands before one member.
+    Blob headerOf(size_t member, uint32_t crc) const;
 
 private:
     struct Member {

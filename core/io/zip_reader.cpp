@@ -122,6 +122,19 @@ public:
     std::string_view memberName() const override { return m_entry.name; }
     int64_t size() const override { return m_entry.size; }
 
+    void expect(int64_t offset, int64_t length, ReadPlan& plan) const override
+    {
+        // The padding is not known until the header is read. This covers what torch writes.
+        constexpr int64_t usualPadding = 128;
+        const int64_t headerBytes = zip::localSize + std::ssize(m_entry.name);
+        if (offset == 0) {
+            m_archive->expect(m_entry.headerOffset, headerBytes, plan);
+        }
+        const double ratio = static_cast<double>(m_entry.compressedSize) / static_cast<double>(size());
+        const auto stored = [ratio](int64_t bytes) { return static_cast<int64_t>(static_cast<double>(bytes) * ratio); };
+        m_archive->expect(m_entry.headerOffset + headerBytes + stored(offset), stored(length) + usualPadding, plan);
+    }
+
 private:
     void readInBounds(int64_t offset, std::span<std::byte> out) const override
     {

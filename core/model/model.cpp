@@ -2,8 +2,8 @@
 
 #include "core/io/error.h"
 #include "core/io/limits.h"
-#include "core/io/platform/local_file.h"
 #include "core/model/load_error/load_report.h"
+#include "core/places/place.h"
 #include "core/text/unicode.h"
 #include "core/text/wording.h"
 
@@ -202,8 +202,9 @@ CheckpointPtr openModel(const std::filesystem::path& path, const OpenOptions& op
     } catch (const Error& error) {
         constexpr int64_t headBytes = 4096;
         std::error_code ignored;
-        const SourcePtr file =
-            is_regular_file(path, ignored) && error.kind() != ErrorKind::Io ? openLocalFile(path) : nullptr;
+        const bool isFile = error.kind() != ErrorKind::Io &&
+                            (remotePlaceOf(path) ? !locate(path).file.empty() : is_regular_file(path, ignored));
+        const SourcePtr file = isFile ? openFileAt(path) : nullptr;
         const bool isText = file && file->size() <= limits::textBytes &&
                             decodeText(file->head(headBytes)).find('\0') == std::string::npos;
         try {

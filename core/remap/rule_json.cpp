@@ -1,6 +1,7 @@
 #include "core/remap/rule_json.h"
 
 #include "core/io/error.h"
+#include "core/places/place.h"
 #include "core/remap/rules/kinds.h"
 #include "core/remap/sources.h"
 
@@ -86,7 +87,7 @@ Json valueIn(const Json& rule, const FieldSpec& field, const std::filesystem::pa
     case FieldType::Folder: break;
     }
     const auto path = suiting(value.is_string(), "a string").get<std::string>();
-    return path.empty() ? Json() : Json(absolute(folder / path).lexically_normal().string());
+    return path.empty() ? Json() : Json(wholePath(path, folder).string());
 }
 
 /// What FieldSpec::get gave, as a rules file has it.
@@ -96,7 +97,7 @@ Json spelling(const FieldSpec& field, const Json& value, const std::filesystem::
         const int chosen = value.is_boolean() ? static_cast<int>(value.get<bool>()) : value.get<int>();
         return std::ranges::find(field.choices, chosen, &FieldSpec::Choice::value)->word;
     }
-    if (field.type == FieldType::Folder && !folder.empty()) {
+    if (field.type == FieldType::Folder && !folder.empty() && !hasScheme(value.get<std::string>())) {
         const auto relative =
             std::filesystem::path(value.get<std::string>()).lexically_relative(absolute(folder).lexically_normal());
         return relative.empty() || *relative.begin() == ".." ? value : Json(relative.string());

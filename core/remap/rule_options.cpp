@@ -1,7 +1,7 @@
 #include "core/remap/rule_options.h"
 
 #include "core/io/error.h"
-#include "core/io/platform/local_file.h"
+#include "core/places/place.h"
 #include "core/remap/decided_rules.h"
 #include "core/remap/funasr.h"
 #include "core/remap/quantization.h"
@@ -21,8 +21,7 @@ Rules mergeRules(const RuleOptions& options)
     std::vector<MergeLoraRule> merges;
     bool isAlphaTaken = false;
     for (const std::string& path : options.adapters) {
-        MergeLoraRule& merge =
-            merges.emplace_back(MergeLoraRule{AdapterPath(std::filesystem::absolute(path).lexically_normal())});
+        MergeLoraRule& merge = merges.emplace_back(MergeLoraRule{AdapterPath(wholePath(path))});
         if (!knowsItsAlpha(merge.adapter->open()) && options.loraAlpha) {
             merge.settings.alpha = *options.loraAlpha;
             isAlphaTaken = true;
@@ -65,7 +64,7 @@ DecidedRules loadDecidedRules(const RuleOptions& options)
     }
     std::ranges::move(mergeRules(options), std::back_inserter(rules));
     for (const std::string& file : options.files) {
-        DecidedRules read = readDecidedRules(*openLocalFile(file));
+        DecidedRules read = readDecidedRules(*openFileAt(file));
         std::ranges::move(read.rules, std::back_inserter(rules));
         std::ranges::move(read.decisions, std::back_inserter(loaded.decisions));
     }

@@ -1,6 +1,7 @@
 #include "core/remap/sources.h"
 
 #include "core/io/error.h"
+#include "core/places/place.h"
 #include "core/remap/pointing/generalise.h"
 #include "core/remap/rule_json.h"
 #include "core/remap/rules/kinds.h"
@@ -57,7 +58,7 @@ const SourceRule* sourceRuleOf(const Rule& rule)
 
 Rule sourceRule(const std::filesystem::path& path, const OpenOptions& options, const Rules& rules)
 {
-    const std::string stem = nameFor(path.empty() ? path : absolute(path).lexically_normal(), options);
+    const std::string stem = nameFor(path.empty() ? path : wholePath(path), options);
     std::string name = stem;
     const auto isTaken = [&name](const Rule& rule) {
         return kindName(rule) == "source" && fieldsOf<SourceRule>(rule.action).name == name;
@@ -109,8 +110,12 @@ FirstPlace firstPlaceFor(const Rules& rules, std::string_view savedKey)
 Rules parseInitParam(const std::string& text, const Rules& rules)
 {
     std::error_code ignored;
-    std::vector<std::string_view> parts =
-        std::filesystem::exists(text, ignored) ? std::vector<std::string_view>{text} : split(text, ':');
+    // The colons of a scheme and of a port belong to the file.
+    const size_t skipped = std::filesystem::exists(text, ignored) ? text.size()
+                           : hasScheme(text) ? std::min(text.find('/', text.find(':') + 3), text.size())
+                                             : 0;
+    std::vector<std::string_view> parts = split(std::string_view(text).substr(skipped), ':');
+    parts[0] = std::string_view(text).substr(0, skipped + parts[0].size());
     if (parts.size() > 4 || parts[0].empty()) {
         throw Error(ErrorKind::BadArgument, {}, fmt::format("'{}' is not FILE:SRC:DST:EXCLUDES", text),
                     "Write one like asr.pt:encoder:encoder, with at most three colons");

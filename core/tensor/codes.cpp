@@ -3,10 +3,10 @@
 #include "core/io/checked.h"
 #include "core/io/error.h"
 #include "core/io/lazy.h"
+#include "core/io/recently_read.h"
 #include "core/tensor/arithmetic.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/operation.h"
-#include "core/tensor/recently_read.h"
 #include "core/tensor/transforms.h"
 #include "core/tensor/unfilled.h"
 

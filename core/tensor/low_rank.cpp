@@ -2,10 +2,10 @@
 
 #include "core/io/error.h"
 #include "core/io/limits.h"
+#include "core/io/recently_read.h"
 #include "core/kernels/products.h"
 #include "core/tensor/arithmetic.h"
 #include "core/tensor/convert.h"
-#include "core/tensor/recently_read.h"
 
 #include <fmt/format.h>
 

@@ -51,6 +51,26 @@ bool roundsTo(float master, float copy, DType type)
     return std::abs(double{master} - double{copy}) < std::ldexp(1.0, exponent - precision);
 }
 
+template <typename Visit>
+void forEachSampledRun(const Recipe& tensor, int64_t places, Visit visit)
+{
+    const bool whole = tensor.count() <= places * runLength;
+    const int64_t length = whole ? tensor.count() : runLength;
+    for (int64_t place = 0; place < (whole ? 1 : places) && length > 0; ++place) {
+        visit((tensor.count() - length) * place / std::max<int64_t>(places - 1, 1), length);
+    }
+}
+
+/// Enough to reach into the share of every rank. Each takes a read, so a tensor of middling size gets fewer.
+int64_t placesToCompare(const Recipe& master)
+{
+    constexpr int64_t usual = 16;
+    constexpr int64_t elementsForAPlace = int64_t{1} << 16;
+    const int64_t least =
+        master.count() <= usual * runLength ? usual : std::min(master.count() / elementsForAPlace, usual);
+    return std::clamp<int64_t>(2 * provenanceOf(master).pieces + 1, least, 4096);
+}
+
 } // namespace
 
 Tensor asMaster(const Tensor& master, const Tensor& copy)
@@ -79,17 +99,14 @@ std::string_view originName(Origin origin)
 
 std::vector<float> sampleOf(const Recipe& tensor, int64_t places, DType dtype)
 {
-    const bool whole = tensor.count() <= places * runLength;
-    const int64_t length = whole ? tensor.count() : runLength;
     SlabConverter converter;
     std::vector<float> sample;
-    for (int64_t place = 0; place < (whole ? 1 : places) && length > 0; ++place) {
-        const int64_t first = (tensor.count() - length) * place / std::max<int64_t>(places - 1, 1);
+    forEachSampledRun(tensor, places, [&](int64_t first, int64_t length) {
         const auto bytes = converter.read(tensor, first, length, dtype).bytes;
         sample.resize(sample.size() + length);
         kernels::toFloat32(*infoOf(dtype).floatType, bytes.data(),
                            reinterpret_cast<std::byte*>(&sample[sample.size() - length]), length);
-    }
+    });
     return sample;
 }
 
@@ -137,10 +154,17 @@ Disagreements disagreementsIn(DType masterType, std::span<const std::byte> maste
     return found;
 }
 
+void expectComparison(const Recipe& master, const Recipe& copy, ReadPlan& plan)
+{
+    for (const Recipe* tensor : {&master, &copy}) {
+        forEachSampledRun(*tensor, placesToCompare(master),
+                          [&](int64_t first, int64_t length) { expectSlab(*tensor, first, length, plan); });
+    }
+}
+
 std::optional<Disagreement> findDisagreement(const Recipe& master, const Recipe& copy)
 {
-    // Enough places to reach into the share of every rank.
-    const int64_t places = std::clamp<int64_t>(2 * provenanceOf(master).pieces + 1, 16, 4096);
+    const int64_t places = placesToCompare(master);
     const std::vector<float> masters = sampleOf(master, places);
     const std::vector<float> copies = sampleOf(copy, places);
     for (size_t i = 0; i < masters.size(); ++i) {

@@ -43,5 +43,7 @@ Tensor copyOfMaster(const Recipe& tensor);
 
 /// A sampled element where the copy is not the master rounded up or down.
 std::optional<Disagreement> findDisagreement(const Recipe& master, const Recipe& copy);
+/// Tells a plan what that would read.
+void expectComparison(const Recipe& master, const Recipe& copy, ReadPlan& plan);
 
 } // namespace ckptscope

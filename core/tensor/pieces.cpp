@@ -84,6 +84,15 @@ public:
         }
     }
 
+    void expectBox(const Box& box, ReadPlan& plan) const override
+    {
+        for (const Piece& piece : m_pieces) {
+            if (overlaps(piece, box.start, box.size)) {
+                piece.tensor->expectBox(Overlap(piece, box).inPiece, plan);
+            }
+        }
+    }
+
 private:
     std::vector<Piece> m_pieces;
 };
@@ -92,14 +101,16 @@ class Slice : public Recipe {
 public:
     Slice(const Tensor& tensor, const Box& box) : Recipe(tensor->dtype(), box.size, {tensor}), m_start(box.start) {}
 
-    void readBox(const Box& box, std::byte* out) const override
-    {
-        Box shifted = box;
-        std::ranges::transform(box.start, m_start, shifted.start.begin(), std::plus());
-        input().readBox(shifted, out);
-    }
+    void readBox(const Box& box, std::byte* out) const override { input().readBox(shifted(box), out); }
+    void expectBox(const Box& box, ReadPlan& plan) const override { input().expectBox(shifted(box), plan); }
 
 private:
+    Box shifted(Box box) const
+    {
+        std::ranges::transform(box.start, m_start, box.start.begin(), std::plus());
+        return box;
+    }
+
     Shape m_start;
 };
 

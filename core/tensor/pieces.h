@@ -26,5 +26,8 @@ Tensor selected(const Tensor& tensor, int64_t index);
 
 /// A tensor that `find` locates on the first read, within the first `end` bytes of `file`.
 Tensor deferredTensor(DType dtype, Shape shape, SourcePtr file, int64_t end, std::function<Tensor()> find);
+/// The same where its place is known to begin at `start`, so that reading it can be planned.
+Tensor deferredTensor(DType dtype, Shape shape, SourcePtr file, int64_t start, int64_t end,
+                      std::function<Tensor()> find);
 
 } // namespace ckptscope

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace ckptscope {
 namespace {
@@ -82,6 +83,39 @@ void Recipe::trace(Provenance& provenance) const
 {
     for (const Tensor& each : m_inputs) {
         each->trace(provenance);
+    }
+}
+
+void Recipe::expectBox(const Box& box, ReadPlan& plan) const
+{
+    constexpr int64_t mostTableBytes = int64_t{1} << 16;
+    for (const Tensor& each : m_inputs) {
+        const bool isAlike = each->shape().size() == m_shape.size();
+        Box part = Box::whole(each->shape());
+        for (size_t dim = 0; isAlike && dim < m_shape.size(); ++dim) {
+            const double ratio = static_cast<double>(part.size[dim]) / static_cast<double>(m_shape[dim]);
+            const auto end =
+                static_cast<int64_t>(std::ceil(ratio * static_cast<double>(box.start[dim] + box.size[dim])));
+            part.start[dim] = static_cast<int64_t>(ratio * static_cast<double>(box.start[dim]));
+            part.size[dim] = std::min(end, part.size[dim]) - part.start[dim];
+        }
+        if ((isAlike || each->byteSize() <= mostTableBytes) && elementCount(part.size) > 0) {
+            each->expectBox(part, plan);
+        }
+    }
+}
+
+void expectSlab(const Recipe& tensor, int64_t first, int64_t count, ReadPlan& plan)
+{
+    if (tensor.presence() != Presence::Stored) {
+        return;
+    }
+    try {
+        for (const Box& box : boxesOfRange(tensor.shape(), first, count)) {
+            tensor.expectBox(box, plan);
+        }
+    } catch (const Error&) {
+        return; // reading it will say what is wrong
     }
 }
 

@@ -70,6 +70,8 @@ public:
     /// Writes the elements of a non-empty box to `out`, row-major and dense.
     virtual void readBox(const Box& box, std::byte* out) const = 0;
     virtual void trace(Provenance& provenance) const;
+    /// Tells a plan what readBox would read, as a hint. Unless overridden, that is the like part of each input.
+    virtual void expectBox(const Box& box, ReadPlan& plan) const;
 
 protected:
     /// A recipe has values only if all its inputs have.
@@ -95,6 +97,8 @@ private:
 
 /// Reads `count` elements of the flattened tensor, from `first` on. Everything that needs values goes through here.
 void readSlab(const Recipe& tensor, int64_t first, int64_t count, std::byte* out);
+/// Tells a plan what readSlab would read.
+void expectSlab(const Recipe& tensor, int64_t first, int64_t count, ReadPlan& plan);
 /// How many elements each of several readers should take at once: whole rows where they fit, since a slab that cuts a
 /// row takes three reads for one.
 int64_t slabLengthOf(const Recipe& tensor, unsigned readers);

@@ -56,13 +56,9 @@ public:
     {
         const Cover cover = coverOf(box);
         if (const auto dim = dimensionToHalve(box, cover)) {
-            Box half = box;
-            half.size[*dim] /= 2;
-            read(half, out);
-            out += half.size[*dim] * m_outStrides[*dim] * m_size;
-            half.start[*dim] += half.size[*dim];
-            half.size[*dim] = box.size[*dim] - half.size[*dim];
-            return read(half, out);
+            const auto [first, second] = halved(box, *dim);
+            read(first, out);
+            return read(second, out + first.size[*dim] * m_outStrides[*dim] * m_size);
         }
         const Shape coverStrides = contiguousStrides(cover.size);
         std::vector<CopyAxis> axes;
@@ -73,11 +69,23 @@ public:
             }
         }
         if (elementCount(cover.size) == elementCount(box.size) && movesNothing(axes)) {
-            return readCover(cover, {}, {}, out);
+            return readCover(cover, out);
         }
         const Unfilled<std::byte> covered(elementCount(cover.size) * m_size);
-        readCover(cover, {}, {}, covered.data());
+        readCover(cover, covered.data());
         copyStrided(std::move(axes), m_size, covered.data(), out);
+    }
+
+    void expect(const Box& box, ReadPlan& plan) const
+    {
+        const Cover cover = coverOf(box);
+        if (const auto dim = dimensionToHalve(box, cover)) {
+            const auto [first, second] = halved(box, *dim);
+            expect(first, plan);
+            return expect(second, plan);
+        }
+        forEachPart(cover, {}, {},
+                    [&](const Cover& /*part*/, const Box& inInput) { m_input.expectBox(inInput, plan); });
     }
 
 private:
@@ -123,25 +131,43 @@ private:
     }
 
     /// `part` is what has been chosen of the cover, and `inInput` the same as a box, for the groups so far.
-    void readCover(const Cover& cover, const Cover& part, const Box& inInput, std::byte* out) const
+    template <typename Visit>
+    void forEachPart(const Cover& cover, const Cover& part, const Box& inInput, const Visit& visit) const
     {
-        if (const size_t group = part.size.size(); group < m_groups.size()) {
-            int64_t offset = 0;
-            for (const Box& range : boxesOfRange(m_groups[group].ofInput, cover.start[group], cover.size[group])) {
-                const int64_t length = elementCount(range.size);
-                readCover(cover, joined(part, {{offset}, {length}}), joined(inInput, range), out);
-                offset += length;
-            }
-            return;
+        const size_t group = part.size.size();
+        if (group == m_groups.size()) {
+            return visit(part, inInput);
         }
+        int64_t offset = 0;
+        for (const Box& range : boxesOfRange(m_groups[group].ofInput, cover.start[group], cover.size[group])) {
+            const int64_t length = elementCount(range.size);
+            forEachPart(cover, joined(part, {{offset}, {length}}), joined(inInput, range), visit);
+            offset += length;
+        }
+    }
+
+    void readCover(const Cover& cover, std::byte* out) const
+    {
         const Shape coverStrides = contiguousStrides(cover.size);
-        const Shape partStrides = contiguousStrides(part.size);
-        std::vector<CopyAxis> axes;
-        for (size_t group = 0; group < m_groups.size(); ++group) {
-            out += part.start[group] * coverStrides[group] * m_size;
-            axes.push_back({part.size[group], partStrides[group] * m_size, coverStrides[group] * m_size});
-        }
-        readInto(m_input, inInput, std::move(axes), out);
+        forEachPart(cover, {}, {}, [&](const Cover& part, const Box& inInput) {
+            const Shape partStrides = contiguousStrides(part.size);
+            std::byte* first = out;
+            std::vector<CopyAxis> axes;
+            for (size_t group = 0; group < m_groups.size(); ++group) {
+                first += part.start[group] * coverStrides[group] * m_size;
+                axes.push_back({part.size[group], partStrides[group] * m_size, coverStrides[group] * m_size});
+            }
+            readInto(m_input, inInput, std::move(axes), first);
+        });
+    }
+
+    static std::pair<Box, Box> halved(const Box& box, size_t dim)
+    {
+        std::pair halves(box, box);
+        halves.first.size[dim] /= 2;
+        halves.second.start[dim] += halves.first.size[dim];
+        halves.second.size[dim] -= halves.first.size[dim];
+        return halves;
     }
 
     static Box joined(Box first, const Box& second)
@@ -166,6 +192,13 @@ public:
     {
         if (elementCount(box.size) > 0) {
             CoveringRead(input(), shape(), box).read(box, out);
+        }
+    }
+
+    void expectBox(const Box& box, ReadPlan& plan) const override
+    {
+        if (elementCount(box.size) > 0) {
+            CoveringRead(input(), shape(), box).expect(box, plan);
         }
     }
 };

@@ -36,21 +36,38 @@ public:
     }
 
     void into(std::byte* out) { read(m_axes, m_offset, out); }
+    void tell(ReadPlan& plan) { expect(m_axes, m_offset, plan); }
 
 private:
+    void expect(std::span<const CopyAxis> axes, int64_t offset, ReadPlan& plan) const
+    {
+        if (const auto [span, isDense] = reachOf(axes); isDense) {
+            return m_source.expect(offset, span, plan);
+        }
+        for (int64_t i = 0; i < axes.front().size; ++i) {
+            expect(axes.subspan(1), offset + i * axes.front().inStep, plan);
+        }
+    }
+
+    /// The bytes from the first element to the last, and whether all gaps between them are small.
+    std::pair<int64_t, bool> reachOf(std::span<const CopyAxis> axes) const
+    {
+        int64_t span = m_runBytes;
+        bool isDense = true;
+        for (size_t i = axes.size(); i-- > 0;) {
+            isDense = isDense && axes[i].inStep - span <= maxGapBytes;
+            span += (axes[i].size - 1) * axes[i].inStep;
+        }
+        return {span, isDense};
+    }
+
     void read(std::span<CopyAxis> axes, int64_t offset, std::byte* out)
     {
         if (axes.empty()) {
             m_source.read(offset, {out, static_cast<size_t>(m_runBytes)});
             return;
         }
-        // Of all axes but the outer one.
-        int64_t span = m_runBytes;
-        bool dense = true;
-        for (size_t i = axes.size(); i-- > 1;) {
-            dense = dense && axes[i].inStep - span <= maxGapBytes;
-            span += (axes[i].size - 1) * axes[i].inStep;
-        }
+        const auto [span, dense] = reachOf(axes.subspan(1));
         CopyAxis& outer = axes.front();
         const int64_t size = outer.size;
         const bool isFarApart = outer.inStep - span > maxGapBytes;
@@ -116,12 +133,13 @@ public:
 
     void readBox(const Box& box, std::byte* out) const override
     {
-        Gather(*m_source, m_byteOffset, *this, m_strides.empty() ? contiguousStrides(shape()) : m_strides, box)
-            .into(out);
+        gather(box).into(out);
         if (m_bigEndian || m_negated || m_conjugated) {
             decode(out, elementCount(box.size));
         }
     }
+
+    void expectBox(const Box& box, ReadPlan& plan) const override { gather(box).tell(plan); }
 
     void trace(Provenance& provenance) const override
     {
@@ -133,6 +151,11 @@ public:
     }
 
 private:
+    Gather gather(const Box& box) const
+    {
+        return {*m_source, m_byteOffset, *this, m_strides.empty() ? contiguousStrides(shape()) : m_strides, box};
+    }
+
     int64_t endOffset() const
     {
         int64_t last = m_strides.empty() ? count() - 1 : 0;

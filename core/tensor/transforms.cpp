@@ -17,12 +17,7 @@ public:
 
     void readBox(const Box& box, std::byte* out) const override
     {
-        Box source = box;
-        for (size_t dim = 0; dim < m_order.size(); ++dim) {
-            source.start[m_order[dim]] = box.start[dim];
-            source.size[m_order[dim]] = box.size[dim];
-        }
-
+        const Box source = inInput(box);
         const int64_t elementSize = sizeOf(dtype());
         const Shape inStrides = picked(contiguousStrides(source.size), m_order);
         const Shape outStrides = contiguousStrides(box.size);
@@ -33,7 +28,19 @@ public:
         readInto(input(), source, std::move(axes), out);
     }
 
+    void expectBox(const Box& box, ReadPlan& plan) const override { input().expectBox(inInput(box), plan); }
+
 private:
+    Box inInput(const Box& box) const
+    {
+        Box source = box;
+        for (size_t dim = 0; dim < m_order.size(); ++dim) {
+            source.start[m_order[dim]] = box.start[dim];
+            source.size[m_order[dim]] = box.size[dim];
+        }
+        return source;
+    }
+
     static Shape picked(const Shape& values, const Shape& order)
     {
         Shape result;

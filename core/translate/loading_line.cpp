@@ -1,5 +1,8 @@
 #include "core/translate/loading_line.h"
 
+#include "core/export/destination.h"
+#include "core/places/place.h"
+
 #include <fmt/format.h>
 #include <re2/re2.h>
 
@@ -36,9 +39,15 @@ std::string folderLine(const ExportJob& job, const std::string& path)
 
 std::string loadingLine(const ExportJob& job)
 {
+    // What lies in a bucket is loaded from a downloaded copy.
+    return loadingLine(job,
+                       hasScheme(job.options.output) ? targetOf(job.options).filename() : absolute(job.options.output));
+}
+
+std::string loadingLine(const ExportJob& job, const std::string& output)
+{
     // A JSON string is a Python one too.
-    const std::string path =
-        Json(absolute(job.options.output).string()).dump(-1, ' ', false, Json::error_handler_t::replace);
+    const std::string path = Json(output).dump(-1, ' ', false, Json::error_handler_t::replace);
     const char* strictness = job.selection.leftOut.empty() ? "" : ", strict=False";
     if (job.format == OutputFormat::Folder) {
         return folderLine(job, path);

@@ -2,7 +2,9 @@
 
 #include "core/export/choice.h"
 #include "core/export/verdict/verdict.h"
+#include "core/places/place.h"
 #include "core/remap/rule_json.h"
+#include "core/remap/rules/kinds.h"
 #include "core/suggest/findings.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
@@ -18,9 +20,22 @@ namespace ckptscope {
 namespace {
 
 /// Whole, so that the command runs from any folder and no path passes for an option.
-std::string pathWord(const std::filesystem::path& path)
+std::string pathWord(const std::filesystem::path& path, const CommandOptions& options)
 {
-    return shellWord(absolute(path).lexically_normal().string());
+    return shellWord(options.pathThere ? options.pathThere(wholePath(path)) : wholePath(path).string());
+}
+
+Json ruleThere(const Rule& rule, const CommandOptions& options)
+{
+    const std::string note = rule.note.starts_with(uncertainMark) ? rule.note : ""; // a guess stays one
+    Json json = ruleJson({rule.action, true, note, rule.source});
+    for (const FieldSpec& field : kindOf(rule).fields) {
+        if (const std::string name(field.name);
+            options.pathThere && field.type == FieldSpec::Type::Folder && member(json, name).is_string()) {
+            json[name] = options.pathThere(json[name].get<std::string>());
+        }
+    }
+    return json;
 }
 
 std::string sideWords(const OpenOptions& options, const Checkpoint& side, std::string_view prefix)
@@ -36,8 +51,9 @@ std::string sideWords(const OpenOptions& options, const Checkpoint& side, std::s
     return words;
 }
 
-std::vector<std::string> outputWords(const Plan& plan, const ExportOptions& options)
+std::vector<std::string> outputWords(const Plan& plan, const CommandOptions& command)
 {
+    const ExportOptions& options = command.exporting;
     // In the order of their enums.
     constexpr std::array dtypes{"fp32", "bf16", "fp16", "keep", "model"};
     constexpr std::array wraps{"", "state_dict", "lightning"};
@@ -48,7 +64,7 @@ std::vector<std::string> outputWords(const Plan& plan, const ExportOptions& opti
         }
     };
     for (const CheckpointPtr& donor : options.fill) {
-        words.push_back("--fill " + (donor == plan.model ? "model" : pathWord(donor->path())));
+        words.push_back("--fill " + (donor == plan.model ? "model" : pathWord(donor->path(), command)));
     }
     addIf(options.allowPartial, "--allow-partial");
     addIf(options.dtype != DTypeChoice::Fp32, fmt::format("--dtype {}", dtypes.at(static_cast<size_t>(options.dtype))));
@@ -61,8 +77,10 @@ std::vector<std::string> outputWords(const Plan& plan, const ExportOptions& opti
     addIf(options.strict, "--strict");
     addIf(options.trustMasters, "--trust-masters");
     addIf(options.ifExists == IfExists::Replace, "--force");
-    words.push_back("-o " + (options.output.native().starts_with('-') ? pathWord(options.output)
-                                                                      : shellWord(options.output.native())));
+    addIf(options.resume, "--resume");
+    addIf(!options.sync, "--no-sync");
+    words.push_back("-o " +
+                    shellWord((options.output.native().starts_with('-') ? "./" : "") + options.output.native()));
     return words;
 }
 
@@ -98,19 +116,21 @@ ExportOptions suggestedExport(const Plan& plan)
 
 std::string exportCommand(const Plan& plan, const CommandOptions& options)
 {
-    std::vector<std::string> lines{"ckptscope export " + pathWord(plan.checkpoint->path()) +
-                                   sideWords(options.checkpoint, *plan.checkpoint, "--") +
-                                   (options.checkpoint.useMasters ? "" : " --no-masters")};
-    if (plan.model) {
-        lines.push_back("--model " + pathWord(plan.model->path()) + sideWords(options.model, *plan.model, "--model-"));
+    std::vector<std::string> lines{
+        shellWord(options.program) + " export " + pathWord(plan.checkpoint->path(), options) +
+        sideWords(options.checkpoint, *plan.checkpoint, "--") + (options.checkpoint.useMasters ? "" : " --no-masters")};
+    if (!options.modelFile.empty()) {
+        lines.push_back("--model " + shellWord(options.modelFile));
+    } else if (plan.model) {
+        lines.push_back("--model " + pathWord(plan.model->path(), options) +
+                        sideWords(options.model, *plan.model, "--model-"));
     }
     if (!options.rulesFile.empty()) {
-        lines.push_back("--rules " + pathWord(options.rulesFile));
+        lines.push_back("--rules " + pathWord(options.rulesFile, options));
     }
     for (const Rule& rule : plan.rules) {
         if (options.rulesFile.empty() && rule.enabled) {
-            const std::string note = rule.note.starts_with(uncertainMark) ? rule.note : ""; // a guess stays one
-            lines.push_back("--rule " + shellWord(inlineJson(ruleJson({rule.action, true, note, rule.source}))));
+            lines.push_back("--rule " + shellWord(inlineJson(ruleThere(rule, options))));
         }
     }
     if (options.rulesFile.empty() && !options.exporting.decisions.empty()) {
@@ -124,8 +144,20 @@ std::string exportCommand(const Plan& plan, const CommandOptions& options)
             }
         }
     }
-    lines.push_back(fmt::format("{}", fmt::join(outputWords(plan, options.exporting), " ")));
+    lines.push_back(fmt::format("{}", fmt::join(outputWords(plan, options), " ")));
     return fmt::format("{}\n", fmt::join(lines, " \\\n  "));
+}
+
+std::string exportCommand(const Plan& plan, const CommandOptions& options, const std::string& moreWords)
+{
+    std::string command = exportCommand(plan, options);
+    return command.insert(command.size() - 1, " " + moreWords);
+}
+
+std::string wordsForHost(const std::string& work, int slurmTasks, const std::string& sbatch)
+{
+    const std::string slurm = fmt::format("--slurm {} --sbatch {} --wait", slurmTasks, shellWord(sbatch));
+    return fmt::format("{}{}", work.empty() ? "" : "--for-window " + work + " ", slurmTasks > 0 ? slurm : "");
 }
 
 } // namespace ckptscope

@@ -121,7 +121,7 @@ private:
         std::vector<Slicing> sizes;
         const double before = m_done;
         for (const Member& member : m_members) {
-            sizes.push_back({member.bytes->size(), slabBytes});
+            sizes.push_back({.count = member.bytes->size(), .slabLength = slabBytes, .bytes = member.bytes.get()});
             m_done += static_cast<double>(member.bytes->size());
         }
         const double total = std::max({m_total, m_done, 1.0});

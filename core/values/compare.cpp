@@ -205,9 +205,7 @@ std::vector<TensorChange> compareValues(const Plan& plan, Tolerance tolerance, c
         const auto [entry, isNew] = known.emplace(std::pair(target.tensor.get(), target.expected.get()), pairs.size());
         if (isNew) {
             const Pair& pair = pairs.emplace_back(Pair{asReal(target.tensor), asReal(target.expected)});
-            const Recipe& slower = pair.a->isTransposed() ? *pair.a : *pair.b;
-            slicings.push_back(
-                {slower.count(), slabLengthOf(slower, 2 * std::max(work.threads, 2U))}); // each holds both sides
+            slicings.push_back(slicingOf({pair.a.get(), pair.b.get()}, work.threads));
         }
         pairs[entry->second].results.push_back(results.size() - 1);
     }

@@ -81,7 +81,9 @@ public:
     {
         std::vector<Slicing> slicings;
         for (const Scan& scan : m_scans) {
-            slicings.push_back({scan.values->count(), slabLengthOf(*scan.values, work.threads)});
+            std::vector tensors{scan.values.get(), scan.copy.get()};
+            std::erase(tensors, nullptr);
+            slicings.push_back(slicingOf(std::move(tensors), work.threads));
             health.tensors += scan.isCounted ? 1 : 0;
             health.masters += scan.copy ? 1 : 0;
         }

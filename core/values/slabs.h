@@ -8,6 +8,9 @@
 
 namespace ckptscope {
 
+class ByteSource;
+class Recipe;
+
 /// How long work on values runs.
 struct Work {
     unsigned threads = defaultThreadCount();
@@ -26,7 +29,16 @@ struct Work {
 struct Slicing {
     int64_t count = 0;
     int64_t slabLength = 1;
+    /// The tensors of which each slab is read, so that the reads can be planned.
+    std::vector<const Recipe*> tensors{};
+    /// Or else the bytes.
+    const ByteSource* bytes = nullptr;
+    /// Where the elements start, if they are only a part of the item.
+    int64_t first = 0;
 };
+
+/// For tensors of one shape that are read side by side.
+Slicing slicingOf(std::vector<const Recipe*> tensors, unsigned threads);
 
 /// A range of the elements of one of several items.
 struct Slab {

@@ -20,7 +20,9 @@ Survey surveyOf(const Tensor& tensor, const SurveyOptions& options, const Work& 
     std::vector<Numbers> readers(work.threads);
     std::mutex mutex;
     int64_t done = 0;
-    forEachSlab({{total, slabLengthOf(*real, work.threads)}}, work, [&](const Slab& slab, unsigned thread) {
+    const Slicing slicing = total == real->count() ? slicingOf({real.get()}, work.threads)
+                                                   : Slicing{total, slabLengthOf(*real, work.threads)};
+    forEachSlab({slicing}, work, [&](const Slab& slab, unsigned thread) {
         Numbers& numbers = readers[thread];
         Statistics statistics;
         for (int64_t at = slab.first, end = at + slab.count; at < end && !work.stop.stop_requested();

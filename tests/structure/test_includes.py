@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = "io text pickle kernels tensor formats model remap values suggest learn export verify translate compat"
+LAYERS = "io text places pickle kernels tensor formats model remap values suggest learn export verify translate compat"
 CORE = [f"core/{name}/" for name in LAYERS.split()]
 GUI = [
     f"app/gui/{name}/" for name in "common document session dialogs rule_editor findings values panels compare".split()

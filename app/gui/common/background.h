@@ -1,28 +1,37 @@
 #pragma once
 
+#include "core/io/stopping.h"
+
 #include <QCoreApplication>
 #include <QThreadPool>
 
 #include <functional>
+#include <utility>
 
 namespace ckptscope::gui {
 
 /// Runs work off the GUI thread and hands the outcome back on it, unless newer work has been started or this
-/// object is gone. The work must own all that it touches.
+/// object is gone. The work must own all that it touches. Once it is no longer wanted, it stops waiting for a network.
 class LatestJob {
 public:
     using Failed = std::function<void(const std::exception&)>;
+
+    LatestJob() = default;
+    LatestJob(const LatestJob&) = delete;
+    LatestJob& operator=(const LatestJob&) = delete;
+    ~LatestJob() { cancel(); }
 
     template <typename Work, typename Done>
     void start(Work work, Done done, Failed failed)
     {
         cancel();
-        m_ticket = std::make_shared<int>();
-        pool().start([this, ticket = std::weak_ptr(m_ticket), work = std::move(work), done = std::move(done),
-                      failed = std::move(failed)] {
+        m_ticket = std::make_shared<std::stop_source>();
+        pool().start([this, ticket = std::weak_ptr(m_ticket), stop = m_ticket->get_token(), work = std::move(work),
+                      done = std::move(done), failed = std::move(failed)] {
             if (ticket.expired()) {
                 return;
             }
+            const StopScope scope(stop);
             std::function<void()> deliver;
             try {
                 deliver = [done, result = work()] { done(result); };
@@ -42,7 +51,12 @@ public:
         });
     }
 
-    void cancel() { m_ticket.reset(); }
+    void cancel()
+    {
+        if (m_ticket) {
+            std::exchange(m_ticket, nullptr)->request_stop();
+        }
+    }
     bool isRunning() const { return m_ticket != nullptr; }
 
 private:
@@ -64,7 +78,7 @@ private:
         }
     }
 
-    std::shared_ptr<int> m_ticket;
+    std::shared_ptr<std::stop_source> m_ticket;
 };
 
 } // namespace ckptscope::gui

@@ -20,6 +20,7 @@ std::string withControls(Remedy remedy, const std::string& detail)
     case Remedy::KeepTypes: return "Set the floating type to “As stored”, or decode it with Rules ▸ Dequantize";
     case Remedy::FillOrLeaveOut: return "Add rules for them, or fill them or leave them out under “Unresolved keys”";
     case Remedy::ReplaceOutput: return "Choose another name, or tick “Replace the existing output”";
+    case Remedy::Resume: return "Export again with “Resume” ticked, which keeps what has been written";
     default: return plainWording(remedy, detail);
     }
 }

@@ -1,5 +1,7 @@
 #include "app/gui/common/text.h"
 
+#include "core/io/error.h"
+#include "core/places/place.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
 #include "core/text/wording.h"
@@ -73,6 +75,25 @@ QString fileTitle(const std::filesystem::path& path)
 QString expandedPath(const QString& typed)
 {
     return typed.startsWith("~/") ? QDir::homePath() + typed.mid(1) : typed;
+}
+
+QString wholePathText(const QString& path)
+{
+    try {
+        return remotePlaceOf(toPath(path)) ? fromPath(wholePath(toPath(path))) : QFileInfo(path).absoluteFilePath();
+    } catch (const Error&) {
+        return {}; // a malformed place, which may hold a password
+    }
+}
+
+QString folderAround(const std::filesystem::path& path)
+{
+    return hasScheme(path) ? fromPath(path.parent_path()) : QFileInfo(fromPath(path)).absolutePath();
+}
+
+bool mayExist(const QString& path)
+{
+    return QFileInfo::exists(path) || hasScheme(toPath(wholePathText(path)));
 }
 
 std::filesystem::path toPath(const QString& path)

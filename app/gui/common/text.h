@@ -28,6 +28,12 @@ QString ruleLine(const Rule& rule);
 QString fileTitle(const std::filesystem::path& path);
 /// With the home folder for a leading ~.
 QString expandedPath(const QString& typed);
+/// For what is remembered: an absolute path, or a remote place without its secrets.
+QString wholePathText(const QString& path);
+/// The folder around it, in which a dialog can start.
+QString folderAround(const std::filesystem::path& path);
+/// Whether it is worth remembering: a remote place, or a file that exists.
+bool mayExist(const QString& path);
 std::filesystem::path toPath(const QString& path);
 QString fromPath(const std::filesystem::path& path);
 

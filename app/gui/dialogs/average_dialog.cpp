@@ -7,7 +7,6 @@
 #include "core/text/wording.h"
 
 #include <QDialogButtonBox>
-#include <QFileInfo>
 #include <QHeaderView>
 #include <QLabel>
 #include <QLineEdit>
@@ -77,7 +76,7 @@ AverageDialog::AverageDialog(Document& document, QWidget* parent)
     connect(m_list, &QTreeWidget::itemChanged, this, &AverageDialog::refresh);
     connect(buttons, &QDialogButtonBox::accepted, this, &AverageDialog::accept);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
-    connect(add, &QPushButton::clicked, this, [this, folder = QFileInfo(fromPath(path)).absolutePath()] {
+    connect(add, &QPushButton::clicked, this, [this, folder = folderAround(path)] {
         if (const QString file = askForFileOrFolder(this, tr("Average With"), folder); !file.isEmpty()) {
             addFile(file);
         }

@@ -10,6 +10,7 @@
 #include "core/export/summary.h"
 #include "core/formats/open.h"
 #include "core/io/error.h"
+#include "core/io/platform/atomic_output.h"
 #include "core/text/wording.h"
 #include "core/translate/loading_line.h"
 
@@ -72,21 +73,20 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
     m_cancel = buttons->addButton(tr("Cancel"), QDialogButtonBox::RejectRole);
     m_copy = buttons->addButton(QString(), QDialogButtonBox::ResetRole);
     m_copy->setAutoDefault(false);
-    connect(m_copy, &QPushButton::clicked, this, [this, command = document.commandOptions()]() mutable {
-        command.exporting = m_draft.job->options;
-        QApplication::clipboard()->setText(QString::fromStdString(exportCommand(*m_plan, command)));
-        m_copy->setText(tr("✓ Copied"));
-    });
+    connect(m_copy, &QPushButton::clicked, this, &ExportDialog::copyCommand);
     createLayout(buttons);
 
     connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::write);
     connect(buttons, &QDialogButtonBox::rejected, this, &ExportDialog::reject);
-    connect(m_form, &ExportForm::changed, this, &ExportDialog::prepare);
+    connect(m_form, &ExportForm::changed, this, &ExportDialog::prepareSoon);
+    m_typingPause.setSingleShot(true);
+    m_typingPause.setInterval(400);
+    connect(&m_typingPause, &QTimer::timeout, this, &ExportDialog::prepare);
     m_progressTimer.setInterval(50);
     connect(&m_progressTimer, &QTimer::timeout, this, [this] { m_progress->setValue(*m_permille); });
 
     m_form->setFocus();
-    prepare();
+    prepareSoon();
 }
 
 void ExportDialog::createLayout(QWidget* buttons)
@@ -116,19 +116,44 @@ ExportDialog::~ExportDialog()
     m_stop.request_stop();
 }
 
-void ExportDialog::prepare()
+void ExportDialog::copyCommand()
+{
+    CommandOptions command = m_document.commandOptions();
+    command.exporting = m_draft.job->options;
+    std::string text = exportCommand(*m_plan, command);
+    if (std::optional<HostExport> request = m_form->hostRequest()) {
+        request->command = command;
+        try {
+            text = hostCommand(*m_plan, *m_draft.job, *request);
+        } catch (const Error& error) {
+            return showMessage(m_problem, failureText(error));
+        }
+    }
+    QApplication::clipboard()->setText(QString::fromStdString(text));
+    m_copy->setText(tr("✓ Copied"));
+}
+
+/// A server is not asked about every half-typed name.
+void ExportDialog::prepareSoon()
 {
     m_export->setEnabled(false);
     m_copy->setEnabled(false);
-    m_copy->setText(tr("&Copy as Command"));
     m_prepareJob.cancel();
+    m_typingPause.stop();
+    m_form->namesRemotePlace() ? m_typingPause.start() : prepare();
+}
+
+void ExportDialog::prepare()
+{
+    m_copy->setText(tr("&Copy as Command"));
     try {
         ExportOptions options = m_form->options();
         options.otherInputs = m_otherInputs;
         options.decisions = m_decisions;
         options.observations = m_observations;
         m_prepareJob.start(
-            [plan = m_plan, options = std::move(options), fillPath = m_form->fillPath()] {
+            [plan = m_plan, options = std::move(options), fillPath = m_form->fillPath(),
+             request = m_form->hostRequest()] {
                 ExportOptions wanted = options;
                 if (fillPath) {
                     wanted.fill.push_back(openCheckpoint(*fillPath));
@@ -137,9 +162,16 @@ void ExportDialog::prepare()
                 lenient.allowPartial = true;
                 lenient.strict = false;
                 lenient.ifExists = IfExists::Replace;
-                auto job = std::make_shared<ExportJob>(prepareExport(*plan, lenient));
+                lenient.resume = false;
+                auto job = std::make_shared<ExportJob>((request ? layOutExport : prepareExport)(*plan, lenient));
                 job->options = std::move(wanted);
-                return Draft{job, outputExists(job->options)};
+                if (request) {
+                    hostScript(*plan, *job, *request); // which refuses what the host cannot read
+                    return Draft{job, outputExistsOnHost(*plan, job->options), true};
+                }
+                const bool mayResume =
+                    hasScheme(plan->checkpoint->path()) || !workspacesOf(targetOf(job->options)).empty();
+                return Draft{job, outputExists(job->options), mayResume && !hasScheme(job->options.output)};
             },
             [this](const Draft& draft) { showDraft(draft); },
             [this](const std::exception& error) { showRefusal(error); });
@@ -158,11 +190,12 @@ void ExportDialog::showDraft(const Draft& draft)
                 verdict.open.empty()
                     ? QString()
                     : tr("%1. The result may be wrong even if it loads.").arg(shown(openCountText(verdict))));
-    m_python->setText(shown(loadingLine(*draft.job)));
+    m_python->setText(shown(m_form->hostRequest() ? loadingLineOnHost(*draft.job) : loadingLine(*draft.job)));
     m_python->home(false);
     showMessage(m_headline, shown(headlineOf(*draft.job)));
     m_summary->showJob(*m_plan, *draft.job);
     m_form->setOutputExists(draft.outputExists);
+    m_form->offerToResume(draft.mayResume);
 
     QString problem;
     if (!selection.leftOut.empty() && !draft.job->options.allowPartial) {
@@ -191,12 +224,17 @@ void ExportDialog::write()
     m_stop = {};
     *m_permille = 0;
     setWriting(true);
+    std::optional<HostExport> request = m_form->hostRequest();
+    if (request) {
+        request->command = m_document.commandOptions();
+    }
     m_writeJob.start(
-        [plan = m_plan, options = m_draft.job->options, permille = m_permille, stop = m_stop.get_token()] {
+        [plan = m_plan, request, options = m_draft.job->options, permille = m_permille, stop = m_stop.get_token()] {
             const auto progress = [&permille](int64_t done, int64_t total) {
                 *permille = static_cast<int>(done * progressSteps / total);
             };
-            return runExport(prepareExport(*plan, options), progress, stop);
+            return request ? runOnHost(*plan, layOutExport(*plan, options), *request, progress, stop)
+                           : runExport(prepareExport(*plan, options), progress, stop);
         },
         [this](const ExportResult& result) { showResult(result); },
         [this](const std::exception& error) {
@@ -209,7 +247,9 @@ void ExportDialog::write()
                 return;
             }
             const bool cancelled = dynamic_cast<const Cancelled*>(&error) != nullptr;
-            showMessage(m_problem, cancelled ? tr("Cancelled. Nothing was written.") : failureText(error));
+            showMessage(m_problem, !cancelled                    ? failureText(error)
+                                   : m_draft.job->options.resume ? tr("Stopped. Export again to go on from here.")
+                                                                 : tr("Cancelled. Nothing was written."));
         });
 }
 
@@ -221,8 +261,9 @@ void ExportDialog::showResult(const ExportResult& result)
     m_cancel->setText(tr("Close"));
     m_cancel->setDefault(true);
     m_cancel->setFocus();
+    const QString host = m_form->hostRequest() ? shown(hostOf(*m_plan)->store) + ":" : QString();
     showMessage(m_headline, (result.warnings.empty() ? tr("✓ Wrote %1: %2") : tr("Wrote %1: %2"))
-                                .arg(fromPath(m_draft.job->options.output), shown(headlineOf(*m_draft.job))));
+                                .arg(host + fromPath(m_draft.job->options.output), shown(headlineOf(*m_draft.job))));
     showMessage(m_problem, warningLines(result.warnings).join('\n'));
 
     PerSide<std::vector<HealthEntry>> damage;

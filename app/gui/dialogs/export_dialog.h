@@ -36,10 +36,13 @@ private:
     struct Draft {
         std::shared_ptr<const ExportJob> job;
         bool outputExists = false;
+        bool mayResume = false;
     };
 
     void createLayout(QWidget* buttons);
+    void prepareSoon();
     void prepare();
+    void copyCommand();
     void showDraft(const Draft& draft);
     void showRefusal(const std::exception& error);
     void write();
@@ -69,6 +72,7 @@ private:
     std::stop_source m_stop;
     std::shared_ptr<std::atomic<int>> m_permille;
     QTimer m_progressTimer;
+    QTimer m_typingPause;
     LatestJob m_prepareJob;
     LatestJob m_writeJob;
 };

@@ -2,6 +2,8 @@
 
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
+#include "app/gui/dialogs/export_site.h"
+#include "app/gui/dialogs/open_dialog.h"
 #include "core/export/choice.h"
 #include "core/export/writers/writer.h"
 #include "core/io/error.h"
@@ -12,6 +14,7 @@
 #include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
+#include <QPushButton>
 
 namespace ckptscope::gui {
 
@@ -25,6 +28,7 @@ ExportForm::ExportForm(PlanPtr plan)
       m_round(new QCheckBox(tr("Round through &bf16, and stay fp32"))),
       m_wrap(new QComboBox),
       m_replace(new QCheckBox(tr("&Replace the existing output"))),
+      m_resume(new QCheckBox(tr("Res&ume: go on from an unfinished export, and keep this one if it stops"))),
       m_strict(new QCheckBox(tr("Str&ict: do not export while a doubt is open"))),
       m_trustMasters(new QCheckBox(tr("&Go on with the master weights, though they disagree with their copies")))
 {
@@ -48,16 +52,27 @@ ExportForm::ExportForm(PlanPtr plan)
     connect(this, &ExportForm::changed, this, &ExportForm::showRelevantRows);
     showRelevantRows();
     setOutputExists(false);
+    offerToResume(false);
     setFocusProxy(m_output);
+}
+
+void ExportForm::suggestOutput()
+{
+    // Not beside the checkpoint, which is often in a cache or in someone else's run.
+    const QString name = fromPath(std::filesystem::path(m_plan->checkpoint->path()).stem()) + "-converted.safetensors";
+    m_output->setText(hostRequest() ? "~/" + name : QDir::current().filePath(name));
+    m_browse->setVisible(!hostRequest());
 }
 
 void ExportForm::addOutputRows()
 {
-    // Not beside the checkpoint, which is often in a cache or in someone else's run.
-    const QString stem = fromPath(std::filesystem::path(m_plan->checkpoint->path()).stem());
-    m_output->setText(QDir::current().filePath(stem + "-converted.safetensors"));
+    if (const auto host = hostOf(*m_plan)) {
+        m_site = new ExportSite(shown(host->store));
+        m_form->addRow(tr("Ru&n on"), m_site);
+        connect(m_site, &ExportSite::moved, this, &ExportForm::suggestOutput);
+    }
+    m_output->setPlaceholderText(tr("A file, a folder, or s3://bucket/key"));
     m_output->setAccessibleName(tr("Output"));
-    m_output->selectAll();
     for (const OutputWriter& writer : outputWriters()) {
         m_format->addItem(shown(writer.label), static_cast<int>(writer.format));
     }
@@ -66,11 +81,18 @@ void ExportForm::addOutputRows()
     if (m_plan->model) {
         m_dtype->addItem(tr("As in the model"));
     }
-    m_form->addRow(tr("Output"), withBrowse(m_output, [this] {
-                       return QFileDialog::getSaveFileName(this, tr("Export To"), m_output->text(), {}, nullptr,
-                                                           QFileDialog::DontConfirmOverwrite);
-                   }));
+    m_browse = browseButton(m_output, [this] {
+        return QFileDialog::getSaveFileName(this, tr("Export To"), m_output->text(), {}, nullptr,
+                                            QFileDialog::DontConfirmOverwrite);
+    });
+    auto* output = new QHBoxLayout;
+    output->addWidget(m_output, 1);
+    output->addWidget(m_browse);
+    m_form->addRow(tr("Output"), output);
+    suggestOutput();
+    m_output->selectAll();
     m_form->addRow(QString(), m_replace);
+    m_form->addRow(QString(), m_resume);
     m_form->addRow(tr("&Format"), m_format);
     m_form->addRow(tr("Largest &shard"), m_shardSize);
     m_wrap->addItems({tr("Nothing: the file is the state dict"), "{\"state_dict\": …}",
@@ -99,8 +121,7 @@ void ExportForm::addUnresolvedRows()
 
     m_allowPartial->setChecked(asItStands.allowPartial);
     m_form->addRow(tr("Unresolved keys"), m_fillFromModel);
-    m_form->addRow(QString(),
-                   withBrowse(m_fillFile, [this] { return QFileDialog::getOpenFileName(this, tr("Fill From")); }));
+    m_form->addRow(QString(), withBrowse(m_fillFile, [this] { return askForFileOrFolder(this, tr("Fill From"), {}); }));
     m_form->addRow(QString(), m_allowPartial);
 }
 
@@ -111,7 +132,7 @@ OutputFormat ExportForm::format() const
 
 void ExportForm::followFormat()
 {
-    std::filesystem::path path = typedPath(m_output);
+    std::filesystem::path path = outputPath();
     if (const auto implied = impliedFormat(path); implied && implied != format()) {
         path.replace_extension(writerOf(format()).endings.front());
         m_output->setText(fromPath(path));
@@ -137,19 +158,24 @@ void ExportForm::showRelevantRows()
 QVariantMap ExportForm::choices() const
 {
     return {{"checkpoint", checkpointPath()},
-            {"output", QFileInfo(fromPath(typedPath(m_output))).absoluteFilePath()},
+            {"output", hostRequest() || hasScheme(outputPath()) ? fromPath(outputPath())
+                                                                : QFileInfo(fromPath(outputPath())).absoluteFilePath()},
+            {"site", m_site ? m_site->choices() : QVariantMap()},
+            {"onHost", hostRequest().has_value()},
             {"format", m_format->currentText()},
             {"dtype", m_dtype->currentText()},
             {"shard", m_shardSize->text()},
             {"wrap", m_wrap->currentText()},
             {"round", m_round->isChecked()},
             {"strict", m_strict->isChecked()},
-            {"fill", m_fillFile ? m_fillFile->text() : QString()}};
+            {"fill", !m_fillFile                        ? QString()
+                     : hasScheme(typedPath(m_fillFile)) ? wholePathText(m_fillFile->text())
+                                                        : m_fillFile->text()}};
 }
 
 QString ExportForm::checkpointPath() const
 {
-    return QFileInfo(fromPath(m_plan->checkpoint->path())).absoluteFilePath();
+    return wholePathText(fromPath(m_plan->checkpoint->path()));
 }
 
 void ExportForm::restore(const QVariantMap& choices)
@@ -158,13 +184,19 @@ void ExportForm::restore(const QVariantMap& choices)
         return;
     }
     const QFileInfo output(choices["output"].toString());
+    if (m_site) {
+        m_site->restore(choices["site"].toMap());
+    }
     m_strict->setChecked(choices["strict"].toBool());
     m_shardSize->setText(choices["shard"].toString());
     // Another checkpoint goes to the same folder in the same form, but nothing that changes values carries over to it.
     const bool isSame = choices["checkpoint"] == checkpointPath();
-    m_output->setText(isSame                  ? output.filePath()
-                      : output.dir().exists() ? output.dir().filePath(QFileInfo(m_output->text()).fileName())
-                                              : m_output->text());
+    const bool isRemote = hostRequest() ? choices["onHost"].toBool() : hasScheme(toPath(choices["output"].toString()));
+    if (isSame) {
+        m_output->setText(choices["output"].toString());
+    } else if (isRemote || (!hostRequest() && !choices["onHost"].toBool() && output.dir().exists())) {
+        m_output->setText(fromPath(toPath(choices["output"].toString()).replace_filename(outputPath().filename())));
+    }
     m_format->setCurrentText(choices["format"].toString());
     m_wrap->setCurrentText(choices["wrap"].toString());
     if (isSame) {
@@ -184,6 +216,26 @@ void ExportForm::setOutputExists(bool exists)
     m_form->setRowVisible(m_replace, exists);
 }
 
+void ExportForm::offerToResume(bool isOffered)
+{
+    m_form->setRowVisible(m_resume, isOffered || m_resume->isChecked());
+}
+
+std::optional<HostExport> ExportForm::hostRequest() const
+{
+    return m_site ? m_site->request() : std::nullopt;
+}
+
+bool ExportForm::namesRemotePlace() const
+{
+    return hostRequest() || hasScheme(outputPath()) || (m_fillFile && m_fillFile->text().contains(':'));
+}
+
+std::filesystem::path ExportForm::outputPath() const
+{
+    return hostRequest() ? toPath(m_output->text().trimmed()) : typedPath(m_output); // ~ is the host's to expand
+}
+
 void ExportForm::offerToTrustMasters()
 {
     m_form->setRowVisible(m_trustMasters, true);
@@ -192,10 +244,11 @@ void ExportForm::offerToTrustMasters()
 ExportOptions ExportForm::options() const
 {
     ExportOptions options{
-        .output = typedPath(m_output), .format = format(), .dtype = static_cast<DTypeChoice>(m_dtype->currentIndex())};
+        .output = outputPath(), .format = format(), .dtype = static_cast<DTypeChoice>(m_dtype->currentIndex())};
     options.roundToBf16 = m_round->isChecked() && !m_round->isHidden();
     options.allowPartial = m_allowPartial && m_allowPartial->isChecked();
     options.wrap = writerOf(format()).canWrap ? static_cast<Wrap>(m_wrap->currentIndex()) : Wrap::None;
+    options.resume = m_resume->isChecked();
     options.strict = m_strict->isChecked();
     options.trustMasters = m_trustMasters->isChecked();
     options.ifExists = m_replace->isChecked() ? IfExists::Replace : IfExists::Refuse;

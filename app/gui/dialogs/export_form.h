@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/export/options.h"
-#include "core/remap/plan.h"
+#include "core/translate/host_export.h"
 
 #include <QVariantMap>
 #include <QWidget>
@@ -10,8 +9,11 @@ class QCheckBox;
 class QComboBox;
 class QFormLayout;
 class QLineEdit;
+class QPushButton;
 
 namespace ckptscope::gui {
+
+class ExportSite;
 
 /// The choices of an export.
 class ExportForm : public QWidget {
@@ -24,11 +26,17 @@ public:
     ExportOptions options() const;
     /// Another checkpoint to fill from, which the caller opens off the GUI thread.
     std::optional<std::filesystem::path> fillPath() const;
+    /// Less its command. Unset unless the export is to run on the checkpoint's host.
+    std::optional<HostExport> hostRequest() const;
+    /// Whether looking at its choices takes a request to a server.
+    bool namesRemotePlace() const;
     /// Where and how to write, but not leave to replace or omit anything.
     QVariantMap choices() const;
     void restore(const QVariantMap& choices);
     /// Offers to replace the output only when there is one.
     void setOutputExists(bool exists);
+    /// Where there is an unfinished export to go on from, or where a new one may well be cut off.
+    void offerToResume(bool isOffered);
     /// Once an export has stopped on master weights that disagree with their copies.
     void offerToTrustMasters();
 
@@ -37,6 +45,8 @@ signals:
 
 private:
     QString checkpointPath() const;
+    std::filesystem::path outputPath() const;
+    void suggestOutput();
     void addOutputRows();
     void addUnresolvedRows();
     OutputFormat format() const;
@@ -53,8 +63,11 @@ private:
     QCheckBox* m_round;
     QComboBox* m_wrap;
     QCheckBox* m_replace;
+    QCheckBox* m_resume;
     QCheckBox* m_strict;
     QCheckBox* m_trustMasters;
+    ExportSite* m_site = nullptr;
+    QPushButton* m_browse = nullptr;
     QCheckBox* m_fillFromModel = nullptr;
     QLineEdit* m_fillFile = nullptr;
     QCheckBox* m_allowPartial = nullptr;

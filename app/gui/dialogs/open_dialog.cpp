@@ -1,7 +1,9 @@
 #include "app/gui/dialogs/open_dialog.h"
 
 #include "app/gui/common/text.h"
+#include "app/gui/dialogs/place_dialog.h"
 #include "core/formats/table.h"
+#include "core/places/place.h"
 
 #include <QDialogButtonBox>
 #include <QFileDialog>
@@ -37,12 +39,19 @@ public:
         setFileMode(ExistingFile);
         setNameFilters(formatFilters());
         setWindowTitle(title);
-        setDirectory(startFolder);
+        setDirectory(hasScheme(toPath(startFolder)) ? QDir::currentPath() : startFolder);
         setLabelText(FileName, tr("File or &folder:"));
         auto* buttons = findChild<QDialogButtonBox*>();
         QPushButton* folder = buttons->addButton(tr("Open &This Folder"), QDialogButtonBox::ActionRole);
         folder->setAutoDefault(false);
         connect(folder, &QPushButton::clicked, this, [this] { choose(directory().absolutePath()); });
+        QPushButton* remote = buttons->addButton(tr("Open &from…"), QDialogButtonBox::ActionRole);
+        remote->setAutoDefault(false);
+        connect(remote, &QPushButton::clicked, this, [this, title, startFolder] {
+            if (const QString place = askForPlace(this, title, startFolder); !place.isEmpty()) {
+                choose(place);
+            }
+        });
     }
 
     QString chosen;
@@ -52,7 +61,9 @@ public:
         const QString name = expandedPath(findChild<QLineEdit*>("fileNameEdit")->text());
         // A slash at the end asks to look inside.
         const QString path = name.isEmpty() ? selectedFiles().value(0) : directory().absoluteFilePath(name);
-        if (QFileInfo::exists(path) && !name.endsWith('/') && name != "..") {
+        if (hasScheme(toPath(name))) {
+            choose(name);
+        } else if (QFileInfo::exists(path) && !name.endsWith('/') && name != "..") {
             choose(path);
         } else {
             QFileDialog::accept();

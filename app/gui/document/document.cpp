@@ -79,7 +79,7 @@ void Document::swapSides()
         next.rules = reversal.rules;
         std::ranges::transform(reversal.losses, std::back_inserter(losses),
                                [](const Reversal::Loss& loss) { return sentence(loss.text()); });
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
         // As they are, the rules could put a weight in the wrong place.
         std::ranges::for_each(next.rules, [](Rule& rule) { rule.enabled = false; });
         emit noticed(tr("The rules could not be reversed, so they are switched off. %1").arg(failureText(error)));

@@ -88,6 +88,8 @@ public:
     void chooseStep(Side side, const std::string& step);
     void setUseMasters(Side side, bool useMasters);
     void close(Side side);
+    /// What was open before stays.
+    void cancelOpening(Side side);
     /// Opens the same path again, in the same way.
     void reload(Side side);
     /// False for a model that is known only from an error.

@@ -6,6 +6,7 @@
 #include "core/formats/runs/resolve.h"
 #include "core/formats/runs/steps.h"
 #include "core/model/model.h"
+#include "core/places/place.h"
 #include "core/remap/rule_json.h"
 
 #include <span>
@@ -23,7 +24,8 @@ bool isSameFile(const std::filesystem::path& first, const std::filesystem::path&
 
 void Document::open(Side side, const std::filesystem::path& path, const OpenOptions& options)
 {
-    load(side, fromPath(path), tr("open %1").arg(fromPath(path.filename())), [side, path, options] {
+    const QString name = hasScheme(path) ? wholePathText(fromPath(path)) : fromPath(path);
+    load(side, name, tr("open %1").arg(fromPath(toPath(name).filename())), [side, path, options] {
         return Opened::from(side == Side::Model ? openModel(path, options, nullptr) : openCheckpoint(path, options),
                             options);
     });
@@ -69,6 +71,13 @@ void Document::close(Side side)
     change(tr("close the %1").arg(nameOf(side)), std::move(next));
 }
 
+void Document::cancelOpening(Side side)
+{
+    m_openJobs[side].cancel();
+    m_opening[side].clear();
+    emit sidesChanged();
+}
+
 void Document::reload(Side side)
 {
     if (const Opened& current = opened(side); current.stamp && !m_state.isExample) {
@@ -97,7 +106,10 @@ void Document::load(Side side, const QString& path, const QString& label, std::f
             emit fileOpened(path);
         },
         [this, side, path](const std::exception& error) {
-            offerSteps(side, path);
+            // A host that has just failed is not asked again, which might prompt the user again.
+            if (const auto* known = dynamic_cast<const Error*>(&error); known && known->kind() != ErrorKind::Io) {
+                offerSteps(side, path);
+            }
             m_opening[side].clear();
             m_failures[side] = failureText(error);
             m_runs[side].clear();

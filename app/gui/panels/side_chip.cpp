@@ -3,6 +3,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/session/settings.h"
+#include "core/places/place.h"
 #include "core/text/wording.h"
 
 #include <QBoxLayout>
@@ -26,7 +27,8 @@ SideChip::SideChip(Document& document, Side side, QMenu* openMenu)
       m_open(menuButton(openMenu, tr("Open a %1").arg(nameOf(side)))),
       m_step(menuButton(new QMenu(this), tr("Step of the %1").arg(nameOf(side)))),
       m_root(menuButton(new QMenu(this), tr("Weights root of the %1").arg(nameOf(side)))),
-      m_summary(new ElidedLabel("muted"))
+      m_summary(new ElidedLabel("muted")),
+      m_cancel(new QToolButton)
 {
     setObjectName("card");
     setAccessibleName(tr("The %1").arg(nameOf(side)));
@@ -40,6 +42,10 @@ SideChip::SideChip(Document& document, Side side, QMenu* openMenu)
         layout->addWidget(button);
     }
     layout->addWidget(m_summary, 1);
+    m_cancel->setText(tr("Cancel"));
+    m_cancel->setObjectName("flat");
+    layout->addWidget(m_cancel);
+    connect(m_cancel, &QToolButton::clicked, this, [this] { m_document.cancelOpening(m_side); });
 
     // Queued, because the root menu is rebuilt and this may be called from one of its actions.
     for (const auto signal : {&Document::sidesChanged, &Document::comparisonChanged}) {
@@ -77,6 +83,7 @@ void SideChip::refresh()
                            : checkpoint                          ? summary
                            : isModel && comparison.showsResult() ? tr("the result of the rules is shown")
                                                                  : tr("or drop one here"));
+    m_cancel->setVisible(hasScheme(toPath(wholePathText(opening))));
     updateGeometry();
     fillStepMenu(checkpoint ? checkpoint->contents().steps : StepSelection());
 

@@ -31,6 +31,7 @@ private:
     QToolButton* m_step;
     QToolButton* m_root;
     ElidedLabel* m_summary;
+    QToolButton* m_cancel;
 };
 
 } // namespace ckptscope::gui

@@ -66,7 +66,8 @@ StartPage::StartPage(const Actions& actions, const RecentWork& recent)
     addRow({plainLabel(tr("See what will not load into your model, fix it by pointing, and export."))});
     m_layout->addSpacing(6);
     addRow({m_targets.checkpoint, plainLabel("→", "muted"), m_targets.model});
-    addRow({pushButtonFor(actions.pasteError, tr("Paste an error…")),
+    addRow({pushButtonFor(actions.openFrom, tr("Open from ssh, S3 or the Hub…")),
+            pushButtonFor(actions.pasteError, tr("Paste an error…")),
             pushButtonFor(actions.describeFromPython, tr("Build the model in Python…")),
             pushButtonFor(actions.openExample, tr("Try the example"))});
     addRow({plainLabel(tr("Nothing in a checkpoint is ever run or changed."), "muted")});

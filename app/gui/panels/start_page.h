@@ -15,6 +15,7 @@ class StartPage : public QWidget {
 public:
     struct Actions {
         PerSide<QAction*> open;
+        QAction* openFrom;
         QAction* pasteError;
         QAction* describeFromPython;
         QAction* openExample;

@@ -57,7 +57,7 @@ void Recovery::keepCopy()
     for (const Side side : bothSides) {
         if (const CheckpointPtr& checkpoint = m_document.opened(side).checkpoint) {
             const OpenOptions& options = m_document.opened(side).options;
-            files.setValue(groupOf(side) + "path", QFileInfo(fromPath(checkpoint->path())).absoluteFilePath());
+            files.setValue(groupOf(side) + "path", wholePathText(fromPath(checkpoint->path())));
             files.setValue(groupOf(side) + "root", QByteArray::fromStdString(rootName(checkpoint->root())));
             files.setValue(groupOf(side) + "step", QByteArray::fromStdString(checkpoint->contents().steps.chosen));
             files.setValue(groupOf(side) + "masters", options.useMasters);
@@ -124,7 +124,7 @@ void Recovery::restore(const QString& name)
             return value.empty() ? std::nullopt : std::optional(value);
         };
         const QString path = files.value(groupOf(side) + "path").toString();
-        if (QFileInfo::exists(path) && !m_document.opened(side).checkpoint) {
+        if (mayExist(path) && !m_document.opened(side).checkpoint) {
             m_document.open(side, toPath(path),
                             {text("root"), text("step"), files.value(groupOf(side) + "masters").toBool()});
         }

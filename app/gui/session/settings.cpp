@@ -1,6 +1,8 @@
 #include "app/gui/session/settings.h"
 
-#include <QFileInfo>
+#include "app/gui/common/text.h"
+#include "core/places/place.h"
+
 #include <QStandardPaths>
 
 namespace ckptscope::gui {
@@ -31,16 +33,29 @@ QStringList recentFiles()
 
 void addRecentFile(const QString& path)
 {
-    constexpr qsizetype mostFiles = 12;
-    QStringList files = recentFiles();
-    files.prepend(QFileInfo(path).absoluteFilePath());
-    files.removeDuplicates();
-    settings().setValue("recent", files.mid(0, mostFiles));
+    const auto putFirst = [](const char* list, const QString& entry) {
+        constexpr qsizetype most = 12;
+        QStringList entries = settings().value(list).toStringList();
+        entries.prepend(entry);
+        entries.removeDuplicates();
+        settings().setValue(list, entries.mid(0, most));
+    };
+    const QString whole = wholePathText(path);
+    putFirst("recent", whole);
+    if (hasScheme(toPath(whole))) {
+        putFirst("places", whole);
+    }
+}
+
+QStringList recentPlaces()
+{
+    return settings().value("places").toStringList();
 }
 
 void clearRecentFiles()
 {
     settings().remove("recent");
+    settings().remove("places");
 }
 
 } // namespace ckptscope::gui

@@ -18,6 +18,8 @@ constexpr QStringView pastedErrorStem = u"pasted-error-";
 /// Newest first.
 QStringList recentFiles();
 void addRecentFile(const QString& path);
+/// The remote ones alone, which local files do not push out.
+QStringList recentPlaces();
 void clearRecentFiles();
 
 } // namespace ckptscope::gui

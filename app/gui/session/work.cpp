@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/platform/local_file.h"
+#include "core/places/place.h"
 #include "core/text/json.h"
 
 #include <fmt/format.h>
@@ -29,9 +30,11 @@ PieceOfWork workIn(const Document& document)
     PieceOfWork work{.rules = document.decidedRules(), .faults = document.examined()};
     for (const Side side : bothSides) {
         const Opened& opened = document.opened(side);
-        if (std::error_code ignored; opened.checkpoint && std::filesystem::exists(opened.checkpoint->path(), ignored)) {
+        if (std::error_code ignored;
+            opened.checkpoint &&
+            (hasScheme(opened.checkpoint->path()) || std::filesystem::exists(opened.checkpoint->path(), ignored))) {
             const std::string& step = opened.checkpoint->contents().steps.chosen;
-            work.sides[side] = {std::filesystem::absolute(opened.checkpoint->path()).lexically_normal(),
+            work.sides[side] = {wholePath(opened.checkpoint->path()),
                                 {rootName(opened.checkpoint->root()), step.empty() ? std::nullopt : std::optional(step),
                                  opened.options.useMasters}};
         }
@@ -46,7 +49,7 @@ std::string workText(const PieceOfWork& work, const std::filesystem::path& folde
         if (const auto& [path, options] = work.sides[side]; !path.empty()) {
             const std::filesystem::path near = path.lexically_relative(absolute(folder).lexically_normal());
             Json& entry = json[memberOf(side)];
-            entry = {{"path", (*near.begin() == ".." ? path : near).string()},
+            entry = {{"path", (hasScheme(path) || *near.begin() == ".." ? path : near).string()},
                      {"root", options.root.value_or(".")},
                      {"masters", options.useMasters}};
             if (options.step) {
@@ -78,7 +81,7 @@ PieceOfWork readWork(const std::filesystem::path& file)
             const auto text = [&entry](const char* name) {
                 return entry.contains(name) ? std::optional(entry[name].get<std::string>()) : std::nullopt;
             };
-            work.sides[side] = {(file.parent_path() / entry.at("path").get<std::string>()).lexically_normal(),
+            work.sides[side] = {wholePath(entry.at("path").get<std::string>(), file.parent_path()),
                                 {text("root"), text("step"), entry.value("masters", true)}};
             for (const Json& each : member(entry, "damage")) {
                 work.faults.damage[side].push_back(

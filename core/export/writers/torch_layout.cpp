@@ -109,6 +109,9 @@ FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap, const s
         placement.offset = zip.add("archive/data/" + std::to_string(storage), placement.output.byteSize());
     }
     file.size = zip.fileSize();
+    file.headerOf = [zip, first = records.size()](size_t placement, uint32_t crc) {
+        return zip.headerOf(first + placement, crc);
+    };
     file.framing = [zip = std::move(zip), blobs = std::move(blobs), recordCrcs](std::span<const uint32_t> tensorCrcs) {
         std::vector<uint32_t> crcs = recordCrcs;
         crcs.insert(crcs.end(), tensorCrcs.begin(), tensorCrcs.end());

@@ -201,9 +201,10 @@ private:
             const Shape size = shapeOf(chunk->attribute("sizes"));
             if (const auto stored = places.find({name, start}); stored != places.end() && elementCount(size) > 0) {
                 const Stored item = stored->second;
-                tensor.chunks[start].push_back(deferredTensor(
-                    tensor.dtype, size, item.file->source(), checkedAdd(item.place.offset, item.place.length),
-                    [item, name] { return item.file->readChunk(item.place, name); }));
+                tensor.chunks[start].push_back(
+                    deferredTensor(tensor.dtype, size, item.file->source(), item.place.offset,
+                                   checkedAdd(item.place.offset, item.place.length),
+                                   [item, name] { return item.file->readChunk(item.place, name); }));
             }
         }
     }

@@ -249,6 +249,15 @@ private:
 
 Contents read(const Folder& folder, bool useMasters)
 {
+    std::vector<std::string> opened = folder.list();
+    std::erase_if(opened, [useMasters](const std::string& name) {
+        // Stage 3 has model states for each rank, and the first usually tells all.
+        const bool isSpare = name.starts_with("zero_pp_rank_") && !name.starts_with("zero_pp_rank_0_") &&
+                             name.ends_with("model_states.pt");
+        return !isRankFile(name) || isSpare || (!useMasters && name.ends_with("optim_states.pt"));
+    });
+    std::ranges::stable_partition(opened, [](const std::string& name) { return name.ends_with("model_states.pt"); });
+    folder.lookAhead(opened);
     return Reader(folder, useMasters).run();
 }
 

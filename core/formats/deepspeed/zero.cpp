@@ -24,9 +24,10 @@ using pickle::Object;
 void readEach(const Folder& folder, const std::vector<std::string>& names, ZeroWeights& result,
               const std::function<void(size_t, TorchFile&)>& read)
 {
+    folder.lookAhead(names);
     std::vector<SourcePtr> sources(names.size());
     std::vector<std::string> faults(names.size());
-    parallelFor(names.size(), defaultThreadCount(), [&](size_t i, unsigned /*thread*/) {
+    parallelFor(names.size(), folder.readers(), [&](size_t i, unsigned /*thread*/) {
         if (!folder.hasFile(names[i])) { // quicker than an exception, and a damaged count makes many
             faults[i] = names[i] + " is absent";
             return;

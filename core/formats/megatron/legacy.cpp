@@ -52,7 +52,7 @@ public:
                         fmt::format("its args give {}, and {} is none of them", describe(), *extra),
                         "If that folder is left from another run, move it away");
         }
-        parallelFor(names.size(), defaultThreadCount(),
+        parallelFor(names.size(), folder.readers(),
                     [&](size_t i, unsigned /*thread*/) { m_ranks[i] = readRank(folder, names[i], useMasters); });
         requireOneIteration(names);
     }

@@ -103,9 +103,10 @@ Contents mergeRankFiles(const Folder& folder, const std::string& file, Contents 
     if (names.size() == 1 && !isSharded && !isFlattened) {
         return opened;
     }
+    folder.lookAhead(names);
     std::vector<Contents> ranks(names.size());
     std::vector<std::string> faults(names.size());
-    parallelFor(names.size(), defaultThreadCount(), [&](size_t rank, unsigned /*thread*/) {
+    parallelFor(names.size(), folder.readers(), [&](size_t rank, unsigned /*thread*/) {
         try {
             ranks[rank] = names[rank] == file ? opened : readTensorFile(folder.open(names[rank]));
         } catch (const Error& error) {

@@ -25,6 +25,10 @@ public:
     const std::string& name() const override { return m_bytes->name(); }
     std::string_view memberName() const override { return m_bytes->memberName(); }
     int64_t size() const override { return m_bytes->size(); }
+    void expect(int64_t offset, int64_t length, ReadPlan& plan) const override
+    {
+        m_bytes->expect(offset, length, plan);
+    }
     uint32_t crc() const { return m_crc; }
 
 private:
@@ -141,6 +145,12 @@ public:
                             Remedy::CheckHealth);
             }
         }
+    }
+
+    void expectBox(const Box& box, ReadPlan& plan) const override
+    {
+        input().expectBox(box, plan);
+        std::ranges::for_each(m_others, [&](const Tensor& other) { other->expectBox(box, plan); });
     }
 
 private:

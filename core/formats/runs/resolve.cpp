@@ -97,6 +97,11 @@ private:
     {
         const std::vector<Step> saved = listSteps(folder);
         const auto own = findStandardWeightsFile(*folder);
+        std::vector<std::string> likelyRead{"latest", "config.json"};
+        if (own || !saved.empty()) {
+            likelyRead.push_back(own ? *own : saved.back().name);
+        }
+        folder->lookAhead(likelyRead);
         std::vector<Step> steps = saved;
         if (own && !steps.empty()) {
             steps.push_back({*own, std::nullopt, {folder, *own}});

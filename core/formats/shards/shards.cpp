@@ -52,11 +52,14 @@ Contents readShards(const FolderPtr& folder, const SourcePtr& indexFile, const S
     for (size_t place = 0; place < index.entries.size(); ++place) {
         shards[index.entries[place].file].places.push_back(place);
     }
+    if (std::ranges::all_of(index.files, staysInside)) {
+        folder->lookAhead(index.files);
+    }
     requireShardsPresent(*folder, shards, indexFile->name());
 
     Contents contents{.tree = dictNode(), .files = {indexFile}};
     contents.tree.children.resize(index.entries.size());
-    parallelFor(shards.size(), defaultThreadCount(), [&](size_t number, unsigned /*thread*/) {
+    parallelFor(shards.size(), folder->readers(), [&](size_t number, unsigned /*thread*/) {
         Shard& shard = shards[number];
         shard.contents = readTensorFile(folder->open(shard.name));
         std::vector<Node> nodes = std::move(shard.contents.tree.children);

@@ -73,7 +73,8 @@ void discardWorkspace(const fs::path& workspace, const fs::path& target) noexcep
         fs::rename(workspace / "old", target, failure);
     }
     // The lock goes last, so that a run that is killed in between leaves what the next one recognises.
-    for (const fs::path& part : {workspace / "old", workspace / "new", workspace}) {
+    for (const fs::path& part :
+         {AtomicOutput::notesIn(workspace), workspace / "spent", workspace / "old", workspace / "new", workspace}) {
         if (!failure) {
             fs::remove_all(part, failure);
         }
@@ -92,6 +93,40 @@ OutputFile::OutputFile(const fs::path& path, std::string shownAs)
 {
     if (!m_descriptor.valid()) {
         throw systemError(m_shownAs, "create it", errno);
+    }
+}
+
+OutputFile::OutputFile(Descriptor descriptor, std::string shownAs)
+    : m_shownAs(std::move(shownAs)), m_descriptor(std::move(descriptor))
+{
+}
+
+OutputFile OutputFile::shared(const fs::path& path, std::string shownAs)
+{
+    Descriptor descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+    if (!descriptor.valid()) {
+        throw systemError(shownAs, "open its draft", errno);
+    }
+    return {std::move(descriptor), std::move(shownAs)};
+}
+
+bool OutputFile::read(int64_t offset, std::span<std::byte> out) const
+{
+    for (ssize_t count = 0; !out.empty(); out = out.subspan(count), offset += count) {
+        if (count = ::pread(m_descriptor.get(), out.data(), out.size(), offset); count < 0) {
+            throw systemError(m_shownAs, "read its draft", errno);
+        }
+        if (count == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void OutputFile::resize(int64_t size) const
+{
+    if (::ftruncate(m_descriptor.get(), size) != 0) {
+        throw systemError(m_shownAs, "write it", errno);
     }
 }
 
@@ -133,7 +168,23 @@ AtomicOutput::AtomicOutput(fs::path target) : m_target(std::move(target))
 AtomicOutput::~AtomicOutput()
 {
     m_lock = Descriptor(); // first, as NFS cannot remove a folder that holds an open file
-    discardWorkspace(m_workspace, m_target);
+    if (!m_isKept) {
+        discardWorkspace(m_workspace, m_target);
+    }
+}
+
+std::unique_ptr<AtomicOutput> AtomicOutput::join(fs::path target, fs::path workspace)
+{
+    Descriptor lock = openLock(workspace, 0);
+    if (!lock.valid() || (::flock(lock.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)) {
+        return nullptr;
+    }
+    std::unique_ptr<AtomicOutput> output(new AtomicOutput);
+    output->m_target = std::move(target);
+    output->m_workspace = std::move(workspace);
+    output->m_lock = std::move(lock);
+    output->m_isKept = true;
+    return output;
 }
 
 fs::path AtomicOutput::draft() const
@@ -143,6 +194,7 @@ fs::path AtomicOutput::draft() const
 
 void AtomicOutput::commit(bool replace, bool sync)
 {
+    m_isKept = false;
     const bool isFolder = fs::is_directory(draft());
     if (std::error_code ignored; replace && fs::exists(m_target, ignored)) { // what was private stays private
         fs::permissions(draft(), fs::status(m_target, ignored).permissions() | fs::perms::owner_write, ignored);
@@ -173,20 +225,29 @@ void AtomicOutput::replaceFolder()
     }
 }
 
-void recoverOutput(const fs::path& target)
+std::vector<fs::path> workspacesOf(const fs::path& target)
 {
     const std::string prefix = workspacePrefix(target);
+    std::vector<fs::path> workspaces;
     std::error_code unlistable;
     for (const fs::directory_entry& entry : fs::directory_iterator(folderOf(target), unlistable)) {
         const std::string name = entry.path().filename();
-        if (!name.starts_with(prefix) || name.size() != prefix.size() + uniqueSuffix.size()) {
-            continue;
+        if (name.starts_with(prefix) && name.size() == prefix.size() + uniqueSuffix.size() &&
+            !entry.is_symlink(unlistable)) {
+            workspaces.push_back(entry.path());
         }
-        const bool abandoned = ::flock(openLock(entry.path(), 0).get(), LOCK_EX | LOCK_NB) == 0;
-        if (abandoned && !entry.is_symlink(unlistable)) {
-            discardWorkspace(entry.path(), target);
+    }
+    return workspaces;
+}
+
+void recoverOutput(const fs::path& target)
+{
+    for (const fs::path& workspace : workspacesOf(target)) {
+        const bool abandoned = ::flock(openLock(workspace, 0).get(), LOCK_EX | LOCK_NB) == 0;
+        if (abandoned) {
+            discardWorkspace(workspace, target);
         } else {
-            ::rmdir(entry.path().c_str()); // empty if its writer was killed before it took the lock
+            ::rmdir(workspace.c_str()); // empty if its writer was killed before it took the lock
         }
     }
 }

@@ -1,8 +1,11 @@
 #include "core/io/platform/local_file.h"
 
 #include "core/io/error.h"
+#include "core/io/file_source.h"
 #include "core/io/platform/descriptor.h"
 #include "core/io/recent_cache.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -33,18 +36,30 @@ struct Stamp {
     bool operator==(const Stamp&) const = default;
 };
 
-class LocalFile : public ByteSource {
+Stamp stampOf(const struct stat& status)
+{
+    return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+class LocalFile : public FileSource {
 public:
     explicit LocalFile(const std::filesystem::path& path) : m_name(path), m_absolute(std::filesystem::absolute(path))
     {
         auto opened = open();
-        m_stamp = stampOf(*opened);
+        const struct stat status = statusOf(*opened);
+        m_stamp = stampOf(status);
+        // A copy can keep the time of the last write, but not that of the last change. Inodes differ between mounts.
+        m_version = fmt::format("{} {}.{} {}.{}", m_stamp.size, m_stamp.seconds, m_stamp.nanoseconds,
+                                status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
         openFiles.get(this, [&] { return opened; });
     }
     ~LocalFile() override { openFiles.forget(this); }
 
     const std::string& name() const override { return m_name; }
     int64_t size() const override { return m_stamp.size; }
+    std::string version() const override { return m_version; }
+    /// As on NFS or Lustre, where a call costs more than on a local disk.
+    RequestCost cost() const override { return {.worthBytes = 1 << 16, .longestBytes = 1 << 20}; }
 
 private:
     std::shared_ptr<Descriptor> open() const
@@ -57,7 +72,7 @@ private:
         return std::make_shared<Descriptor>(std::move(file));
     }
 
-    Stamp stampOf(const Descriptor& file) const
+    struct stat statusOf(const Descriptor& file) const
     {
         struct stat status{};
         if (::fstat(file.get(), &status) != 0) {
@@ -67,10 +82,10 @@ private:
             throw Error(ErrorKind::NotACheckpoint, m_name, "it is not a regular file",
                         "Give the path of a file, not of a folder, pipe or device");
         }
-        return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+        return status;
     }
 
-    void readInBounds(int64_t offset, std::span<std::byte> out) const override
+    void fetch(int64_t offset, std::span<std::byte> out) const override
     {
         const auto file = openFiles.get(this, [this] { return open(); });
         while (!out.empty()) {
@@ -88,7 +103,7 @@ private:
             offset += count;
         }
         // After the read, because torch.save overwrites in place: the bytes could be another step's weights.
-        if (!out.empty() || stampOf(*file) != m_stamp) {
+        if (!out.empty() || stampOf(statusOf(*file)) != m_stamp) {
             throw Error(ErrorKind::Io, m_name, "the file has changed since it was opened",
                         "Wait until it is no longer being written, and open it again");
         }
@@ -97,6 +112,7 @@ private:
     std::string m_name;
     std::filesystem::path m_absolute;
     Stamp m_stamp;
+    std::string m_version;
 };
 
 } // namespace

@@ -1,7 +1,6 @@
-// Folders on this machine's disks.
+#include "core/io/platform/local_folder.h"
 
 #include "core/io/error.h"
-#include "core/io/folder.h"
 #include "core/io/platform/local_file.h"
 
 #include <algorithm>
@@ -72,7 +71,7 @@ private:
 
 } // namespace
 
-Location locate(const fs::path& path)
+Location locateLocally(const fs::path& path)
 {
     std::error_code failure;
     const fs::file_status status = fs::status(path, failure);

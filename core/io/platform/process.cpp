@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/platform/descriptor.h"
+#include "core/io/platform/spawn.h"
 
 #include <array>
 #include <cerrno>
@@ -9,7 +10,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -18,42 +18,6 @@ namespace {
 
 constexpr size_t mostOutput = size_t{1} << 16;
 constexpr int pollMilliseconds = 50;
-
-pid_t spawn(const std::vector<std::string>& arguments, const std::string& folder, int output, int channel = -1)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    if (channel >= 0) {
-        posix_spawn_file_actions_adddup2(&actions, channel, STDERR_FILENO + 1);
-    }
-    if (!folder.empty()) {
-        posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-    }
-    // A group of its own, so that one signal reaches its children; and none of the signals that we block.
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-
-    std::vector<char*> argv;
-    for (const std::string& argument : arguments) {
-        argv.push_back(const_cast<char*>(argument.c_str()));
-    }
-    argv.push_back(nullptr);
-    pid_t child = 0;
-    const int failure = posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure != 0) {
-        throw systemError(arguments[0], "run it", failure);
-    }
-    return child;
-}
 
 /// Returns whether there was something to read.
 bool readSome(const Descriptor& pipe, int milliseconds, std::string& output)
@@ -64,11 +28,6 @@ bool readSome(const Descriptor& pipe, int milliseconds, std::string& output)
     output.append(buffer.data(), std::max<ssize_t>(count, 0));
     output.erase(0, output.size() - std::min(output.size(), mostOutput));
     return count > 0;
-}
-
-int exitCodeOf(int status)
-{
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 } // namespace
@@ -82,7 +41,7 @@ ProcessResult runProcess(const std::vector<std::string>& arguments, const std::s
     }
     const Descriptor reading(ends[0]);
     const Descriptor writing(ends[1]);
-    const pid_t child = spawn(arguments, folder, writing.get());
+    const pid_t child = spawn(arguments, {.output = writing.get(), .errors = writing.get(), .folder = folder});
 
     ProcessResult result;
     int status = 0;
@@ -124,7 +83,8 @@ Conversation::Conversation(const std::vector<std::string>& arguments, const std:
     m_state = std::make_unique<State>(pipeEnds[0], socketEnds[0]);
     const Descriptor printing(pipeEnds[1]);
     const Descriptor answering(socketEnds[1]);
-    m_state->child = spawn(arguments, folder, printing.get(), answering.get());
+    m_state->child = spawn(
+        arguments, {.output = printing.get(), .errors = printing.get(), .channel = answering.get(), .folder = folder});
 }
 
 Conversation::~Conversation()

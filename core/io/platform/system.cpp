@@ -3,6 +3,8 @@
 #include "core/io/error.h"
 
 #include <cerrno>
+#include <csignal>
+#include <cstdlib>
 #include <thread>
 
 #include <dlfcn.h>
@@ -26,6 +28,24 @@ bool isTerminal(std::FILE* stream)
 std::filesystem::path programPath()
 {
     return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+int parentProcess()
+{
+    return ::getppid();
+}
+
+std::string environmentVariable(const char* name)
+{
+    const char* value = std::getenv(name);
+    return value ? value : "";
+}
+
+void blockSignalsInThisThread()
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
 }
 
 void requireWritable(const std::filesystem::path& folder, const std::filesystem::path& target)

@@ -10,6 +10,12 @@ namespace ckptscope {
 unsigned usableCores();
 bool isTerminal(std::FILE* stream);
 std::filesystem::path programPath();
+/// It changes when the parent ends.
+int parentProcess();
+/// Empty if it is not set.
+std::string environmentVariable(const char* name);
+/// For a thread that outlives pieces of work, and must not take the signals that they wait for.
+void blockSignalsInThisThread();
 /// Throws an Error about `target` unless this user may create files in `folder`.
 void requireWritable(const std::filesystem::path& folder, const std::filesystem::path& target);
 

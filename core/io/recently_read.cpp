@@ -1,4 +1,4 @@
-#include "core/tensor/recently_read.h"
+#include "core/io/recently_read.h"
 
 #include <deque>
 #include <utility>

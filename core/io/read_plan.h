@@ -1,0 +1,67 @@
+#pragma once
+
+#include "core/io/file_source.h"
+
+#include <unordered_map>
+#include <vector>
+
+namespace ckptscope {
+
+/// Collects the reads that some steps of work will make, and turns them into a few large ones.
+class ReadPlan {
+public:
+    /// Bytes of a file that are fetched at once, and kept for the steps that need them.
+    struct Run {
+        const FileSource* file = nullptr;
+        int64_t start = 0;
+        int64_t end = 0;
+        /// In order, and each once.
+        std::vector<uint32_t> steps{};
+        /// Kept in a temporary file, because memory is short and to fetch it again would cost more.
+        bool isSpilled = false;
+
+        int64_t length() const { return end - start; }
+    };
+
+    /// For the runs and the steps' own buffers together.
+    static constexpr int64_t memoryBytes = int64_t{244} << 20;
+    /// The part of that for runs which are fetched ahead of their steps.
+    static constexpr int64_t aheadBytes = int64_t{64} << 20;
+
+    /// The reads that follow are those of the next step. While it runs, the work takes so much memory itself.
+    void beginStep(int64_t ownBytes);
+    void add(const FileSource& file, int64_t offset, int64_t length);
+
+    size_t steps() const { return m_ownBytes.size(); }
+    size_t needs() const { return m_needCount; }
+    /// In the order of their first steps. What none of them covers is better read directly.
+    std::vector<Run> takeRuns();
+
+private:
+    /// Reads of one step that lie close together.
+    struct Need {
+        int64_t start = 0;
+        int64_t end = 0;
+        int64_t bytes = 0;
+        uint32_t reads = 0;
+        uint32_t step = 0;
+    };
+    struct FileNeeds {
+        const FileSource* file = nullptr;
+        std::vector<Need> needs{};
+        /// How many of them belong to the latest step.
+        size_t inStep = 0;
+    };
+
+    int64_t widestBridgedGap() const;
+    static std::vector<Run> cover(const FileNeeds& ofFile, int64_t widestGap, int64_t longest);
+    static void dropNeedless(const FileNeeds& ofFile, std::vector<Run>& runs);
+    void fitIntoMemory(std::vector<Run>& runs) const;
+
+    std::vector<FileNeeds> m_files;
+    std::unordered_map<const FileSource*, size_t> m_places;
+    std::vector<int64_t> m_ownBytes;
+    size_t m_needCount = 0;
+};
+
+} // namespace ckptscope
