@@ -69,7 +69,7 @@ void FileCommands::openFrom(Side side)
     const CheckpointPtr& open = m_document.opened(side).checkpoint ? m_document.opened(side).checkpoint
                                                                    : m_document.opened(opposite(side)).checkpoint;
     const QString path =
-        askForPlace(m_window, tr("Open a %1 From").arg(nameOf(side)), open ? folderAround(open->path()) : QString());
+        askForPlace(m_window, tr("Open a %1 from").arg(nameOf(side)), open ? folderAround(open->path()) : QString());
     if (!path.isEmpty()) {
         emit chosen(side, path);
     }

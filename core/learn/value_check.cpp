@@ -2,8 +2,10 @@
 
 #include "core/io/error.h"
 #include "core/io/parallel.h"
+#include "core/io/stopping.h"
 #include "core/learn/agreement.h"
 #include "core/learn/side.h"
+#include "core/places/place.h"
 
 #include <fmt/format.h>
 
@@ -205,7 +207,15 @@ KeyChecks checkValues(const Plan& plan, const ValueOptions& options)
 {
     KeyChecks checks(plan.targets.size());
     std::mutex reporting;
-    parallelFor(checks.size(), options.work.threads, [&](size_t index, unsigned /*thread*/) {
+    // Samples are tiny, so from far away their time is all round trips.
+    unsigned threads = options.work.threads;
+    for (const CheckpointPtr& side : {plan.checkpoint, plan.model}) {
+        if (side && hasScheme(side->path())) {
+            threads = std::max(threads, side->contents().folder->readers() / (options.thorough ? 8 : 1));
+        }
+    }
+    const StopScope scope(options.work.stop);
+    parallelFor(checks.size(), threads, [&](size_t index, unsigned /*thread*/) {
         checks[index] = checkTarget(plan.targets[index], options);
         const std::scoped_lock lock(reporting);
         options.work.report(static_cast<double>(index) / static_cast<double>(checks.size()));

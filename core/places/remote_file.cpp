@@ -31,7 +31,7 @@ void RemoteFile::fetch(int64_t offset, std::span<std::byte> out) const
 
 void RemoteFile::readUnplanned(int64_t offset, std::span<std::byte> out) const
 {
-    constexpr int64_t leastLength = int64_t{1} << 12;
+    constexpr int64_t leastLength = int64_t{1} << 10;
     constexpr int64_t mostAhead = int64_t{1} << 23;
     if (offset == 0 && std::ssize(out) <= headLength) {
         loadHead();
@@ -47,7 +47,7 @@ void RemoteFile::readUnplanned(int64_t offset, std::span<std::byte> out) const
     if (!out.empty()) {
         // A long pickle is read front to back, and each request then takes more than the last.
         const auto [start, before] = segmentBefore(offset);
-        const bool follows = before && start + std::ssize(*before) == offset && std::ssize(out) > leastLength;
+        const bool follows = before && start + std::ssize(*before) == offset && std::ssize(out) > headLength / 16;
         const int64_t ahead = follows ? std::min(4 * std::ssize(*before), mostAhead) : leastLength;
         std::memcpy(out.data(), load(offset, std::max(std::ssize(out), ahead))->data(), out.size());
     }

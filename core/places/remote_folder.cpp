@@ -86,7 +86,7 @@ public:
             if (!parent.empty() && isListed(parentOf(parent)) && entryAt(parent).kind != EntryKind::Folder) {
                 return {};
             }
-            if (const auto& found = m_found.get(path, [this, path] { return m_store->find(path); })) {
+            if (const auto& found = m_found.get(path, [this, path] { return find(path); })) {
                 return *found;
             }
         }
@@ -117,12 +117,18 @@ public:
     }
 
 private:
+    std::unique_ptr<RemoteEntry> find(const std::string& path) const
+    {
+        const std::optional<RemoteEntry> found = m_store->find(path);
+        return found ? std::make_unique<RemoteEntry>(*found) : nullptr;
+    }
+
     bool isListed(const std::string& path) { return m_listings.wasAskedFor(path) && !listing(path).refusal; }
 
     StorePtr m_store;
     RemotePlace m_place;
     ByPath<Listing> m_listings;
-    ByPath<std::optional<RemoteEntry>> m_found;
+    ByPath<std::unique_ptr<RemoteEntry>> m_found;
     ByPath<SourcePtr> m_files;
 };
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from inputs import given
 from measure import ROUNDS, clear, interleaved, pair, ratio, row, run, times
+from remote import places, slurm
 
 BUILD = Path(sys.argv[1]).resolve()
 OURS = BUILD / "bin/ckptscope"
@@ -282,6 +283,8 @@ PARTS = [
     averaging,
     decoding,
     reads,
+    places,
+    slurm,
 ]
 
 if __name__ == "__main__":
@@ -290,7 +293,7 @@ if __name__ == "__main__":
         sys.exit(f"There is no part {unknown.pop()}. The parts are: {' '.join(parts)}")
     (BUILD / "bench").mkdir(exist_ok=True)
     os.chdir(BUILD / "bench")
-    os.environ.update(DS_ACCELERATOR="cpu", TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1")
+    os.environ.update(CKPTSCOPE=str(OURS), DS_ACCELERATOR="cpu", TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1")
     print(f"{os.cpu_count()} cores, {ROUNDS} rounds, torch {version('torch')}, DeepSpeed {version('deepspeed')}\n")
     print("| Work | ckptscope | Against | Result | Target |\n|---|---|---|---|---|")
     for name in sys.argv[2:] or parts:

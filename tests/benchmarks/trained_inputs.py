@@ -140,6 +140,7 @@ MAKERS = {
     "zero3": lambda name: zero(name, 3),
     "dcp": lambda name: dcp(name, 0),
     "dcp-columns": lambda name: dcp(name, 1),
+    "zero3-64": lambda name: many_ranks(name, 64),
     "zero3-1024": many_ranks,
     **dict.fromkeys(["bf16.safetensors", "bf16.pt", "tuned.safetensors"], plain),
     **dict.fromkeys(["7b.pt", "transposed.pt"], hollow),

@@ -12,6 +12,7 @@ class Relay:
         self._target_port = target_port
         self._cuts = []
         self._passed = 0
+        self._connections = set()  # the loop holds its tasks only weakly
         self._loop = asyncio.new_event_loop()
         self._server = self._loop.run_until_complete(asyncio.start_server(self._serve, "127.0.0.1", 0, limit=1 << 22))
         self.port = self._server.sockets[0].getsockname()[1]
@@ -26,6 +27,7 @@ class Relay:
         return len(self._cuts)
 
     async def _serve(self, reader, writer):
+        self._connections.add(asyncio.current_task())
         try:
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target_port, limit=1 << 22)
         except OSError:

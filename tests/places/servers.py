@@ -83,7 +83,7 @@ class Sshd(Server):
     PASSPHRASE = "123456"
 
     def start(self):
-        folder, self.port = self.folder, free_port()
+        folder, self.port, bare_port = self.folder, free_port(), free_port()
         self.relay = Relay(self.port)
         for name, passphrase in (("host", ""), ("user", ""), ("asks", self.PASSPHRASE)):
             subprocess.run(
@@ -93,14 +93,17 @@ class Sshd(Server):
         (folder / "known").write_text("test " + (folder / "host.pub").read_text())
         (folder / "sshd_config").write_text(f"""
             ListenAddress 127.0.0.1:{self.port}
+            ListenAddress 127.0.0.1:{bare_port}
             HostKey {folder}/host
             AuthorizedKeysFile {folder}/authorized
             PidFile none
             StrictModes no
             PasswordAuthentication no
             KbdInteractiveAuthentication no
-            AcceptEnv PATH HOME
             Subsystem sftp internal-sftp -d {folder}/home
+            SetEnv "PATH={Path(os.environ["CKPTSCOPE"]).parent}:{os.environ["PATH"]}" HOME={folder}/home
+            Match LocalPort {bare_port}
+              SetEnv PATH=/usr/bin:/bin HOME={folder}/home
         """)
         (folder / "home").mkdir()
         (folder / "config").write_text(f"""
@@ -113,7 +116,7 @@ class Sshd(Server):
             Host stranger
               HostKeyAlias stranger
             Host bare
-              SetEnv PATH=/usr/bin:/bin HOME={folder}/home
+              Port {bare_port}
             Host * !asks
               IdentityFile {folder}/user
             Host *
@@ -123,7 +126,6 @@ class Sshd(Server):
               UserKnownHostsFile {folder}/known
               IdentitiesOnly yes
               IdentityAgent none
-              SetEnv "PATH={Path(os.environ["CKPTSCOPE"]).parent}:{os.environ["PATH"]}" HOME={folder}/home
         """)
         self.put_on_path("ssh", required("ssh"), "-F", folder / "config")
         self.daemon(required("sshd"), "-D", "-e", "-f", folder / "sshd_config")

@@ -16,8 +16,12 @@ class Wording(unittest.TestCase):
         declared = " ".join(texts_in(ROOT / "app/cli/command_line.cpp"))
         flags = set(re.findall(r"--[a-z][\w-]+", declared))
         self.assertIn("--allow-partial", flags)
-        # The one writes a command to copy, and the other calls the Python helper, which has flags of its own.
-        sources = [path for path in (ROOT / "core").rglob("*.*") if path.stem not in ("shell_command", "python_model")]
+        # The first writes a command to copy, and the others call the Python helper and aws, with flags of their own.
+        sources = [
+            path
+            for path in (ROOT / "core").rglob("*.*")
+            if path.stem not in ("shell_command", "python_model", "profile")
+        ]
         for path in sources:
             for text in texts_in(path):
                 self.assertFalse(flags & set(re.findall(r"--[\w-]+", text)) or "`ckptscope " in text, f"{path}: {text}")

@@ -29,6 +29,7 @@ ExportSite::ExportSite(const QString& host)
     row->addWidget(m_site, 1);
     row->addWidget(m_tasks);
     row->addWidget(m_sbatch, 2);
+    setFocusPolicy(m_site->focusPolicy()); // or its label's key does nothing
     setFocusProxy(m_site);
     connect(m_site, &QComboBox::currentIndexChanged, this, &ExportSite::follow);
     follow();

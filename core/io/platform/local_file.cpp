@@ -3,6 +3,7 @@
 #include "core/io/error.h"
 #include "core/io/file_source.h"
 #include "core/io/platform/descriptor.h"
+#include "core/io/platform/system.h"
 #include "core/io/recent_cache.h"
 
 #include <fmt/format.h>
@@ -11,20 +12,13 @@
 #include <cerrno>
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 namespace ckptscope {
 namespace {
 
 /// A quarter of what the process may have. Each slab of a tensor that is cut by columns reads every rank's file.
-size_t mostOpenFiles() noexcept
-{
-    rlimit limit{};
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? std::clamp<rlim_t>(limit.rlim_cur / 4, 16, 512) : 64;
-}
-
-RecentCache<Descriptor> openFiles(mostOpenFiles());
+RecentCache<Descriptor> openFiles(std::clamp<size_t>(descriptorLimit() / 4, 16, 512));
 
 /// Tells one version of a file from the next.
 struct Stamp {

@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace ckptscope {
@@ -18,6 +19,13 @@ unsigned usableCores()
 {
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
+}
+
+size_t descriptorLimit() noexcept
+{
+    constexpr size_t modest = 256;
+    rlimit limit{};
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : modest;
 }
 
 bool isTerminal(std::FILE* stream)

@@ -8,6 +8,8 @@ namespace ckptscope {
 
 /// Those that this process may run on. A job on a cluster is often given a few of the node's cores.
 unsigned usableCores();
+/// How many files and sockets it may have open.
+size_t descriptorLimit() noexcept;
 bool isTerminal(std::FILE* stream);
 std::filesystem::path programPath();
 /// It changes when the parent ends.

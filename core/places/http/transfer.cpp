@@ -8,7 +8,8 @@
 #include "core/text/strings.h"
 
 #define CURL_DISABLE_TYPECHECK
-#include <memory>
+#include <algorithm>
+#include <condition_variable>
 #include <mutex>
 
 #include <curl/curl.h>
@@ -42,7 +43,10 @@ struct Curl {
     decltype(&curl_slist_free_all) freeList = CURL_FUNCTION(curl_slist_free_all);
 
     std::mutex mutex;
+    std::condition_variable_any hasIdle;
     std::vector<CURL*> idle;
+    /// Each takes up to four descriptors. This many ask for both ends of 64 ranks' files at once.
+    size_t handlesLeft = std::clamp<size_t>(descriptorLimit() / 6, 4, 160);
 };
 
 Curl& curl()
@@ -76,11 +80,18 @@ class Exchange {
 public:
     Exchange(const Request& request, const BodySink& sink) : m_request(request), m_sink(sink)
     {
-        const std::scoped_lock lock(curl().mutex);
-        if (std::vector<CURL*>& idle = curl().idle; !idle.empty()) {
-            m_handle = idle.back();
-            idle.pop_back();
-        } else if (m_handle = curl().create(); !m_handle) {
+        Curl& library = curl();
+        std::unique_lock lock(library.mutex);
+        if (!library.hasIdle.wait(lock, currentStop(),
+                                  [&library] { return library.handlesLeft + library.idle.size() > 0; })) {
+            throw Cancelled();
+        }
+        if (!library.idle.empty()) {
+            m_handle = library.idle.back();
+            library.idle.pop_back();
+        } else if (m_handle = library.create(); m_handle) {
+            --library.handlesLeft;
+        } else {
             throw std::bad_alloc();
         }
     }
@@ -93,6 +104,7 @@ public:
         curl().freeList(m_headers);
         const std::scoped_lock lock(curl().mutex);
         curl().idle.push_back(m_handle);
+        curl().hasIdle.notify_one();
     }
 
     Reply run()
@@ -132,6 +144,7 @@ private:
         const long patience = networkPatience().count();
         set(CURLOPT_PROTOCOLS_STR, "http,https");
         set(CURLOPT_NOSIGNAL, 1L);
+        set(CURLOPT_MAXCONNECTS, 2L);
         set(CURLOPT_CONNECTTIMEOUT, patience);
         set(CURLOPT_LOW_SPEED_LIMIT, 100L);
         set(CURLOPT_LOW_SPEED_TIME, patience);
