@@ -25,6 +25,15 @@ constexpr int64_t pickleStack = 5'000'000;
 /// Text and items, counting a text each time that it is referred to.
 constexpr int64_t pickleBytes = int64_t{1} << 30;
 
+/// The index of a distributed checkpoint has limits of its own, since it describes every rank's piece of every tensor.
+/// Its size bounds the steps. The bytes are those of the packed pickle, and again of the names and shapes copied from
+/// it.
+constexpr int64_t indexFileBytes = int64_t{1} << 31;
+constexpr int64_t indexBytes = int64_t{1} << 32;
+constexpr int64_t indexPieces = 10'000'000;
+/// Of one object in it. They are searched once for each piece.
+constexpr int64_t indexAttributes = 64;
+
 /// A tree with its shared references unfolded may take the floor plus a multiple of its pickle, up to the ceiling.
 constexpr int64_t treeFloorBytes = int64_t{1} << 26;
 constexpr int64_t treeGrowth = 200;

@@ -23,7 +23,7 @@ public:
             refill(count);
         }
         m_next += count;
-        return std::string_view(m_buffer).substr(m_next - count, count);
+        return {m_buffer.data() + m_next - count, static_cast<size_t>(count)};
     }
 
     template <typename Number>

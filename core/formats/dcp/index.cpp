@@ -1,13 +1,9 @@
 #include "core/formats/dcp/index.h"
 
-#include "core/formats/dcp/data_file.h"
+#include "core/formats/dcp/listing.h"
 #include "core/formats/ranks/replicas.h"
 #include "core/formats/ranks/state_dict.h"
-#include "core/formats/torch/pickle_text.h"
-#include "core/formats/torch/torch_tensors.h"
 #include "core/io/checked.h"
-#include "core/io/limits.h"
-#include "core/pickle/reader.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
 #include "core/text/wording.h"
@@ -18,9 +14,6 @@
 
 namespace ckptscope::dcp {
 namespace {
-
-using pickle::Kind;
-using pickle::Object;
 
 /// One `.metadata`, or with use_collectives=False one `__RANK.metadata` for each rank.
 std::vector<std::string> indexNames(const Folder& folder)
@@ -41,6 +34,18 @@ std::vector<std::string> indexNames(const Folder& folder)
     return names;
 }
 
+/// The items of one index. Each of a million pieces refers to this by a number, and copies nothing from it.
+struct StoredItems {
+    std::vector<std::string> names;
+    std::vector<std::shared_ptr<DataFile>> files;
+    std::vector<Listing::Item> items;
+
+    const std::string& nameOf(size_t item) const { return names[items[item].name]; }
+    DataFile& fileOf(size_t item) const { return *files[items[item].file]; }
+    const Place& placeOf(size_t item) const { return items[item].place; }
+    int64_t endOf(size_t item) const { return checkedAdd(placeOf(item).offset, placeOf(item).length); }
+};
+
 class IndexReader {
 public:
     explicit IndexReader(FolderPtr folder) : m_folder(std::move(folder)) {}
@@ -50,13 +55,13 @@ public:
         for (const std::string& name : indexNames(*m_folder)) {
             const SourcePtr source = m_index.contents.files.emplace_back(m_folder->open(name));
             try {
-                add(*pickle::read(*source).root);
+                add(readListing(*source, m_usage));
             } catch (const Error& error) {
                 throw error.in(source->name());
             }
         }
         for (auto& [entry, tensor] : m_tensors) {
-            m_index.entries[entry].node = tensorNode({}, assemble(tensor, m_index.entries[entry]));
+            m_index.entries[entry].node = tensorNode({}, assemble(std::move(tensor), m_index.entries[entry]));
         }
         std::vector<std::string> absent;
         for (const auto& [name, file] : m_files) {
@@ -75,21 +80,15 @@ public:
     }
 
 private:
-    struct Stored {
-        std::shared_ptr<DataFile> file;
-        Place place;
-    };
+    using StoredPtr = std::shared_ptr<const StoredItems>;
 
     struct PartialTensor {
         DType dtype = DType::Unknown;
         Shape shape;
-        /// By start, since ranks with indexes of their own each list what is replicated.
-        std::map<Shape, std::vector<Tensor>> chunks;
+        /// Several may have one start, since ranks with indexes of their own each list what is replicated.
+        std::vector<Piece> chunks;
         std::string flaw;
     };
-
-    /// By name and chunk offsets, which a value that is no tensor lacks.
-    using Places = std::map<std::pair<std::string, Shape>, Stored>;
 
     /// Where each rank has an index of its own, whatever only one rank saved is lost with that index.
     void requireEveryIndex()
@@ -103,113 +102,90 @@ private:
         }
     }
 
-    static Tensor assemble(const PartialTensor& tensor, Entry& entry)
+    static Tensor assemble(PartialTensor tensor, Entry& entry)
     {
+        static const std::string whyNot = "ranks saved different values for the same part of it";
+        if (!std::ranges::is_sorted(tensor.chunks, {}, &Piece::start)) {
+            std::ranges::stable_sort(tensor.chunks, {}, &Piece::start);
+        }
+        const bool takesFirst = isKeptPerRank(entry.name);
         std::vector<Piece> pieces;
-        for (const auto& [start, copies] : tensor.chunks) {
-            pieces.push_back({start, isKeptPerRank(entry.name)
-                                         ? copies.front()
-                                         : comparedOnReading(copies, Likeness::LastBits,
-                                                             "ranks saved different values for the same part of it")});
+        std::vector<Tensor> copies;
+        for (auto chunk = tensor.chunks.begin(); chunk != tensor.chunks.end(); copies.clear()) {
+            Shape start = std::move(chunk->start);
+            do {
+                copies.push_back(std::move(chunk->tensor));
+            } while (++chunk != tensor.chunks.end() && chunk->start == start);
+            pieces.push_back({std::move(start),
+                              takesFirst ? copies.front() : comparedOnReading(copies, Likeness::LastBits, whyNot)});
             entry.chunks.push_back(copies.front()->shape());
         }
         return tensor.flaw.empty() ? assembled(tensor.dtype, tensor.shape, std::move(pieces))
                                    : absentTensor(tensor.dtype, tensor.shape, Presence::Unreadable, tensor.flaw);
     }
 
-    void add(const Object& metadata)
+    void add(Listing listing)
     {
-        const Object& entries = metadata.attribute("state_dict_metadata");
-        if (!entries.is(Kind::Dict)) {
-            throw damaged({}, "it is not the index of a distributed checkpoint");
-        }
-        const Places places = placesOf(metadata.attribute("storage_data"));
-        std::unordered_map<std::string_view, const Object*> paths;
-        for (const auto& [name, path] : metadata.attribute("planner_data").entries) {
-            paths[name->text] = path;
-        }
-        for (const auto& [key, description] : entries.entries) {
-            const auto [known, isNew] = m_numbers.emplace(key->text, m_index.entries.size());
+        const StoredPtr stored = takeItems(listing);
+        for (Listing::Described& described : listing.entries) {
+            const auto [known, isNew] = m_numbers.emplace(described.name, m_index.entries.size());
             if (isNew) {
-                m_index.entries.push_back({key->text, pathOf(key->text, paths[key->text])});
+                m_index.entries.push_back({described.name, std::move(described.path)});
             }
-            if (description->shortName() == "TensorStorageMetadata") {
-                addChunks(known->second, *description, places);
-            } else if (description->shortName() != "BytesStorageMetadata") {
-                m_tensors[known->second].flaw =
-                    fmt::format("it is stored as a {}, which ckptscope does not know", description->fullName());
-            } else if (const auto stored = places.find({key->text, {}}); stored != places.end()) {
-                m_index.entries[known->second].node =
-                    deferredNode([item = stored->second] { return item.file->readValue(item.place); });
+            if (!described.flaw.empty()) {
+                m_tensors[known->second].flaw = described.flaw;
+            } else if (!described.isValue) {
+                addChunks(m_tensors[known->second], std::move(described), stored);
+            } else if (described.item) {
+                m_index.entries[known->second].node = deferredNode(
+                    [stored, item = *described.item] { return stored->fileOf(item).readValue(stored->placeOf(item)); });
             }
         }
     }
 
-    /// A dot in a name may be part of it, so only the recorded path gives the nesting.
-    static std::vector<std::string> pathOf(const std::string& name, const Object* recorded)
+    StoredPtr takeItems(Listing& listing)
     {
-        if (!recorded || recorded->items.empty() || std::ssize(recorded->items) > limits::nesting) {
-            return {name};
-        }
-        std::vector<std::string> path;
-        std::ranges::transform(recorded->items, std::back_inserter(path),
-                               [](const Object* part) { return pickleText(*part); });
-        return path;
-    }
-
-    Places placesOf(const Object& storageData)
-    {
-        Places places;
-        for (const auto& [index, info] : storageData.entries) {
-            const std::string& name = info->attribute("relative_path").text;
-            if (!staysInside(name)) {
-                throw damaged({}, fmt::format("it names the file '{}', which is outside its folder", name));
-            }
+        std::vector<std::shared_ptr<DataFile>> files;
+        for (const std::string& name : listing.files) {
             std::shared_ptr<DataFile>& file = m_files[name];
             file = file ? file : std::make_shared<DataFile>(m_folder, name);
-            Place place{info->attribute("offset").integer, info->attribute("length").integer};
-            for (const Object* transform : info->attribute("transform_descriptors").items) {
-                place.transforms.push_back(transform->text);
-            }
-            m_index.contents.innerArchives.push_back({file->source(), checkedAdd(place.offset, place.length),
-                                                      index->attribute("fqn").text,
-                                                      [file, place] { return file->open(place); }});
-            places[{index->attribute("fqn").text, index->attribute("offset").integers().value_or(Shape())}] = {file,
-                                                                                                               place};
+            files.push_back(file);
         }
-        return places;
+        auto stored = std::make_shared<const StoredItems>(
+            StoredItems{std::move(listing.names), std::move(files), std::move(listing.items)});
+        std::vector<InnerArchive>& archives = m_index.contents.innerArchives;
+        archives.reserve(stored->items.size());
+        for (size_t item = 0; item < stored->items.size(); ++item) {
+            archives.push_back({stored->fileOf(item).source(), stored->endOf(item), stored->nameOf(item),
+                                [stored, item] { return stored->fileOf(item).open(stored->placeOf(item)); }});
+        }
+        return stored;
     }
 
-    void addChunks(size_t entry, const Object& description, const Places& places)
+    static void addChunks(PartialTensor& tensor, Listing::Described described, const StoredPtr& stored)
     {
-        const std::string& name = m_index.entries[entry].name;
-        const Object& properties = description.attribute("properties");
-        PartialTensor& tensor = m_tensors[entry];
-        const DType dtype =
-            dtypeOfGlobal(properties.state && properties.state->isSequence() ? properties.state->item(0)
-                                                                             : properties.attribute("dtype"));
-        Shape shape = shapeOf(description.attribute("size"));
-        if (dtype == DType::Unknown) {
+        if (described.dtype == DType::Unknown) {
             tensor.flaw = "its element type is unknown";
-        } else if (tensor.dtype != DType::Unknown && (dtype != tensor.dtype || shape != tensor.shape)) {
+        } else if (tensor.dtype != DType::Unknown &&
+                   (described.dtype != tensor.dtype || described.shape != tensor.shape)) {
             tensor.flaw = "the ranks' indexes disagree on its shape or type";
         }
-        tensor.dtype = dtype;
-        tensor.shape = std::move(shape);
-        for (const Object* chunk : description.attribute("chunks").items) {
-            const Shape start = shapeOf(chunk->attribute("offsets"));
-            const Shape size = shapeOf(chunk->attribute("sizes"));
-            if (const auto stored = places.find({name, start}); stored != places.end() && elementCount(size) > 0) {
-                const Stored item = stored->second;
-                tensor.chunks[start].push_back(deferredTensor(
-                    tensor.dtype, size, item.file->source(), checkedAdd(item.place.offset, item.place.length),
-                    [item, name] { return item.file->readChunk(item.place, name); }));
-            }
+        tensor.dtype = described.dtype;
+        tensor.shape = std::move(described.shape);
+        for (Listing::Chunk& chunk : described.chunks) {
+            const size_t item = chunk.item;
+            const auto find = [stored, item] {
+                return stored->fileOf(item).readChunk(stored->placeOf(item), stored->nameOf(item));
+            };
+            tensor.chunks.push_back(
+                {std::move(chunk.start), deferredTensor(tensor.dtype, std::move(chunk.size),
+                                                        stored->fileOf(item).source(), stored->endOf(item), find)});
         }
     }
 
     FolderPtr m_folder;
     Index m_index;
+    IndexUsage m_usage;
     std::unordered_map<std::string, size_t> m_numbers;
     std::map<size_t, PartialTensor> m_tensors;
     std::map<std::string, std::shared_ptr<DataFile>> m_files;
