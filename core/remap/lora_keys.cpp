@@ -32,6 +32,7 @@ std::string_view otherAdapterKindOf(const std::string& key)
 UnwrappedKey unwrapPeftKey(std::string_view key)
 {
     UnwrappedKey result;
+    result.key.reserve(key.size());
     const std::vector<std::string_view> parts = split(key, '.');
     for (size_t i = 0; i < parts.size(); ++i) {
         if (parts[i] == "base_model" && i + 2 < parts.size() && parts[i + 1] == "model") {
@@ -41,7 +42,7 @@ UnwrappedKey unwrapPeftKey(std::string_view key)
         } else if (parts[i] == "original_module") {
             result.isOriginal = true;
         } else if (parts[i] != "base_layer" && parts[i] != "token_adapter") {
-            result.key = joinPath(result.key, parts[i]);
+            result.key.append(result.key.empty() ? "" : ".").append(parts[i]);
         }
     }
     return result;

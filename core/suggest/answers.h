@@ -41,6 +41,10 @@ struct AnsweredGuess {
 AnsweredGuess guessWithAnswers(const Plan& plan, const Answers& answers,
                                const std::function<bool(const Finding&)>& isSettled = {});
 
+/// The two parts of `diagnose`, with no shortcut however large the plan is. It has a model.
+Diagnosis explainKeyByKey(const Plan& plan, const std::stop_token& stop = {});
+std::vector<Finding> askKeyByKey(const Plan& plan);
+
 /// Sorts a finding's keys, and gives it its status and their folded names.
 void describeKeys(const Plan& plan, Finding& finding);
 

@@ -5,6 +5,7 @@
 #include "core/suggest/fixes/fix_builder.h"
 #include "core/suggest/pairing/investigation.h"
 #include "core/suggest/pairing/steps.h"
+#include "core/suggest/sample/shortcut.h"
 #include "core/tensor/fold.h"
 #include "core/text/wording.h"
 
@@ -154,6 +155,19 @@ void annotate(const Finding& finding, const AnsweredGuess::Choice& choice, Fix& 
     }
 }
 
+/// Null for a plan that takes only a moment anyway.
+std::unique_ptr<Shortcut> shortcutFor(const Plan& plan)
+{
+    constexpr size_t fewestKeys = 10'000;
+    return plan.targets.size() >= fewestKeys ? std::make_unique<Shortcut>(plan) : nullptr;
+}
+
+std::vector<Finding> questionsBy(const Shortcut* shortcut, const Plan& plan)
+{
+    auto quick = shortcut ? shortcut->questions(askKeyByKey) : std::nullopt;
+    return quick ? std::move(*quick) : askKeyByKey(plan);
+}
+
 } // namespace
 
 void describeKeys(const Plan& plan, Finding& finding)
@@ -274,19 +288,19 @@ std::vector<std::string> uncertainRuleNotes(const Rules& rules)
     return notes;
 }
 
-std::vector<Finding> openQuestions(const Plan& plan)
+std::vector<Finding> askKeyByKey(const Plan& plan)
 {
-    std::vector<Finding> questions = plan.model ? questionsOn(plan) : std::vector<Finding>();
+    std::vector<Finding> questions = questionsOn(plan);
     for (Finding& question : questions) {
         describeKeys(plan, question);
     }
     return questions;
 }
 
-Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
+Diagnosis explainKeyByKey(const Plan& plan, const std::stop_token& stop)
 {
     Diagnosis diagnosis;
-    if (plan.model && plan.keys.problems() > 0) {
+    if (plan.keys.problems() > 0) {
         const Pairing pairing = investigate(plan, stop);
         for (const Explanation* explanation : inOrder(pairing)) {
             Finding finding = findingOf(pairing, *explanation);
@@ -308,7 +322,24 @@ Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
             diagnosis.allCertain = Diagnosis::Together{builder.plan().rules, effectOf(plan, builder.plan())};
         }
     }
-    std::ranges::move(openQuestions(plan), std::back_inserter(diagnosis.findings));
+    return diagnosis;
+}
+
+std::vector<Finding> openQuestions(const Plan& plan)
+{
+    return plan.model ? questionsBy(shortcutFor(plan).get(), plan) : std::vector<Finding>();
+}
+
+Diagnosis diagnose(const Plan& plan, const std::stop_token& stop)
+{
+    if (!plan.model) {
+        return {};
+    }
+    const auto shortcut = shortcutFor(plan);
+    const auto explain = [&stop](const Plan& each) { return explainKeyByKey(each, stop); };
+    auto quick = shortcut && plan.keys.problems() > 0 ? shortcut->explanations(explain) : std::nullopt;
+    Diagnosis diagnosis = quick ? std::move(*quick) : explain(plan);
+    std::ranges::move(questionsBy(shortcut.get(), plan), std::back_inserter(diagnosis.findings));
     return diagnosis;
 }
 

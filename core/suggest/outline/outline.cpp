@@ -2,6 +2,7 @@
 
 #include "core/io/arena_map.h"
 #include "core/remap/companions.h"
+#include "core/suggest/outline/key_order.h"
 #include "core/suggest/pairing/pairing.h"
 #include "core/text/strings.h"
 
@@ -11,12 +12,7 @@ namespace ckptscope::suggest {
 
 Outline::Outline(std::vector<NamedTensor> entries) : m_entries(std::move(entries)), m_moduleOf(m_entries.size())
 {
-    // safetensors sorts by type first, so a sorted file may start over a few times.
-    size_t descents = 0;
-    for (size_t i = 1; i < m_entries.size(); ++i) {
-        descents += m_entries[i].key < m_entries[i - 1].key ? 1 : 0;
-    }
-    m_hasDeclaredOrder = descents * 20 > m_entries.size();
+    m_hasDeclaredOrder = isDeclaredOrder(m_entries, &NamedTensor::key);
     gatherModules();
     buildScopes();
 }

@@ -41,11 +41,12 @@ BareKey bareKeyOf(const std::string& key)
 {
     const Lexicon& lexicon = Lexicon::get();
     BareKey bare;
+    bare.key.reserve(key.size());
     for (const std::string_view segment : split(key, '.')) {
         if (lexicon.wrappers.contains(segment)) {
             bare.wrappers.emplace_back(segment);
         } else {
-            bare.key = joinPath(bare.key, segment);
+            bare.key.append(bare.key.empty() ? "" : ".").append(segment);
         }
     }
     UnwrappedKey unwrapped = unwrapPeftKey(bare.key);
@@ -57,7 +58,7 @@ BareKey bareKeyOf(const std::string& key)
     bare.isOriginal = unwrapped.isOriginal;
     bare.key = std::move(unwrapped.key);
     for (const auto& [spelling, usual] : lexicon.respellings) {
-        if (bare.key.ends_with("." + spelling)) {
+        if (bare.key.ends_with(spelling) && bare.key.ends_with("." + spelling)) {
             bare.key.replace(bare.key.size() - spelling.size(), spelling.size(), usual);
             bare.spelling = spelling;
         }
