@@ -1,4 +1,4 @@
-"""`dcp_inputs.py dcp-RANKS` writes the index of a Llama of 70 B parameters and Adam's moments, with hollow data files.
+"""`dcp_inputs.py dcp-index-RANKS` writes the index of a Llama of 72 B and Adam's moments, with hollow data files.
 
 PyTorch's own planner and writer make the index. Each rank's plan and results pass through pickle, as they do when
 they are gathered, so no two ranks share a string or a size.

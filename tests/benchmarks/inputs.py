@@ -95,8 +95,10 @@ def given(name):
         if name in MAKERS:
             MAKERS[name](Path(name))
         else:
-            # In a process of its own, since a child reports at least the memory that its parent had.
-            script = Path(__file__).with_name("example_pairs.py" if "example" in name else "trained_inputs.py")
+            scripts = {"example": "example_pairs.py", "dcp-index": "dcp_inputs.py"}
+            script = Path(__file__).with_name(
+                next((scripts[key] for key in scripts if key in name), "trained_inputs.py")
+            )
             subprocess.run([sys.executable, "-B", script, name], check=True, stdout=subprocess.DEVNULL)
         made.touch()
     return name

@@ -5,13 +5,14 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
-import time
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
+LAUNCHER = Path(__file__).resolve().with_name("launch.py")
 
 
 @dataclass
@@ -28,18 +29,20 @@ class Run:
 
 def run(command, **settings):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=errors, env=environment | settings)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as errors,
+        tempfile.NamedTemporaryFile("w+") as report,
+    ):
+        launcher = [sys.executable, "-I", "-S", LAUNCHER, report.name, *map("=".join, settings.items()), "--"]
+        subprocess.run([*launcher, *command], stdout=output, stderr=errors, env=environment, check=False)
         output.seek(0)
         errors.seek(0)
         problem = errors.read()
+        status, seconds, kibibytes = map(float, report.read().split() or (-1, 0, 0))
         # 1 is a finding, unless something else has failed.
-        assert process.returncode == 0 or (process.returncode == 1 and not problem), f"{command}: {problem}"
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output.read())
+        assert status == 0 or (status == 1 and not problem), f"{command}: {problem}"
+        return Run(seconds, kibibytes * 1024 / 1e6, output.read())
 
 
 def clear(folder="out"):

@@ -101,12 +101,14 @@ def diff():
     assert all("100% of the model" in each[0].output for each in runs.values())
     small, large = map(times, runs.values())
     peak, large_peak = (max(each.megabytes for each in group) for group in runs.values())
-    row("`diff`, 120,000 keys a side, 20 rules", pair(small), "", f"{peak:.0f} MB", small[1] < 1 and peak < 300)
+    row("`diff`, 120,000 keys a side, 20 rules", pair(small), "", f"{peak:.0f} MB", small[1] < 1 and peak < 200)
     growth = ratio(large, small)
     row("ten times the keys", pair(large), "", f"{pair(growth, '×', 1)}, {large_peak:.0f} MB", growth[1] <= 12)
     for work, flags in [("one key", ["--rules", given("all-but-one.json")]), ("all 120,000 keys", [])]:
         each = interleaved({"": [OURS, "diff", "experts", "experts-model", *flags]})[""]
-        row(f"`diff` that must explain {work}", pair(times(each)), "", f"{each[0].megabytes:.0f} MB")
+        row(
+            f"`diff` that must explain {work}", pair(times(each)), "", f"{each[0].megabytes:.0f} MB", times(each)[1] < 2
+        )
 
 
 def learning():
@@ -138,6 +140,15 @@ def ranks():
     require_same("out/x.safetensors", "ranks-expected.safetensors")
     seconds = times(opening)
     row("opening ZeRO-3 of 1,024 ranks", pair(seconds), "", f"{opening[0].megabytes:.0f} MB", seconds[1] < 2)
+
+
+def dcp():
+    for count in (512, 2048):
+        each = interleaved({"": [OURS, "ls", given(f"dcp-index-{count}")]})[""]
+        assert "723 tensors" in each[0].output and "unreadable" not in each[0].output, each[0].output
+        peak = max(one.megabytes for one in each)
+        is_met = times(each)[1] < 5 and peak < 1000 if count == 512 else None
+        row(f"`ls` of DCP with Adam's moments on {count:,} ranks", pair(times(each)), "", f"{peak:.0f} MB", is_met)
 
 
 def window():
@@ -277,6 +288,7 @@ PARTS = [
     learning,
     thorough_learning,
     ranks,
+    dcp,
     window,
     values,
     averaging,
