@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-/// A pickle in an eighth of the memory of a Graph, for the index of a distributed checkpoint, which has tens of
+/// A pickle in a fraction of the memory of a Graph, for the index of a distributed checkpoint, which has tens of
 /// millions of small objects. It keeps the values of integers and texts only.
 namespace ckptscope::pickle {
 

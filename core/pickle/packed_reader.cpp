@@ -207,12 +207,13 @@ private:
         return true;
     }
 
-    /// Each rank has its own copy of every name.
+    /// Each rank has its own copy of every name. Repeats count towards the limit, since hashing them takes time.
     uint32_t numberOf(std::string_view text)
     {
+        m_textBytes += std::ssize(text);
         auto found = m_textNumbers.find(text);
         if (found == m_textNumbers.end()) {
-            m_textBytes += std::ssize(text) + textOverhead;
+            m_textBytes += textOverhead;
             const auto number = static_cast<uint32_t>(m_graph.texts.size());
             found = m_textNumbers.emplace(m_graph.texts.emplace_back(text), number).first;
         }

@@ -135,6 +135,28 @@ class Limits(Sandbox):
         index.write_bytes(b"\x80\x02cx\nMetadata\n)\x81}" + text(b"state_dict_metadata") + b"}" + entries + b"sb.")
         self.assertIn("1000 tensors", self.succeeds("ls", folder, limits={resource.RLIMIT_AS: GIB}))
 
+    def test_index_of_a_distributed_checkpoint(self):
+        def instance(name, **attributes):
+            state = b"".join(text(key.encode()) + value for key, value in attributes.items())
+            return b"cx\n" + name + b"\n)\x81}(" + state + b"ub"
+
+        def is_past(limit, entries, storage=b"}"):
+            index.write_bytes(instance(b"Metadata", state_dict_metadata=entries, storage_data=storage) + b".")
+            self.is_past(limit, "ls", "bad")
+
+        index = Path("bad/.metadata")
+        index.parent.mkdir()
+        shared = instance(b"TensorStorageMetadata", chunks=b"(" + b"N" * 100_000 + b"l") + b"\x94"
+        is_past("more than 10000000 pieces", b"(" + text(b"w") + shared + (text(b"w") + b"h\x00") * 100 + b"d")
+        is_past("64 dimensions", b"(" + text(b"w") + instance(b"TensorStorageMetadata", size=numbers([1] * 65)) + b"d")
+        is_past("64 attributes", b"(" + text(b"w") + instance(b"x", **{f"a{i}": b"N" for i in range(65)}) + b"d")
+        item = instance(b"x", fqn=text(bytes(1_000_000)), relative_path=text(b"a.distcp"))
+        is_past("names and shapes unfold", b"}", b"(" + item + b"2" * 9999 + b"d")
+        is_past("stacks up more than", b"N" * 6_000_000)
+        with open(index, "wb") as file:
+            file.truncate(3 * GIB)
+        self.is_past("an index of more than", "ls", "bad")
+
     def test_keys(self):
         write_safetensors("bad.safetensors", ["k." * 300])
         self.is_past("256 segments", "ls", "bad.safetensors")

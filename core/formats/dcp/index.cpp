@@ -48,7 +48,7 @@ struct StoredItems {
 
 class IndexReader {
 public:
-    explicit IndexReader(FolderPtr folder) : m_folder(std::move(folder)) {}
+    IndexReader(FolderPtr folder, bool listsChunks) : m_folder(std::move(folder)), m_listsChunks(listsChunks) {}
 
     Index run()
     {
@@ -102,7 +102,7 @@ private:
         }
     }
 
-    static Tensor assemble(PartialTensor tensor, Entry& entry)
+    Tensor assemble(PartialTensor tensor, Entry& entry) const
     {
         static const std::string whyNot = "ranks saved different values for the same part of it";
         if (!std::ranges::is_sorted(tensor.chunks, {}, &Piece::start)) {
@@ -110,6 +110,7 @@ private:
         }
         const bool takesFirst = isKeptPerRank(entry.name);
         std::vector<Piece> pieces;
+        pieces.reserve(tensor.chunks.size());
         std::vector<Tensor> copies;
         for (auto chunk = tensor.chunks.begin(); chunk != tensor.chunks.end(); copies.clear()) {
             Shape start = std::move(chunk->start);
@@ -118,7 +119,9 @@ private:
             } while (++chunk != tensor.chunks.end() && chunk->start == start);
             pieces.push_back({std::move(start),
                               takesFirst ? copies.front() : comparedOnReading(copies, Likeness::LastBits, whyNot)});
-            entry.chunks.push_back(copies.front()->shape());
+            if (m_listsChunks) {
+                entry.chunks.push_back(copies.front()->shape());
+            }
         }
         return tensor.flaw.empty() ? assembled(tensor.dtype, tensor.shape, std::move(pieces))
                                    : absentTensor(tensor.dtype, tensor.shape, Presence::Unreadable, tensor.flaw);
@@ -184,6 +187,8 @@ private:
     }
 
     FolderPtr m_folder;
+    /// Only Megatron needs the shapes of the chunks, of which there may be millions.
+    bool m_listsChunks;
     Index m_index;
     IndexUsage m_usage;
     std::unordered_map<std::string, size_t> m_numbers;
@@ -231,12 +236,12 @@ bool isCheckpointFolder(const Folder& folder)
 
 Index readIndex(const FolderPtr& folder)
 {
-    return IndexReader(folder).run();
+    return IndexReader(folder, true).run();
 }
 
 Contents read(const FolderPtr& folder)
 {
-    Index index = readIndex(folder);
+    Index index = IndexReader(folder, false).run();
     std::vector<Entry*> entries;
     std::ranges::transform(index.entries, std::back_inserter(entries), [](Entry& entry) { return &entry; });
     index.contents.tree = dictNode();
