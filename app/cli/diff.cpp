@@ -129,7 +129,7 @@ void printFeeders(const Plan& plan)
     }
 }
 
-void printReport(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdict)
+void printComparison(const Plan& plan, const Diagnosis& diagnosis)
 {
     printHeading("checkpoint ", *plan.checkpoint, "--root");
     printHeading("model ", *plan.model, "--model-root");
@@ -147,7 +147,10 @@ void printReport(const Plan& plan, const Diagnosis& diagnosis, const Verdict& ve
         printLine("Why, and what would fix it (`ckptscope suggest -o rules.json` writes the rules):");
         std::ranges::for_each(diagnosis.findings, [](const Finding& finding) { printFinding(finding); });
     }
+}
 
+void printConclusion(const Plan& plan, const Verdict& verdict)
+{
     printLine();
     for (const std::string& note : notesBeside(verdict, notesOn(plan))) {
         printLine("note: " + note);
@@ -171,6 +174,9 @@ int runDiff(const DiffArguments& arguments)
     parallelFor(2, defaultThreadCount(), [&](size_t job, unsigned /*thread*/) {
         if (job == 0) {
             diagnosis = diagnose(plan);
+            if (!arguments.json) { // with very many keys, this too takes as long as the verdict
+                printComparison(plan, diagnosis);
+            }
         } else {
             verdict = verdictAsItStands(plan, arguments.inputs.withAccepted(plan, loaded.decisions));
         }
@@ -178,7 +184,7 @@ int runDiff(const DiffArguments& arguments)
     if (arguments.json) {
         printJson(diffJson(plan, diagnosis, verdict), 2);
     } else {
-        printReport(plan, diagnosis, verdict);
+        printConclusion(plan, verdict);
     }
     return plan.hasProblems() ? exitFoundSomething : exitDone;
 }

@@ -178,6 +178,8 @@ void describeKeys(const Plan& plan, Finding& finding)
     }
     std::vector<Fold> targets;
     std::vector<Fold> sources;
+    targets.reserve(finding.targets.size());
+    sources.reserve(finding.sources.size());
     Tally tally;
     for (const size_t target : finding.targets) {
         targets.push_back({plan.targets[target].key, {}, {}});
