@@ -106,7 +106,7 @@ public:
     bool pushInteger(int64_t number)
     {
         const auto low = static_cast<uint32_t>(number);
-        return pushAgain(number >= 0 && number < PackedGraph::smallIntegerBit
+        return pushAgain(number >= 0 && number <= INT32_MAX
                              ? PackedGraph::smallIntegerBit | low
                              : record(Kind::Int, {low, static_cast<uint32_t>(number >> 32)}));
     }

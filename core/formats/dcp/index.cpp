@@ -116,7 +116,8 @@ private:
             Shape start = std::move(chunk->start);
             do {
                 copies.push_back(std::move(chunk->tensor));
-            } while (++chunk != tensor.chunks.end() && chunk->start == start);
+                ++chunk;
+            } while (chunk != tensor.chunks.end() && chunk->start == start);
             pieces.push_back({std::move(start),
                               takesFirst ? copies.front() : comparedOnReading(copies, Likeness::LastBits, whyNot)});
             if (m_listsChunks) {

@@ -65,10 +65,10 @@ private:
         }
     }
 
-    const std::string& copied(const std::string& text)
+    std::string copied(std::string_view text)
     {
-        spend(sizeof(text) + text.size());
-        return text;
+        spend(sizeof(std::string) + text.size());
+        return std::string(text);
     }
 
     Shape sizesIn(const PackedValue& value)
@@ -83,7 +83,8 @@ private:
 
     uint32_t nameNumber(const std::string& name)
     {
-        const auto [known, isNew] = m_nameNumbers.try_emplace(&copied(name), m_listing.names.size());
+        spend(name.size()); // each item's InnerArchive has a copy
+        const auto [known, isNew] = m_nameNumbers.try_emplace(&name, m_listing.names.size());
         if (isNew) {
             m_listing.names.push_back(name);
             m_itemsByName.emplace_back();

@@ -83,7 +83,8 @@ std::optional<LongLists> LongLists::of(const Checkpoint& side)
     std::map<size_t, size_t> keysByLength;
     for (const auto& [name, list] : lists) {
         found.m_allLengths.insert(list.length);
-        if (!list.holdsLongLists && (keysByLength[list.length] += list.keys) * 2 > weights.size()) {
+        keysByLength[list.length] += list.holdsLongLists ? 0 : list.keys;
+        if (keysByLength[list.length] * 2 > weights.size()) {
             found.m_length = list.length;
         }
     }
