@@ -28,9 +28,12 @@ public:
     const Value& get(const std::string& path, std::function<Value()> compute)
     {
         std::unique_lock lock(m_mutex);
-        const Lazy<Value>& lazy = m_values.try_emplace(path, std::move(compute)).first->second;
+        std::unique_ptr<const Lazy<Value>>& lazy = m_values[path];
+        if (!lazy) {
+            lazy = std::make_unique<Lazy<Value>>(std::move(compute));
+        }
         lock.unlock();
-        return lazy.get();
+        return lazy->get();
     }
 
     bool wasAskedFor(const std::string& path)
@@ -41,7 +44,7 @@ public:
 
 private:
     std::mutex m_mutex;
-    std::map<std::string, Lazy<Value>> m_values;
+    std::map<std::string, std::unique_ptr<const Lazy<Value>>> m_values;
 };
 
 /// All that is known of a store since a place in it was opened.
@@ -86,7 +89,7 @@ public:
             if (!parent.empty() && isListed(parentOf(parent)) && entryAt(parent).kind != EntryKind::Folder) {
                 return {};
             }
-            if (const auto& found = m_found.get(path, [this, path] { return find(path); })) {
+            if (const auto& found = m_found.get(path, [this, path] { return m_store->find(path); })) {
                 return *found;
             }
         }
@@ -117,18 +120,12 @@ public:
     }
 
 private:
-    std::unique_ptr<RemoteEntry> find(const std::string& path) const
-    {
-        const std::optional<RemoteEntry> found = m_store->find(path);
-        return found ? std::make_unique<RemoteEntry>(*found) : nullptr;
-    }
-
     bool isListed(const std::string& path) { return m_listings.wasAskedFor(path) && !listing(path).refusal; }
 
     StorePtr m_store;
     RemotePlace m_place;
     ByPath<Listing> m_listings;
-    ByPath<std::unique_ptr<RemoteEntry>> m_found;
+    ByPath<std::optional<RemoteEntry>> m_found;
     ByPath<SourcePtr> m_files;
 };
 

@@ -156,7 +156,31 @@ private:
                !lexicon.scopesContradict(lexicon.meaningOf(move.first), lexicon.meaningOf(move.second)) &&
                static_cast<double>(pairs) >=
                    enough * static_cast<double>(std::min(sizeOf(m_items, move.first, m_pairing.items()),
-                                                         sizeOf(m_targets, move.second, m_pairing.targets())));
+                                                         sizeOf(m_targets, move.second, m_pairing.targets()))) && !isRenumbered(move);
+    }
+
+    /// Of layers 1 to 14 and layers 0 to 13, most have a namesake, and each is the wrong one.
+    bool isRenumbered(const Move& move) const
+    {
+        const auto kindsLeftOver = [](const BareKeys& keys, std::string_view scope, const BareKeys& others, std::string_view otherScope) {
+            std::set<std::string> kinds;
+            forEachUnder(keys, scope, [&](const std::string& key, const auto& /*twins*/) {
+                if (!others.contains(std::string(otherScope) + key.substr(scope.size()))) {
+                    kinds.insert(skeletonOf(std::string_view(key).substr(scope.size())));
+                }
+            });
+            return kinds;
+        };
+        const std::set<std::string> unexpected = kindsLeftOver(m_items, move.first, m_targets, move.second);
+        const std::set<std::string> missing = kindsLeftOver(m_targets, move.second, m_items, move.first);
+        bool isShifted = false;
+        if (!unexpected.empty() && !missing.empty()) {
+            forEachPair(move, [&](const std::string& key, const auto& /*items*/, const auto& /*targets*/) {
+                const std::string kind = skeletonOf(std::string_view(key).substr(move.second.size()));
+                isShifted = isShifted || (unexpected.contains(kind) && missing.contains(kind));
+            });
+        }
+        return isShifted;
     }
 
     /// One layer has the names of any other, so only structure can pair them.

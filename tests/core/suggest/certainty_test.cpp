@@ -2,6 +2,8 @@
 #include "core/suggest/questions/codebases.h"
 #include "tests/support/support.h"
 
+#include <numeric>
+
 using namespace ckptscope;
 using namespace ckptscope::test;
 
@@ -13,6 +15,7 @@ private slots:
     void lookAlikes_data();
     void lookAlikes();
     void placingOneLookAlikeDoesNotSettleTheOther();
+    void aLongShiftedListIsNotTakenByItsNumbers();
     void questions_data();
     void questions();
     void companions_data();
@@ -131,6 +134,19 @@ void CertaintyTest::placingOneLookAlikeDoesNotSettleTheOther()
         planOf(layerWith("fc11:6x4 fc12:6x4"), layerWith("value_mix:6x4 other_mix:6x4"), mapping("fc11", "value_mix"));
     QCOMPARE(missingIn(afterCertainFixes(plan)), "l.0.other_mix");
     QCOMPARE(diagnose(plan).findings.at(0).confidence, Confidence::Question);
+}
+
+void CertaintyTest::aLongShiftedListIsNotTakenByItsNumbers()
+{
+    for (const int count : {6, 14, 40}) {
+        std::vector<int> fromZero(count);
+        std::vector<int> fromOne(count);
+        std::iota(fromZero.begin(), fromZero.end(), 0);
+        std::iota(fromOne.begin(), fromOne.end(), 1);
+        const Plan plan = afterCertainFixes(planOf(layers("h.#.up.weight:8x4 h.#.down.weight:4x8 h.#.norm.weight:4", fromOne),
+                                                   layers("layers.#.up.weight:8x4 layers.#.down.weight:4x8 layers.#.norm.weight:4", fromZero)));
+        QVERIFY2(textOf(plan).contains("layers.3.up.weight<-h.4.up.weight"), qPrintable(textOf(plan)));
+    }
 }
 
 void CertaintyTest::questions_data()
