@@ -100,7 +100,7 @@ void PlannedReads::fetch(Slot& slot)
     if (slot.isFetched || slot.stepsLeft == 0) {
         return;
     }
-    Bytes bytes(new std::byte[slot.run.length()]);
+    Bytes bytes = m_buffers.take(slot.run.length());
     const std::span all(bytes.get(), slot.run.length());
     slot.run.file->fetch(slot.run.start, all);
     if (slot.run.isSpilled) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/io/buffer_pool.h"
 #include "core/io/lazy.h"
 #include "core/io/platform/scratch_file.h"
 #include "core/io/read_plan.h"
@@ -39,7 +40,7 @@ public:
     void read(const FileSource& file, int64_t offset, std::span<std::byte> out);
 
 private:
-    using Bytes = std::shared_ptr<std::byte[]>; // NOLINT(modernize-avoid-c-arrays)
+    using Bytes = std::shared_ptr<std::byte>;
 
     struct Slot {
         ReadPlan::Run run{};
@@ -58,6 +59,7 @@ private:
     void fetchAhead();
     Slot* nextAhead();
 
+    BufferPool m_buffers;
     std::deque<Slot> m_slots;
     /// By offset.
     std::unordered_map<const FileSource*, std::vector<Slot*>> m_ofFile;

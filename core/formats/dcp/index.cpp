@@ -181,9 +181,9 @@ private:
             const auto find = [stored, item] {
                 return stored->fileOf(item).readChunk(stored->placeOf(item), stored->nameOf(item));
             };
-            tensor.chunks.push_back(
-                {std::move(chunk.start), deferredTensor(tensor.dtype, std::move(chunk.size),
-                                                        stored->fileOf(item).source(), stored->endOf(item), find)});
+            tensor.chunks.push_back({std::move(chunk.start),
+                                     deferredTensor(tensor.dtype, std::move(chunk.size), stored->fileOf(item).source(),
+                                                    stored->placeOf(item).offset, stored->endOf(item), find)});
         }
     }
 

@@ -78,9 +78,11 @@ bool hasTrainersFiles(const Folder& folder)
 
 Author authorOfFolder(const FolderPtr& folder)
 {
+    if (formatOfFolder(folder)) {
+        return Author::Trainer;
+    }
     const bool isExported = folder->hasFile(exportManifestName);
-    const auto weights = formatOfFolder(folder) ? std::nullopt : findAnyWeightsFile(*withoutExports(folder));
-    if (weights) {
+    if (const auto weights = findAnyWeightsFile(*withoutExports(folder))) {
         const Author author = authorOfFile(*folder, *weights);
         return hasTrainersFiles(*folder) ? Author::Trainer : author;
     }
@@ -91,7 +93,7 @@ Author authorOfFolder(const FolderPtr& folder)
     });
     const bool hasExports = withoutExports(folder)->list().size() < names.size();
     const bool goesDeeper = isExported ? !listSteps(folder).empty() : hasDeeper;
-    return hasExports && !goesDeeper && !formatOfFolder(folder) ? Author::Export : Author::Trainer;
+    return hasExports && !goesDeeper ? Author::Export : Author::Trainer;
 }
 
 } // namespace
@@ -133,9 +135,13 @@ FolderPtr withoutExports(const FolderPtr& folder)
 {
     return withListing(folder, [folder](const Folder& whole) {
         std::vector<std::string> names = whole.list();
-        std::erase_if(names, [&folder](const std::string& name) {
-            const bool isWeights = hasTensorFileEnding(name) || name.ends_with(".safetensors.index.json");
-            return isWeights && authorOf({folder, name}) == Author::Export;
+        std::vector<std::string> weights;
+        std::ranges::copy_if(names, std::back_inserter(weights), [](const std::string& name) {
+            return hasTensorFileEnding(name) || name.ends_with(".safetensors.index.json");
+        });
+        folder->lookAhead(weights);
+        std::erase_if(names, [&](const std::string& name) {
+            return std::ranges::binary_search(weights, name) && authorOf({folder, name}) == Author::Export;
         });
         return names;
     });

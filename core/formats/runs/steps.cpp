@@ -184,6 +184,11 @@ std::vector<Step> listSteps(const FolderPtr& folder)
     std::vector<Step> steps;
     std::vector<std::string> names = folder->list();
     std::ranges::sort(names, naturalLess);
+    std::vector<std::string> lookedInto;
+    std::ranges::copy_if(names, std::back_inserter(lookedInto), [&folder](const std::string& name) {
+        return !name.starts_with('.') && !numberIn(name) && folder->hasFolder(name);
+    });
+    folder->lookAhead(lookedInto);
     for (const std::string& name : names) {
         const EntryKind kind = name.starts_with('.') ? EntryKind::Absent : folder->kindOf(name);
         if (kind == EntryKind::Folder && name == nonPersistent) {

@@ -28,6 +28,13 @@ std::vector<size_t> scopeEnds(std::string_view key)
     return ends;
 }
 
+std::string withoutDigits(std::string_view key)
+{
+    std::string rest(key);
+    std::erase_if(rest, [](char letter) { return letter >= '0' && letter <= '9'; });
+    return rest;
+}
+
 class ScopeMover {
 public:
     explicit ScopeMover(Pairing& pairing)
@@ -156,17 +163,19 @@ private:
                !lexicon.scopesContradict(lexicon.meaningOf(move.first), lexicon.meaningOf(move.second)) &&
                static_cast<double>(pairs) >=
                    enough * static_cast<double>(std::min(sizeOf(m_items, move.first, m_pairing.items()),
-                                                         sizeOf(m_targets, move.second, m_pairing.targets()))) && !isRenumbered(move);
+                                                         sizeOf(m_targets, move.second, m_pairing.targets()))) &&
+               !isRenumbered(move);
     }
 
     /// Of layers 1 to 14 and layers 0 to 13, most have a namesake, and each is the wrong one.
     bool isRenumbered(const Move& move) const
     {
-        const auto kindsLeftOver = [](const BareKeys& keys, std::string_view scope, const BareKeys& others, std::string_view otherScope) {
+        const auto kindsLeftOver = [](const BareKeys& keys, std::string_view scope, const BareKeys& others,
+                                      std::string_view otherScope) {
             std::set<std::string> kinds;
             forEachUnder(keys, scope, [&](const std::string& key, const auto& /*twins*/) {
                 if (!others.contains(std::string(otherScope) + key.substr(scope.size()))) {
-                    kinds.insert(skeletonOf(std::string_view(key).substr(scope.size())));
+                    kinds.insert(withoutDigits(std::string_view(key).substr(scope.size())));
                 }
             });
             return kinds;
@@ -176,7 +185,7 @@ private:
         bool isShifted = false;
         if (!unexpected.empty() && !missing.empty()) {
             forEachPair(move, [&](const std::string& key, const auto& /*items*/, const auto& /*targets*/) {
-                const std::string kind = skeletonOf(std::string_view(key).substr(move.second.size()));
+                const std::string kind = withoutDigits(std::string_view(key).substr(move.second.size()));
                 isShifted = isShifted || (unexpected.contains(kind) && missing.contains(kind));
             });
         }
