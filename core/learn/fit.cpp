@@ -1,18 +1,38 @@
 #include "core/learn/fit.h"
 
+#include "core/io/parallel.h"
+
 #include <algorithm>
 #include <numeric>
 
 namespace ckptscope::learn {
 namespace {
 
-void addPair(Example& example, const Fit& fit, int64_t nth, int64_t column, Samples& samples)
-{
-    const int64_t row = fit.from.rowOf(fit.shuffle.sourceOf(nth, fit.from.length), fit.source.rows);
-    samples.given.push_back(example.from.at(fit.source.slice.tensor, fit.source.placeOf(row, column)));
-    samples.wanted.push_back(
-        example.to.at(fit.target.slice.tensor, fit.target.placeOf(fit.to.rowOf(nth, fit.target.rows), column)));
-}
+/// Places in a fit's source and in its target that should hold the same values.
+struct PlacePairs {
+    std::vector<int64_t> given;
+    std::vector<int64_t> wanted;
+
+    void add(const Fit& fit, int64_t nth, int64_t column)
+    {
+        const int64_t row = fit.from.rowOf(fit.shuffle.sourceOf(nth, fit.from.length), fit.source.rows);
+        given.push_back(fit.source.placeOf(row, column));
+        wanted.push_back(fit.target.placeOf(fit.to.rowOf(nth, fit.target.rows), column));
+    }
+
+    Samples valuesIn(Example& example, const Fit& fit) const
+    {
+        Samples samples;
+        parallelFor(2, example.from.isFar() && example.to.isFar() ? 2 : 1, [&](size_t side, unsigned /*thread*/) {
+            if (side == 0) {
+                samples.given = example.from.at(fit.source.slice.tensor, given);
+            } else {
+                samples.wanted = example.to.at(fit.target.slice.tensor, wanted);
+            }
+        });
+        return samples;
+    }
+};
 
 int64_t regroupedSource(const Shuffle& shuffle, int64_t row, int64_t rows)
 {
@@ -102,33 +122,33 @@ int64_t Shuffle::sourceOf(int64_t row, int64_t rows) const
 Samples Example::rowOf(const Fit& fit, int64_t nth)
 {
     constexpr int64_t length = 32;
-    Samples samples;
+    PlacePairs pairs;
     for (int64_t column = 0; column < std::min(length, fit.source.columns()); ++column) {
-        addPair(*this, fit, nth, column, samples);
+        pairs.add(fit, nth, column);
     }
-    return samples;
+    return pairs.valuesIn(*this, fit);
 }
 
 Samples Example::samplesOf(const Fit& fit, int64_t count)
 {
     const int64_t columns = fit.source.columns();
     const int64_t rows = fit.from.length;
-    Samples samples;
+    PlacePairs pairs;
     if (rows * columns <= count) {
         for (int64_t place = 0; place < rows * columns; ++place) {
-            addPair(*this, fit, place / columns, place % columns, samples);
+            pairs.add(fit, place / columns, place % columns);
         }
-        return samples;
+        return pairs.valuesIn(*this, fit);
     }
     // Short runs, since neighbours come with one read. The two steps are unrelated, so rows and columns mix.
     constexpr int64_t run = 4;
-    for (int64_t nth = 1; std::ssize(samples.given) < count; ++nth) {
+    for (int64_t nth = 1; std::ssize(pairs.given) < count; ++nth) {
         const int64_t first = scattered(nth, rows) * columns + scattered(nth * nth, columns);
         for (int64_t place = first; place < std::min(first + run, rows * columns); ++place) {
-            addPair(*this, fit, place / columns, place % columns, samples);
+            pairs.add(fit, place / columns, place % columns);
         }
     }
-    return samples;
+    return pairs.valuesIn(*this, fit);
 }
 
 bool Example::test(Fit& fit)

@@ -1,7 +1,9 @@
 #include "core/learn/side.h"
 
+#include "core/io/parallel.h"
 #include "core/learn/agreement.h"
 #include "core/learn/stencil.h"
+#include "core/places/place.h"
 #include "core/suggest/outline/lexicon.h"
 #include "core/text/strings.h"
 
@@ -66,6 +68,7 @@ Side::Side(std::vector<NamedTensor> tensors) : m_tensors(std::move(tensors))
         std::ranges::for_each(values, [&extents](const auto& each) { extents.insert(std::ssize(each.second)); });
     }
     m_blocks.resize(m_tensors.size());
+    m_isFar = !m_tensors.empty() && std::ranges::any_of(provenanceOf(tensor(0)).files, hasScheme);
 }
 
 std::optional<size_t> Side::find(const std::string& key) const
@@ -74,21 +77,54 @@ std::optional<size_t> Side::find(const std::string& key) const
     return found == m_byKey.end() ? std::nullopt : std::optional(found->second);
 }
 
-double Side::at(size_t tensor, int64_t place)
+Side::Block Side::readBlock(size_t tensor, int64_t first, Numbers& numbers) const
+{
+    Block block{};
+    numbers.read(this->tensor(tensor), first, std::min(blockLength, this->tensor(tensor).count() - first));
+    std::ranges::copy(numbers.block(0), block.begin());
+    return block;
+}
+
+const Side::Block& Side::keep(size_t tensor, int64_t first, const Block& block)
 {
     constexpr size_t mostBlocks = 300'000;
-    const int64_t first = place - place % blockLength;
-    auto found = m_blocks[tensor].find(first);
-    if (found == m_blocks[tensor].end()) {
-        if (++m_cached % mostBlocks == 0) {
-            m_blocks.assign(m_blocks.size(), {});
-        }
-        const Recipe& recipe = this->tensor(tensor);
-        m_numbers.read(recipe, first, std::min(blockLength, recipe.count() - first));
-        found = m_blocks[tensor].try_emplace(first).first;
-        std::ranges::copy(m_numbers.block(0), found->second.begin());
+    if (++m_cached % mostBlocks == 0) {
+        m_blocks.assign(m_blocks.size(), {});
     }
-    return found->second[place - first];
+    return m_blocks[tensor][first] = block;
+}
+
+double Side::at(size_t tensor, int64_t place)
+{
+    const int64_t first = place - place % blockLength;
+    const auto found = m_blocks[tensor].find(first);
+    return (found != m_blocks[tensor].end() ? found->second
+                                            : keep(tensor, first, readBlock(tensor, first, m_numbers)))[place - first];
+}
+
+std::vector<double> Side::at(size_t tensor, const std::vector<int64_t>& places)
+{
+    if (m_isFar) {
+        constexpr unsigned inFlight = 64;
+        std::set<int64_t> absent;
+        for (const int64_t place : places) {
+            if (const int64_t first = place - place % blockLength; !m_blocks[tensor].contains(first)) {
+                absent.insert(first);
+            }
+        }
+        const std::vector firsts(absent.begin(), absent.end());
+        std::vector<Block> blocks(firsts.size());
+        parallelFor(firsts.size(), inFlight, [&](size_t index, unsigned /*thread*/) {
+            Numbers numbers;
+            blocks[index] = readBlock(tensor, firsts[index], numbers);
+        });
+        for (size_t index = 0; index < firsts.size(); ++index) {
+            keep(tensor, firsts[index], blocks[index]);
+        }
+    }
+    std::vector<double> values;
+    std::ranges::transform(places, std::back_inserter(values), [&](int64_t place) { return at(tensor, place); });
+    return values;
 }
 
 bool Side::isUniform(size_t tensor)

@@ -23,6 +23,9 @@ public:
 
     /// Of the flattened tensor.
     double at(size_t tensor, int64_t place);
+    /// From far away, these are all asked for at once.
+    std::vector<double> at(size_t tensor, const std::vector<int64_t>& places);
+    bool isFar() const { return m_isFar; }
     /// Going by a sample.
     bool isUniform(size_t tensor);
 
@@ -40,7 +43,11 @@ private:
     static constexpr int64_t blockLength = 16;
     using Block = std::array<double, blockLength>;
 
+    Block readBlock(size_t tensor, int64_t first, Numbers& numbers) const;
+    const Block& keep(size_t tensor, int64_t first, const Block& block);
+
     std::vector<NamedTensor> m_tensors;
+    bool m_isFar = false;
     std::unordered_map<std::string, size_t> m_byKey;
     std::vector<std::vector<size_t>> m_families;
     std::vector<size_t> m_familyOf;

@@ -6,13 +6,6 @@
 #include <cstring>
 
 namespace ckptscope {
-namespace {
-
-/// Most headers and pickles fit into the first, and most zip directories into the second.
-constexpr int64_t headLength = int64_t{1} << 16;
-constexpr int64_t tailLength = int64_t{1} << 15;
-
-} // namespace
 
 RemoteFile::RemoteFile(std::string name, const RemoteEntry& entry, RangeReader reader)
     : m_name(std::move(name)),
@@ -35,7 +28,7 @@ void RemoteFile::readUnplanned(int64_t offset, std::span<std::byte> out) const
     constexpr int64_t mostAhead = int64_t{1} << 23;
     if (offset == 0 && std::ssize(out) <= headLength) {
         loadHead();
-    } else if (offset >= m_size - tailLength && mayBeZip()) {
+    } else if (offset >= m_size - headLength / 2 && mayBeZip()) {
         loadTail();
     }
     const int64_t kept = copyKept(offset, out);
@@ -53,19 +46,19 @@ void RemoteFile::readUnplanned(int64_t offset, std::span<std::byte> out) const
     }
 }
 
-void RemoteFile::loadHead() const
+void RemoteFile::loadHead(int64_t length) const
 {
     constexpr int64_t mostText = int64_t{1} << 22;
-    const bool isReadWhole = m_size <= headLength + tailLength || (m_size <= mostText && m_name.ends_with(".json"));
+    const bool isReadWhole = m_size <= length + length / 2 || (m_size <= mostText && m_name.ends_with(".json"));
     if (m_size > 0 && !segmentBefore(0).second) {
-        load(0, isReadWhole ? m_size : headLength);
+        load(0, isReadWhole ? m_size : length);
     }
 }
 
-void RemoteFile::loadTail() const
+void RemoteFile::loadTail(int64_t length) const
 {
-    if (std::byte last{}; m_size > headLength + tailLength && mayBeZip() && copyKept(m_size - 1, {&last, 1}) == 0) {
-        load(m_size - tailLength, tailLength);
+    if (std::byte last{}; m_size > 3 * length && mayBeZip() && copyKept(m_size - 1, {&last, 1}) == 0) {
+        load(m_size - length, length);
     }
 }
 

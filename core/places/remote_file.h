@@ -15,14 +15,16 @@ public:
     const std::string& name() const override { return m_name; }
     int64_t size() const override { return m_size; }
     std::string version() const override { return m_version; }
-    RequestCost cost() const override { return {.worthBytes = 1 << 20, .longestBytes = 1 << 22, .ahead = inFlight}; }
+    RequestCost cost() const override { return {.worthBytes = 1 << 20, .longestBytes = 1 << 23, .ahead = inFlight}; }
     void fetch(int64_t offset, std::span<std::byte> out) const override;
     void readUnplanned(int64_t offset, std::span<std::byte> out) const override;
 
-    /// These fetch what opening it will read.
-    void loadHead() const;
-    void loadTail() const;
+    /// These fetch what opening it will read, unless they have already.
+    void loadHead(int64_t length = headLength) const;
+    void loadTail(int64_t length = headLength / 2) const;
 
+    /// Most headers and pickles fit into this, and most zip directories into half of it.
+    static constexpr int64_t headLength = int64_t{1} << 16;
     static constexpr unsigned inFlight = 64;
 
 private:

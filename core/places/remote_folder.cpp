@@ -21,6 +21,15 @@ std::string lastPartOf(const std::string& path)
     return path.substr(path.rfind('/') + 1);
 }
 
+/// Of many files, as those of ranks, the first has the names and the others little. Together they should fit into what
+/// ssh has in flight.
+int64_t headLengthOf(size_t file, size_t files)
+{
+    constexpr int64_t usual = RemoteFile::headLength;
+    constexpr size_t few = 12;
+    return files <= few ? usual : file == 0 ? 4 * usual : std::max<int64_t>(usual * few / files, usual / 8);
+}
+
 /// Each value is worked out once, and those of different paths side by side.
 template <typename Value>
 class ByPath {
@@ -163,7 +172,7 @@ public:
 
     void lookAhead(const std::vector<std::string>& names) const override
     {
-        constexpr size_t mostFiles = 256; // more would push the first out of memory again
+        constexpr size_t mostFiles = 2048; // more would push the first out of memory again
         parallelFor(2 * std::min(names.size(), mostFiles), 3 * readers(), [&](size_t index, unsigned /*thread*/) {
             const std::string path = joinedPath(m_path, names[index / 2]);
             const EntryKind kind = m_tree->entryAt(path).kind;
@@ -173,7 +182,8 @@ public:
                 } else if (const auto file = kind == EntryKind::File
                                                  ? std::dynamic_pointer_cast<const RemoteFile>(m_tree->fileAt(path))
                                                  : nullptr) {
-                    index % 2 == 0 ? file->loadHead() : file->loadTail();
+                    const int64_t length = headLengthOf(index / 2, names.size());
+                    index % 2 == 0 ? file->loadHead(length) : file->loadTail(length / 2);
                 }
             } catch (const Error&) {
                 return; // whoever opens it hears why

@@ -102,13 +102,13 @@ def places():
             race(f"{name} from S3", f"s3://bucket/{name}", "s5cmd cp", peer, s3.relay)
     with Sshd() as sshd:
         sftp = ["sftp", "-q", "-S", sshd.folder / "bin/ssh"]
-        login = round_trips(["ssh", "-n", "relayed", "true"], sshd.relay)
+        login = round_trips(["ssh", "-n", "-s", "relayed", "sftp"], sshd.relay)
         for name in listed:
             trips = round_trips([ours(), "ls", f"relayed:{Path.cwd()}/{name}"], sshd.relay)
             row(
                 f"ls of {name} over ssh",
                 f"{trips} round trips",
-                f"`ssh HOST true`: {login}",
+                f"logging in: {login}",
                 f"{trips - login} more",
                 trips - login <= 8,
             )

@@ -3,6 +3,7 @@
 import json
 import os
 import unittest
+from array import array
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
@@ -105,6 +106,19 @@ class InBuckets(RemoteCase):
             before = self.s3.relay.received
             self.assert_exports_like(place, "w.safetensors", "--rule", json.dumps(rule))
             self.assertAlmostEqual((self.s3.relay.received - before) / 1e6, megabytes, delta=1)
+
+    def test_a_far_tensor_that_outgrows_memory_is_fetched_once(self):
+        header = json.dumps({"w": {"dtype": "I32", "shape": [8000, 8000], "data_offsets": [0, 256_000_000]}}).encode()
+        Path("w.safetensors").write_bytes(
+            len(header).to_bytes(8, "little") + header + array("i", range(64_000_000)).tobytes()
+        )
+        self.succeeds("export", "w.safetensors", "-o", "s3://bucket/large.safetensors")
+        before = self.s3.relay.received
+        written = self.exported("s3://bucket/large.safetensors", "--rule", '{"rule": "transpose", "keys": "w"}')
+        self.assertAlmostEqual(self.s3.relay.received - before, 256e6, delta=1e6)
+        values = memoryview(written)[-256_000_000:].cast("i")
+        for row in range(0, 8000, 37):
+            self.assertTrue(values[row * 8000 : (row + 1) * 8000].tolist() == list(range(row, 64_000_000, 8000)), row)
 
     def test_cut_replies(self):
         place = self.weights_at("bucket/cut.safetensors", 30)

@@ -4,6 +4,7 @@
 #include "core/formats/runs/steps.h"
 #include "core/formats/shards/weights_file.h"
 #include "core/formats/table.h"
+#include "core/places/place.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -26,8 +27,10 @@ StepSelection enclosingRun(Location location)
             break;
         }
         const std::string name = location.file.empty() ? location.folder->name() : location.file;
+        // Far away, a folder above is not listed on a mere chance: it may be the top of a huge bucket.
+        const bool isLookedAt = level == 0 || !hasScheme(run->path()) || isNamedLikeStep(name);
         try {
-            if (auto steps = couldBeStep(location) ? listSteps(run) : std::vector<Step>();
+            if (auto steps = isLookedAt && couldBeStep(location) ? listSteps(run) : std::vector<Step>();
                 steps.size() > 1 && std::ranges::count(steps, name, &Step::name) > 0) {
                 return {std::move(steps), name, "it was opened directly"};
             }

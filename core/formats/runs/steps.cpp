@@ -53,8 +53,7 @@ bool isStepFile(const std::string& name)
 bool isStepFolder(const Folder& run, const std::string& name)
 {
     try {
-        return numberIn(name) || name == "release" || name.ends_with(".ckpt") ||
-               deepspeed::isTagFolder(*run.child(name));
+        return isNamedLikeStep(name) || deepspeed::isTagFolder(*run.child(name));
     } catch (const Error&) {
         return false; // someone else's folder
     }
@@ -186,7 +185,7 @@ std::vector<Step> listSteps(const FolderPtr& folder)
     std::ranges::sort(names, naturalLess);
     std::vector<std::string> lookedInto;
     std::ranges::copy_if(names, std::back_inserter(lookedInto), [&folder](const std::string& name) {
-        return !name.starts_with('.') && !numberIn(name) && folder->hasFolder(name);
+        return !name.starts_with('.') && !isNamedLikeStep(name) && folder->hasFolder(name);
     });
     folder->lookAhead(lookedInto);
     for (const std::string& name : names) {
@@ -204,6 +203,11 @@ std::vector<Step> listSteps(const FolderPtr& folder)
     }
     sortByAge(steps);
     return steps;
+}
+
+bool isNamedLikeStep(const std::string& folder)
+{
+    return numberIn(folder) || folder == "release" || folder.ends_with(".ckpt");
 }
 
 bool couldBeStep(const Location& location)

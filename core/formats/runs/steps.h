@@ -13,6 +13,8 @@ std::vector<Step> listSteps(const FolderPtr& folder);
 
 /// A cheap test, by the location alone, of whether its folder may be a run.
 bool couldBeStep(const Location& location);
+/// The part of that for a folder which needs no listing.
+bool isNamedLikeStep(const std::string& folder);
 
 /// Whether a step is named like the `chosen` one, or as Lightning names them. An export such as "step9-fp32.pt" is not.
 bool isNamedByTrainer(const Step& step, const std::string& chosen);
