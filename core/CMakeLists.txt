@@ -51,7 +51,7 @@ foreach(resource lexicon.json python/describe_model.py python/live_model.txt
 endforeach()
 set_source_files_properties(kernels/casts.cpp kernels/decoding.cpp kernels/scans.cpp tensor/strided_copy.cpp
     values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(kernels/sums.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+set_source_files_properties(kernels/ggml.cpp kernels/sums.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 set_source_files_properties(kernels/products.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 
 # Loaded on first use, because linking LibTorch would slow every start.

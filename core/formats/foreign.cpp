@@ -27,9 +27,7 @@ constexpr auto foreignFormats = std::to_array<ForeignFormat>({
     {0, "BZh", "compressed with bzip2", unpack},
     {1, "7zXZ", "compressed with xz", unpack},
     {257, "ustar", "a tar archive", "Unpack it; if torch 0.1 wrote it, load it in PyTorch and save it again"},
-    {0, "GGUF", "a GGUF file", convert},
     {1, "HDF\r\n", "an HDF5 file, as Keras writes", convert},
-    {1, "NUMPY", "a numpy array", convert},
     {0, "\x80", "a plain pickle, not something that torch.save wrote",
      "Load it in Python, and save it with torch.save"},
 });
@@ -58,9 +56,6 @@ Error foreignFile(const Candidate& candidate)
             return Error(ErrorKind::NotACheckpoint, file, "it is " + std::string(format.what),
                          std::string(format.wayOut));
         }
-    }
-    if (file.ends_with(".onnx")) { // it has no magic number
-        return Error(ErrorKind::NotACheckpoint, file, "by its name it is an ONNX model", std::string(convert));
     }
     if (head.find_first_not_of('\0') == std::string::npos) {
         return damaged(file, "it starts with nothing but zeros, as an unfinished download does");

@@ -19,14 +19,23 @@ Format deepspeedFormat();
 Format megatronDistributedFormat();
 Format megatronLegacyFormat();
 Format dcpFormat();
+// These are in containers/.
+Format ggufFormat();
+Format numpyArrayFormat();
+Format numpyArchiveFormat();
+Format onnxFormat();
 // NOLINTEND(readability-redundant-declaration)
 
 const std::vector<Format>& allFormats()
 {
     // Where two would claim the same thing, the more particular one comes first.
     static const std::vector<Format> table{
+        numpyArchiveFormat(), // is a zip too
         torchFormat(),
         safetensorsFormat(), // starts with a length, which can look like JSON
+        ggufFormat(),
+        numpyArrayFormat(),
+        onnxFormat(),
         dcpSlicesFormat(),
         rankFilesFormat(),
         shardsFormat(),

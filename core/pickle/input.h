@@ -12,7 +12,8 @@ namespace ckptscope::pickle {
 /// Reads a source front to back through a buffer. A view that it returns lasts until the next call.
 class Input {
 public:
-    explicit Input(const ByteSource& source) : m_source(source) {}
+    /// `what` is read, as an error names it.
+    explicit Input(const ByteSource& source, const char* what = "its pickle") : m_source(source), m_what(what) {}
 
     const std::string& name() const { return m_source.name(); }
     int64_t position() const { return m_bufferStart + static_cast<int64_t>(m_next); }
@@ -56,7 +57,7 @@ private:
     void requireRemaining(int64_t count) const
     {
         if (count < 0 || count > m_source.size() - position()) {
-            throw truncated(name(), "it ends in the middle of its pickle");
+            throw truncated(name(), std::string("it ends in the middle of ") + m_what);
         }
     }
 
@@ -66,12 +67,13 @@ private:
         skip(0);
         requireRemaining(count);
         if (count > limits::pickleBytes / 16) {
-            throw overLimit(name(), "its pickle has a number of more than 64 MiB");
+            throw overLimit(name(), m_what + std::string(" has a value of more than 64 MiB"));
         }
         m_buffer = m_source.readString(position(), std::clamp(readAhead, count, m_source.size() - position()));
     }
 
     const ByteSource& m_source;
+    const char* m_what;
     std::string m_buffer;
     int64_t m_bufferStart = 0;
     size_t m_next = 0;

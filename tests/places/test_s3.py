@@ -66,11 +66,13 @@ class InBuckets(RemoteCase):
             json.dumps({"Version": 1, "AccessKeyId": self.s3.key, "SecretAccessKey": self.s3.secret})
         )
         Path("config").write_text(
-            f"[profile plain]\nendpoint_url = {endpoint}\n[profile run]\nservices = own\ncredential_process = cat keys\n"
+            f"[profile plain]\nendpoint_url = {endpoint}\n"
+            "[profile run]\nservices = own\ncredential_process = cat keys\n"
             f"[services own]\ns3 =\n  endpoint_url = {endpoint}\nsts =\n  endpoint_url = http://127.0.0.1:1\n"
         )
         Path("credentials").write_text(
-            f"\ufeff[plain]\r\n# mine\r\naws_access_key_id={self.s3.key}\r\nAWS_SECRET_ACCESS_KEY = {self.s3.secret} \r\n"
+            f"\ufeff[plain]\r\n# mine\r\naws_access_key_id={self.s3.key}\r\n"
+            f"AWS_SECRET_ACCESS_KEY = {self.s3.secret} \r\n"
         )
         for profile in ("plain", "run"):
             os.environ["AWS_PROFILE"] = profile

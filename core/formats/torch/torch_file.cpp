@@ -33,10 +33,6 @@ std::string folderOfMembers(const ZipReader& zip, const std::string& file)
         throw Error(ErrorKind::NotACheckpoint, file, "it is a program that torch.export saved",
                     "Save the state_dict of torch.export.load with torch.save");
     }
-    if (hasMember(".npy")) {
-        throw Error(ErrorKind::NotACheckpoint, file, "it is an archive of numpy arrays",
-                    "Load it with numpy, and save the arrays as tensors with torch.save");
-    }
     throw Error(ErrorKind::NotACheckpoint, file,
                 fmt::format("it is a zip archive, but not one that torch.save wrote (it holds {})", listSome(names, 3)),
                 "If there is a checkpoint inside, unzip it first");

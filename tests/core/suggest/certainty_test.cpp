@@ -143,8 +143,9 @@ void CertaintyTest::aLongShiftedListIsNotTakenByItsNumbers()
         std::vector<int> fromOne(count);
         std::iota(fromZero.begin(), fromZero.end(), 0);
         std::iota(fromOne.begin(), fromOne.end(), 1);
-        const Plan plan = afterCertainFixes(planOf(layers("h.#.up.weight:8x4 h.#.down.weight:4x8 h.#.norm.weight:4", fromOne),
-                                                   layers("layers.#.up.weight:8x4 layers.#.down.weight:4x8 layers.#.norm.weight:4", fromZero)));
+        const Plan plan = afterCertainFixes(
+            planOf(layers("h.#.up.weight:8x4 h.#.down.weight:4x8 h.#.norm.weight:4", fromOne),
+                   layers("layers.#.up.weight:8x4 layers.#.down.weight:4x8 layers.#.norm.weight:4", fromZero)));
         QVERIFY2(textOf(plan).contains("layers.3.up.weight<-h.4.up.weight"), qPrintable(textOf(plan)));
     }
 }
