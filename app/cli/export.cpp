@@ -75,11 +75,12 @@ Outcome write(const ExportArguments& arguments, const Plan& plan, const ExportJo
 
 Outcome carryOut(const ExportArguments& arguments, const Plan& plan, const ExportJob& job)
 {
-    if (arguments.expectedWork && arguments.expectedWork != workPartOf(job.fingerprint())) {
-        throw Error(
-            ErrorKind::Refused, job.options.output,
-            "ckptscope " CKPTSCOPE_VERSION " on this host would write something other than the window has shown",
-            "Install the same version on both machines, keep the model on the host, and open the checkpoint again");
+    if (arguments.expectedWork && arguments.expectedWork != hostWorkOf(plan, job, SeenFrom::Host)) {
+        throw Error(ErrorKind::Refused, job.options.output,
+                    "ckptscope " CKPTSCOPE_VERSION
+                    " on this host would write something other than the window has shown",
+                    "Open the checkpoint again, in case it has changed. Both machines need the same version, and the "
+                    "model is best kept on the host");
     }
     if (arguments.dryRun) {
         verifySources(job);

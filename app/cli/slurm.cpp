@@ -85,6 +85,13 @@ SlurmExport::SlurmExport(const ExportArguments& arguments, const Plan& plan, con
     : m_arguments(arguments), m_plan(plan), m_job(job)
 {
     requireDisk(job);
+    for (const CheckpointPtr& input : checkpointsOf(plan, job.options)) {
+        if (needsSecrets(input->path())) {
+            throw Error(ErrorKind::BadArgument, input->path(),
+                        "a URL's password or query is never written into a job's script",
+                        "Download the file or give it as s3://, or leave out --slurm");
+        }
+    }
     sbatchWith({});
 }
 

@@ -93,6 +93,10 @@ ExportJob prepareExport(const Plan& plan, ExportOptions options)
     if (const auto warning = shadowingWarning(job.options, job.inputs)) {
         job.selection.warnings.push_back(*warning);
     }
+    if (!hasScheme(job.options.output) && remotePlaceOf(job.options.output)) {
+        job.selection.warnings.push_back(fmt::format("{} is a name on this machine. An export is never sent to a host",
+                                                     job.options.output.string()));
+    }
     return job;
 }
 

@@ -5,6 +5,7 @@
 #include "core/formats/runs/resolve.h"
 #include "core/formats/table.h"
 #include "core/io/error.h"
+#include "core/places/place.h"
 
 namespace ckptscope {
 namespace {
@@ -63,14 +64,7 @@ FolderPtr configFolder(const Location& location)
     return folder;
 }
 
-} // namespace
-
-CheckpointPtr openCheckpoint(const std::filesystem::path& path, const OpenOptions& options)
-{
-    return openCheckpoint(locate(path), options);
-}
-
-CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& options)
+CheckpointPtr openAt(const Location& location, const OpenOptions& options, bool isHubSnapshot)
 {
     FoundCheckpoint found;
     try {
@@ -82,6 +76,10 @@ CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& option
         contents->folder = configFolder(found.location);
         contents->config = ConfigFile::readFrom(*contents->folder);
         contents->steps = found.steps;
+        if (isHubSnapshot) {
+            contents->warnings.emplace_back(
+                "The Hub was not reached, so this is its local cache, where files may be old or absent");
+        }
         return std::make_shared<Checkpoint>(std::move(contents), options.root);
     } catch (const SeveralRuns&) {
         throw;
@@ -91,6 +89,19 @@ CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& option
         throw error.kind() == ErrorKind::BadArgument ? error.in(location.path())
                                                      : offeringOtherSteps(error.in(location.path()), found.steps);
     }
+}
+
+} // namespace
+
+CheckpointPtr openCheckpoint(const std::filesystem::path& path, const OpenOptions& options)
+{
+    const Location location = locate(path);
+    return openAt(location, options, remotePlaceOf(path) && !hasScheme(location.path()));
+}
+
+CheckpointPtr openCheckpoint(const Location& location, const OpenOptions& options)
+{
+    return openAt(location, options, false);
 }
 
 } // namespace ckptscope

@@ -73,7 +73,8 @@ int64_t ReadPlan::widestBridgedGap() const
     }
     std::ranges::sort(gaps);
     for (const int64_t gap : gaps) {
-        if ((allowed -= gap) < 0) {
+        allowed -= gap;
+        if (allowed < 0) {
             return gap - 1;
         }
     }
@@ -128,7 +129,7 @@ void ReadPlan::dropNeedless(const FileNeeds& ofFile, std::vector<Run>& runs)
             steps.clear();
         }
         std::ranges::sort(steps);
-        steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
+        steps.erase(std::ranges::unique(steps).begin(), steps.end());
     }
     std::erase_if(runs, [](const Run& run) { return run.steps.empty(); });
 }

@@ -4,6 +4,7 @@
 #include "core/text/strings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <charconv>
@@ -18,6 +19,9 @@ using Kind = RemotePlace::Kind;
 /// These reach ssh, and through its config a shell. Neither may pass for an option.
 constexpr const char* userAndHost = R"((?:\w[\w.@+\-]*@)?(?:\w[\w.\-]*|\[[\da-fA-F:.]+\]))";
 
+/// Stands in a place's text for its query, as in https://query-1a2b3c4d@host/file, since a query may choose the file.
+constexpr std::string_view queryMark = "query-";
+
 /// Kept apart from the places, so that nothing which shows or saves one can give them away.
 class UrlSecrets {
 public:
@@ -26,27 +30,49 @@ public:
         std::string query;
     };
 
-    void remember(const RemotePlace& place, const Secrets& secrets)
+    /// Returns the place with the mark of its query.
+    RemotePlace remember(RemotePlace place, const Secrets& secrets)
     {
         const std::scoped_lock lock(m_mutex);
-        if (!secrets.user.empty()) {
+        const bool isMarked = RE2::FullMatch(secrets.user, fmt::format("{}[0-9a-f]{{8}}@", queryMark));
+        if (!secrets.user.empty() && !isMarked) {
             m_users[place.store] = secrets.user;
         }
-        if (!secrets.query.empty()) {
-            m_queries[place.text()] = secrets.query;
+        if (isMarked || !secrets.query.empty()) {
+            const auto digest = static_cast<uint32_t>(std::hash<std::string>()(place.text() + secrets.query));
+            place.store.insert(place.store.find("://") + 3,
+                               secrets.query.empty() ? secrets.user : fmt::format("{}{:08x}@", queryMark, digest));
         }
+        if (!secrets.query.empty()) {
+            m_queries[place.store] = {place.path, secrets.query};
+        }
+        return place;
     }
 
     Secrets of(const RemotePlace& place)
     {
         const std::scoped_lock lock(m_mutex);
-        return {m_users[place.store], m_queries[place.text()]};
+        const std::string origin = originOf(place);
+        if (origin != place.store && !m_queries.contains(place.store)) {
+            throw Error(ErrorKind::BadArgument, place.text(), "its URL had a query, which is never saved or copied",
+                        "Give the whole URL again");
+        }
+        const auto& [path, query] = m_queries[place.store];
+        return {m_users[origin], path == place.path ? query : ""};
+    }
+
+    static std::string originOf(const RemotePlace& place)
+    {
+        std::string origin = place.store;
+        RE2::Replace(&origin, "//.*@", "//");
+        return origin;
     }
 
 private:
     std::mutex m_mutex;
     std::map<std::string, std::string> m_users;
-    std::map<std::string, std::string> m_queries;
+    /// By the store with its mark: the one path that has the query, and the query.
+    std::map<std::string, std::pair<std::string, std::string>> m_queries;
 };
 
 UrlSecrets& urlSecrets()
@@ -105,9 +131,28 @@ RemotePlace webPlace(const std::string& scheme, const std::string& rest)
         return hubPlace(name + (revision.empty() || revision == "main" ? "" : "@" + revision) + percentDecoded(inside));
     }
     // The path stays as it was written, since a signature covers it.
-    const RemotePlace place{Kind::Web, scheme + "://" + host, joinedPath({}, path)};
-    urlSecrets().remember(place, secrets);
-    return place;
+    return urlSecrets().remember({Kind::Web, scheme + "://" + host, joinedPath({}, path)}, secrets);
+}
+
+/// ".." stays, since only the host knows whether a link comes before it.
+std::string sshPath(std::string_view path)
+{
+    std::vector<std::string_view> parts = split(path, '/');
+    std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "."; });
+    return fmt::format("{}", fmt::join(parts, "/"));
+}
+
+/// As lexically_normal, except that ".." after a link leads to where the system would go.
+std::filesystem::path withoutDots(const std::filesystem::path& path)
+{
+    std::filesystem::path plain;
+    for (const std::filesystem::path& part : path) {
+        if (std::error_code ignored; part == ".." && is_symlink(plain, ignored) && exists(plain, ignored)) {
+            plain = canonical(plain);
+        }
+        plain = part == ".." ? plain.parent_path() : part == "." ? plain : plain / part;
+    }
+    return path.filename() == "." || path.filename() == ".." ? plain / "" : plain;
 }
 
 RemotePlace placeWithScheme(const std::string& scheme, const std::string& rest)
@@ -130,7 +175,9 @@ RemotePlace placeWithScheme(const std::string& scheme, const std::string& rest)
         throw malformedPlace(scheme,
                              scheme == "s3" ? "s3://BUCKET/KEY" : "ssh://[USER@]HOST[:PORT]/PATH, with no password");
     }
-    return place.at(place.kind == Kind::Ssh && !contains(rest, "/") ? "~" : joinedPath({}, place.path));
+    return place.at(place.kind == Kind::S3 ? joinedPath({}, place.path)
+                    : contains(rest, "/")  ? sshPath(place.path)
+                                           : "~");
 }
 
 } // namespace
@@ -172,21 +219,27 @@ std::optional<RemotePlace> remotePlaceOf(const std::filesystem::path& text, cons
         return std::nullopt;
     }
     const bool isFromTop = place.path.starts_with('/') || place.path == "~" || place.path.starts_with("~/");
-    return place.at(joinedPath(isFromTop ? "" : "~", place.path));
+    return place.at(sshPath((isFromTop ? "" : "~/") + place.path));
 }
 
 std::filesystem::path wholePath(const std::filesystem::path& text, const std::filesystem::path& folder)
 {
     const std::optional<RemotePlace> place = remotePlaceOf(text, folder);
-    return place ? std::filesystem::path(place->text()) : absolute(folder / text).lexically_normal();
+    return place ? std::filesystem::path(place->text()) : withoutDots(absolute(folder / text));
 }
 
 std::string urlWithSecrets(const RemotePlace& web)
 {
     const auto [user, query] = urlSecrets().of(web);
-    std::string url = web.text();
+    std::string url = RemotePlace{Kind::Web, UrlSecrets::originOf(web), web.path}.text();
     RE2::GlobalReplace(&url, " ", "%20");
     return url.insert(url.find("://") + 3, user) + query;
+}
+
+bool needsSecrets(const std::filesystem::path& text)
+{
+    const std::optional<RemotePlace> place = hasScheme(text) ? remotePlaceOf(text) : std::nullopt;
+    return place && place->kind == Kind::Web && (contains(place->store, "@") || !urlSecrets().of(*place).user.empty());
 }
 
 std::string joinedPath(std::string_view folder, std::string_view name)
@@ -194,8 +247,7 @@ std::string joinedPath(std::string_view folder, std::string_view name)
     std::string path(folder);
     for (const std::string_view part : split(name, '/')) {
         const size_t last = path.rfind('/') + 1;
-        // What lies above the home folder is known only once that is.
-        if (part == ".." && path != "~" && path.substr(last) != "..") {
+        if (part == "..") {
             path.resize(last == 0 ? 0 : last - 1);
         } else if (!part.empty() && part != ".") {
             path.append(path.empty() ? "" : "/").append(part);

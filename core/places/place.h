@@ -15,7 +15,7 @@ struct RemotePlace {
     Kind kind = Kind::Ssh;
     /// "user@host:22", a bucket, "org/name" or "https://host".
     std::string store{};
-    /// Within the store, without a slash at either end. Over ssh, a first part "~" is the home folder.
+    /// Within the store, without a slash at either end. Over ssh, a first part "~" is the home folder, and ".." stays.
     std::string path{};
     /// Of the Hub; empty for the main branch.
     std::string revision{};
@@ -34,8 +34,10 @@ std::filesystem::path wholePath(const std::filesystem::path& text, const std::fi
 /// A single file, such as a rules file, at a path or any other place.
 SourcePtr openFileAt(const std::filesystem::path& text);
 
-/// The URL to ask for, with the password and the signature that it was last given with.
+/// The URL to ask for, with its password and its query. Throws an Error if the query is from another run.
 std::string urlWithSecrets(const RemotePlace& web);
+/// Whether it was given with a password or a query, without which another process cannot open it.
+bool needsSecrets(const std::filesystem::path& text);
 /// Joins them, and resolves "." and "..". The result has no slash at either end.
 std::string joinedPath(std::string_view folder, std::string_view name);
 /// For a URL. Slashes stay if `isPath`.

@@ -115,7 +115,7 @@ public:
                 throw Error(ErrorKind::NotACheckpoint, textOf(path), "it is not a regular file",
                             "Give the path of a file");
             }
-            if (entry.kind == EntryKind::Absent) {
+            if (entry.kind == EntryKind::Absent || entry.refusal) {
                 throw whyAbsent(path, entry);
             }
             const SourcePtr copy = m_store->localCopy(path, entry);

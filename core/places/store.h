@@ -12,7 +12,7 @@ struct RemoteEntry {
     int64_t size = 0;
     /// Whatever the store changes with the bytes. Empty if it has nothing of the kind.
     std::string version{};
-    /// Why it counts as absent, if there is more to say than that.
+    /// Why it cannot be opened, if there is more to say than that it is absent.
     std::optional<Error> refusal{};
 };
 

@@ -99,7 +99,7 @@ Json spelling(const FieldSpec& field, const Json& value, const std::filesystem::
     }
     if (field.type == FieldType::Folder && !folder.empty() && !hasScheme(value.get<std::string>())) {
         const auto relative =
-            std::filesystem::path(value.get<std::string>()).lexically_relative(absolute(folder).lexically_normal());
+            std::filesystem::path(value.get<std::string>()).lexically_relative(wholePath(absolute(folder)));
         return relative.empty() || *relative.begin() == ".." ? value : Json(relative.string());
     }
     return field.type == FieldType::TextList && value.size() == 1 ? value[0] : value;

@@ -125,7 +125,7 @@ bool outputExistsOnHost(const Plan& plan, const ExportOptions& options)
     const std::string path = fromHome(options.output);
     try {
         const Location found = locate(
-            hasScheme(path) ? path : hostOf(plan)->at(joinedPath(path.starts_with('/') ? "" : "~", path)).text());
+            hasScheme(path) ? path : hostOf(plan)->at(path.starts_with('/') ? path.substr(1) : "~/" + path).text());
         return !found.file.empty() || !found.folder->list().empty();
     } catch (const Error&) {
         return false; // the export there checks for itself
@@ -147,7 +147,7 @@ std::string hostScript(const Plan& plan, const ExportJob& job, const HostExport&
 {
     const RemotePlace host = *hostOf(plan);
     CommandOptions command = commandThere(host, job, request);
-    const std::string work = workPartOf(job.fingerprint());
+    const std::string work = hostWorkOf(plan, job, SeenFrom::Window);
     std::string sending;
     std::string clearing;
     if (plan.model && !nameOnHost(host, wholePath(plan.model->path()))) {

@@ -5,6 +5,7 @@
 #include "core/places/place.h"
 #include "core/remap/rule_json.h"
 #include "core/remap/rules/kinds.h"
+#include "core/remap/sources.h"
 #include "core/suggest/findings.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
@@ -35,7 +36,25 @@ Json ruleThere(const Rule& rule, const CommandOptions& options)
             json[name] = options.pathThere(json[name].get<std::string>());
         }
     }
+    if (const SourceRule* source = sourceRuleOf(rule); source && !source->path.empty() && !source->step) {
+        try {
+            if (const std::string step = source->openFile()->contents().steps.chosen; !step.empty()) {
+                json["step"] = step;
+            }
+        } catch (const Error&) {
+            return json; // the command fails as the rule does
+        }
+    }
     return json;
+}
+
+/// For a run, that of the step which was taken, since --fill has no option for it.
+std::string donorPath(const Checkpoint& donor)
+{
+    const StepSelection& steps = donor.contents().steps;
+    const auto step = std::ranges::find(steps.all, steps.chosen, &Step::name);
+    return step != steps.all.end() && step->location.path().size() > donor.path().size() ? step->location.path()
+                                                                                         : donor.path();
 }
 
 std::string sideWords(const OpenOptions& options, const Checkpoint& side, std::string_view prefix)
@@ -64,7 +83,7 @@ std::vector<std::string> outputWords(const Plan& plan, const CommandOptions& com
         }
     };
     for (const CheckpointPtr& donor : options.fill) {
-        words.push_back("--fill " + (donor == plan.model ? "model" : pathWord(donor->path(), command)));
+        words.push_back("--fill " + (donor == plan.model ? "model" : pathWord(donorPath(*donor), command)));
     }
     addIf(options.allowPartial, "--allow-partial");
     addIf(options.dtype != DTypeChoice::Fp32, fmt::format("--dtype {}", dtypes.at(static_cast<size_t>(options.dtype))));

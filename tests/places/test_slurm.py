@@ -100,6 +100,20 @@ class ThroughSlurm(RemoteCase):
         self.assertIn("JobState=FAILED", self.slurm.ask("scontrol", "show", "job", final))
         self.assertEqual(snapshot("to/out.pt"), b"old")
 
+    def test_a_further_source_keeps_its_step(self):
+        def save(step):
+            Path(f"run/checkpoint-{step}").mkdir(parents=True)
+            write_weights(f"run/checkpoint-{step}/model.safetensors", 3, seed=step)
+
+        save(1)
+        save(2)
+        self.wanted = self.exported("w.safetensors", "--init-param", "run:w0:w1", output="wanted.pt")
+        array, final = self.submit("--init-param", "run:w0:w1", "--slurm", 2, "--sbatch", "--hold")
+        save(3)
+        self.slurm.ask("scontrol", "release", f"{array},{final}")
+        self.slurm.wait_for_all_jobs()
+        self.assert_published()
+
     def test_a_refused_submission_leaves_nothing(self):
         arguments = ("export", "w.safetensors", "-o", "to/out.pt", "--force", "--slurm", 2)
         self.refuses("Slurm took no job.*nvalid partition", *arguments, "--sbatch", "-p absent")

@@ -58,6 +58,24 @@ class OverSsh(RemoteCase):
         os.mkfifo("links/latest")
         self.assert_exports_like(f"direct:{Path.cwd()}/links", source)
 
+    def test_dots_after_a_link_lead_where_the_system_goes(self):
+        Path("far/below").mkdir(parents=True)
+        Path("link").symlink_to("far/below")
+        write_weights("w.safetensors", 3)
+        write_weights("far/w.safetensors", 3, seed=1)
+        self.assert_exports_like(f"direct:{Path.cwd()}/link/../w.safetensors", "far/w.safetensors")
+        self.assertIn("/far/w.safetensors", self.succeeds("rules", "link/../w.safetensors", "--as", "command"))
+
+    def test_a_file_of_the_same_name_size_and_time_is_not_resumed(self):
+        for seed, folder in enumerate("ab"):
+            Path(folder).mkdir()
+            write_weights(f"{folder}/model.safetensors", 30, seed)
+            os.utime(f"{folder}/model.safetensors", (0, 0))
+        killed = self.cli("export", f"direct:{Path.cwd()}/a", "-o", "out.safetensors", fail="write 20 kill")
+        self.assertEqual(killed.returncode, -9)
+        said = self.succeeds("export", f"direct:{Path.cwd()}/b", "-o", "out.safetensors", "--resume")
+        self.assertIn("started afresh", said)
+
     def test_one_prompt_serves_both_sides(self):
         asked = self.answering(Sshd.PASSPHRASE)
         write_weights("w.safetensors", 30)

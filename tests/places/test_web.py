@@ -1,5 +1,6 @@
 """URLs and the Hub, against servers that redirect, page, stall and lie."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -92,6 +93,25 @@ class AtUrls(RemoteCase):
             done = self.cli(*arguments)
             self.assertNotIn("hidden", done.stdout + done.stderr, arguments)
 
+    def test_each_url_keeps_its_own_query(self):
+        write_weights("other.safetensors", 9, seed=1)
+        other = snapshot("other.safetensors")
+        self.web.interfere = lambda handler: (
+            handler.path.endswith("?version=2") and not handler.send_range(other, *handler.asked_range())
+        )
+        for first in (self.url, self.url + "?version=1"):
+            self.assertEqual(self.cli("compare", first, self.url + "?version=2").returncode, 1)
+        shown = json.loads(self.succeeds("ls", self.url + "?version=2", "--json"))["path"]
+        self.refuses("had a query.*whole URL again", "ls", shown)
+        self.refuses("never written", "export", self.url + "?version=2", "-o", "x.pt", "--slurm", 2, "--dry-run")
+
+    def test_a_folder_takes_the_usual_files_from_beside_a_url(self):
+        source = self.take("sharded-llama-by-folder")
+        (source / "tokenizer.json").write_text("{}")
+        done = self.cli("export", f"{self.web.url}/{source}/model.safetensors.index.json", "-o", "out")
+        self.assertRegex(done.stderr, "Not copied.*cannot be listed")
+        self.assertEqual(snapshot("out/tokenizer.json"), b"{}")
+
     def test_tls_is_verified(self):
         subprocess.run(
             [
@@ -182,6 +202,7 @@ class OnTheHub(RemoteCase):
         self.assertEqual(self.cdn.requests, [])
         os.environ["HF_ENDPOINT"] = f"http://127.0.0.1:{free_port()}"
         self.assert_exports_like("hf://org/name", "model")
+        self.assertIn("may be old or absent", self.cli("export", "hf://org/name", "-o", "folder").stderr)
         os.environ["HF_HUB_OFFLINE"] = "1"
         self.refuses("not in the local cache", "ls", "hf://org/other")
 

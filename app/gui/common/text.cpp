@@ -80,7 +80,7 @@ QString expandedPath(const QString& typed)
 QString wholePathText(const QString& path)
 {
     try {
-        return remotePlaceOf(toPath(path)) ? fromPath(wholePath(toPath(path))) : QFileInfo(path).absoluteFilePath();
+        return path.isEmpty() ? path : fromPath(wholePath(toPath(path)));
     } catch (const Error&) {
         return {}; // a malformed place, which may hold a password
     }

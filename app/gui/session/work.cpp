@@ -47,7 +47,7 @@ std::string workText(const PieceOfWork& work, const std::filesystem::path& folde
     Json json = Json::parse(decidedRulesText(work.rules, folder));
     for (const Side side : bothSides) {
         if (const auto& [path, options] = work.sides[side]; !path.empty()) {
-            const std::filesystem::path near = path.lexically_relative(absolute(folder).lexically_normal());
+            const std::filesystem::path near = path.lexically_relative(wholePath(absolute(folder)));
             Json& entry = json[memberOf(side)];
             entry = {{"path", (hasScheme(path) || *near.begin() == ".." ? path : near).string()},
                      {"root", options.root.value_or(".")},

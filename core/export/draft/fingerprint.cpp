@@ -2,6 +2,7 @@
 
 #include "core/export/destination.h"
 #include "core/io/error.h"
+#include "core/places/place.h"
 
 #include <fmt/format.h>
 
@@ -57,19 +58,25 @@ private:
     uint64_t m_state = 0xcbf29ce484222325;
 };
 
+std::string versionOf(const ByteSource& file)
+{
+    try {
+        const std::string version = file.version();
+        return version.empty() ? std::to_string(std::random_device()()) : version; // unknown means changed
+    } catch (const Error&) {
+        return "absent";
+    }
+}
+
 void addFiles(const Checkpoint& checkpoint, Digest& digest)
 {
     digest.add(checkpoint.root());
     digest.add(checkpoint.contents().format);
     for (const SourcePtr& file : checkpoint.contents().files) {
-        // Not the whole path, which differs with the folder that a command runs in.
-        digest.add(std::filesystem::path(file->name()).filename().native());
-        try {
-            const std::string version = file->version();
-            digest.add(version.empty() ? std::to_string(std::random_device()()) : version); // unknown means changed
-        } catch (const Error&) {
-            digest.add("absent");
-        }
+        // A local path differs with the folder that a command runs in, and its version is exact enough by itself.
+        const std::filesystem::path path = file->name();
+        digest.add((hasScheme(path) ? path : path.filename()).native());
+        digest.add(versionOf(*file));
     }
 }
 
@@ -108,9 +115,21 @@ std::function<std::string()> fingerprinterOf(const Plan& plan, const ExportJob& 
     };
 }
 
-std::string workPartOf(const std::string& fingerprint)
+std::string hostWorkOf(const Plan& plan, const ExportJob& job, SeenFrom viewpoint)
 {
-    return fingerprint.substr(0, fingerprint.find('.'));
+    Digest files;
+    for (const CheckpointPtr& each : checkpointsOf(plan, job.options)) {
+        const bool isOnHost =
+            viewpoint == SeenFrom::Host ? !hasScheme(each->path()) : each->path().starts_with("ssh://");
+        for (const SourcePtr& file :
+             isOnHost && each->hasValues() ? each->contents().files : std::vector<SourcePtr>()) {
+            // Both kinds of version begin with the size and the whole seconds, which is all that SFTP tells.
+            const std::string version = versionOf(*file);
+            files.add(version.substr(0, version.find('.')));
+        }
+    }
+    const std::string fingerprint = job.fingerprint();
+    return fingerprint.substr(0, fingerprint.find('.')) + files.text();
 }
 
 } // namespace ckptscope

@@ -12,6 +12,7 @@
 #include <re2/re2.h>
 
 #include <bit>
+#include <ranges>
 #include <unordered_set>
 
 namespace ckptscope {
@@ -132,7 +133,7 @@ private:
             }
             entry.shape.resize(rank);
             // The innermost dimension comes first.
-            std::generate(entry.shape.rbegin(), entry.shape.rend(), [this] { return m_input.number<int64_t>(); });
+            std::ranges::generate(entry.shape | std::views::reverse, [this] { return m_input.number<int64_t>(); });
             entry.type = m_input.number<uint32_t>();
             entry.offset = m_input.number<int64_t>();
         }

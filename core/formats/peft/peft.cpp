@@ -178,7 +178,12 @@ std::vector<std::string> unreadWeightFiles(const Adapter& adapter)
     // The adapter itself, the Trainer's state, and whole models.
     static const RE2 known(R"((adapter_model|optimizer|scheduler|scaler|rng_state|random_states|training_args|)"
                            R"(pytorch_model|model|sampler)([-_.].*)?)");
-    std::vector<std::string> names = adapter.tensors->contents().folder->list();
+    std::vector<std::string> names;
+    try {
+        names = adapter.tensors->contents().folder->list();
+    } catch (const Error&) {
+        return {"any other file (its folder cannot be listed)"};
+    }
     std::erase_if(names, [&adapter](const std::string& name) {
         return !hasTensorFileEnding(name) || RE2::FullMatch(name, known) || name == trainedBesideName ||
                adapter.tensors->path().ends_with(name);

@@ -18,7 +18,12 @@ namespace ckptscope {
 namespace {
 
 /// A quarter of what the process may have. Each slab of a tensor that is cut by columns reads every rank's file.
-RecentCache<Descriptor> openFiles(std::clamp<size_t>(descriptorLimit() / 4, 16, 512));
+RecentCache<Descriptor>& openFiles()
+{
+    // Never freed, since a file may be closed after main.
+    static auto* const files = new RecentCache<Descriptor>(std::clamp<size_t>(descriptorLimit() / 4, 16, 512));
+    return *files;
+}
 
 /// Tells one version of a file from the next.
 struct Stamp {
@@ -45,9 +50,9 @@ public:
         // A copy can keep the time of the last write, but not that of the last change. Inodes differ between mounts.
         m_version = fmt::format("{} {}.{} {}.{}", m_stamp.size, m_stamp.seconds, m_stamp.nanoseconds,
                                 status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-        openFiles.get(this, [&] { return opened; });
+        openFiles().get(this, [&] { return opened; });
     }
-    ~LocalFile() override { openFiles.forget(this); }
+    ~LocalFile() override { openFiles().forget(this); }
 
     const std::string& name() const override { return m_name; }
     int64_t size() const override { return m_stamp.size; }
@@ -81,7 +86,7 @@ private:
 
     void fetch(int64_t offset, std::span<std::byte> out) const override
     {
-        const auto file = openFiles.get(this, [this] { return open(); });
+        const auto file = openFiles().get(this, [this] { return open(); });
         while (!out.empty()) {
             const ssize_t count = ::pread(file->get(), out.data(), out.size(), offset);
             if (count < 0 && errno == EINTR) {

@@ -44,10 +44,11 @@ public:
 
     EntryKind kindOf(std::string_view name) const override
     {
-        std::error_code ignored;
-        const fs::file_status status = fs::status(pathOf(name), ignored);
+        std::error_code failure;
+        const fs::file_status status = fs::status(pathOf(name), failure);
         if (!fs::exists(status)) {
-            return EntryKind::Absent;
+            const bool isClosedLink = failure == std::errc::permission_denied && fs::is_symlink(pathOf(name), failure);
+            return isClosedLink ? kindOfClosedLink(name) : EntryKind::Absent;
         }
         return fs::is_directory(status) ? EntryKind::Folder : EntryKind::File;
     }
@@ -71,6 +72,13 @@ private:
 
 } // namespace
 
+EntryKind kindOfClosedLink(std::string_view name)
+{
+    const bool isLikeStep =
+        name.find('.') == std::string_view::npos && name.find_first_of("0123456789") != std::string_view::npos;
+    return isLikeStep ? EntryKind::Folder : EntryKind::File;
+}
+
 Location locateLocally(const fs::path& path)
 {
     std::error_code failure;
@@ -81,7 +89,7 @@ Location locateLocally(const fs::path& path)
     if (fs::exists(status)) {
         return {std::make_shared<LocalFolder>(path.parent_path()), path.filename()};
     }
-    if (std::error_code ignored; fs::is_symlink(path, ignored)) {
+    if (std::error_code ignored; failure != std::errc::permission_denied && fs::is_symlink(path, ignored)) {
         throw Error(ErrorKind::NotFound, path, "it is a link to a file that is absent", "Download the file again");
     }
     throw systemError(path, "open it", failure ? failure.value() : ENOENT);

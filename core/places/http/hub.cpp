@@ -109,7 +109,7 @@ public:
             if (!RE2::PartialMatch(reply.header("link"), nextPage, &url)) {
                 return entries;
             }
-            url = url.starts_with('/') ? m_endpoint + url : url;
+            url.insert(0, url.starts_with('/') ? m_endpoint : "");
         }
         throw RemoteFailure(first.place, "its listing has no end", "Open a folder or a file below it");
     }
@@ -219,7 +219,7 @@ Location locateOnHub(const RemotePlace& place)
         if (!isCached) {
             throw;
         }
-        return locateLocally(snapshot / place.path); // whose path shows the commit that was used
+        return locateLocally(snapshot / place.path);
     }
     return locateIn(store, place);
 }

@@ -80,7 +80,7 @@ class Exchange {
 public:
     Exchange(const Request& request, const BodySink& sink) : m_request(request), m_sink(sink)
     {
-        Curl& library = curl();
+        Curl& library = m_library;
         std::unique_lock lock(library.mutex);
         if (!library.hasIdle.wait(lock, currentStop(),
                                   [&library] { return library.handlesLeft + library.idle.size() > 0; })) {
@@ -100,11 +100,11 @@ public:
 
     ~Exchange()
     {
-        curl().reset(m_handle);
-        curl().freeList(m_headers);
-        const std::scoped_lock lock(curl().mutex);
-        curl().idle.push_back(m_handle);
-        curl().hasIdle.notify_one();
+        m_library.reset(m_handle);
+        m_library.freeList(m_headers);
+        const std::scoped_lock lock(m_library.mutex);
+        m_library.idle.push_back(m_handle);
+        m_library.hasIdle.notify_one();
     }
 
     Reply run()
@@ -264,6 +264,7 @@ private:
 
     const Request& m_request;
     const BodySink& m_sink;
+    Curl& m_library = curl();
     CURL* m_handle = nullptr;
     curl_slist* m_headers = nullptr;
     Reply m_reply;

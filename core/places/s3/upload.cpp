@@ -62,7 +62,8 @@ void Upload::write(int64_t offset, std::span<const std::byte> bytes)
         part.bytes.resize(std::min(m_partBytes, m_size - index * m_partBytes));
         std::ranges::copy(bytes.subspan(gap.start - offset, length), &part.bytes[gap.start % m_partBytes]);
         m_written.add(gap.start, length, 0);
-        if ((part.filled += length) == std::ssize(part.bytes)) {
+        part.filled += length;
+        if (part.filled == std::ssize(part.bytes)) {
             sendPart(index, std::move(m_filling.extract(index).mapped().bytes));
         }
     }

@@ -3,6 +3,7 @@
 #include "core/places/store.h"
 
 #include "core/io/limits.h"
+#include "core/io/platform/local_folder.h"
 #include "core/io/recent_cache.h"
 #include "core/places/ssh/host.h"
 
@@ -66,10 +67,19 @@ Packet required(Packet reply, Message type, const std::string& place, const std:
     throw RemoteFailure(place, "the host failed to " + action, "Check the file on the host, and try again");
 }
 
+bool hasStatus(const Packet& reply, StatusCode code)
+{
+    return reply.type() == Message::Status && static_cast<StatusCode>(Packet(reply).number32()) == code;
+}
+
 bool isEnd(const Packet& reply)
 {
-    return reply.type() == Message::Status &&
-           static_cast<StatusCode>(Packet(reply).number32()) == StatusCode::EndOfFile;
+    return hasStatus(reply, StatusCode::EndOfFile);
+}
+
+bool isDenial(const Packet& reply)
+{
+    return hasStatus(reply, StatusCode::PermissionDenied);
 }
 
 /// An open file or folder on one connection.
@@ -191,13 +201,22 @@ class SftpStore : public Store {
 public:
     explicit SftpStore(const RemotePlace& place) : m_host(Host::named(place.store)), m_place(place) {}
 
-    std::string homeFolder() const
+    /// Without "~" and "..". Links after the last of those stay, as they do for a local path.
+    std::string plainPath() const
     {
-        return m_host.with(m_place.text(), [this](const SessionPtr& session) {
-            auto reply = session->ask(Message::RealPath, field("."));
-            Packet names = required(session->await(reply), Message::Names, m_place.text(), "find the home folder");
+        const std::string path = "/" + m_place.path + "/";
+        const size_t up = path.rfind("/../");
+        const bool isFromHome = path.starts_with("/~/");
+        if (up == std::string::npos && !isFromHome) {
+            return m_place.path;
+        }
+        const size_t end = up == std::string::npos ? 2 : up + 3;
+        const std::string asked = isFromHome ? "." + path.substr(2, end - 2) : path.substr(0, end);
+        return m_host.with(m_place.text(), [&](const SessionPtr& session) {
+            auto reply = session->ask(Message::RealPath, field(asked));
+            Packet names = required(session->await(reply), Message::Names, m_place.text(), "open it");
             names.number32();
-            return joinedPath({}, names.text());
+            return joinedPath(joinedPath({}, names.text()), path.substr(end));
         });
     }
 
@@ -210,7 +229,9 @@ public:
     {
         return m_host.with(m_place.at(path).text(), [&](const SessionPtr& session) {
             auto reply = session->ask(Message::Stat, field("/" + path));
-            return entryOf(session->await(reply), path);
+            Packet answer = session->await(reply);
+            // Whether it exists at all is then for the listing to say.
+            return isDenial(answer) ? std::nullopt : std::optional(entryOf(std::move(answer), path));
         });
     }
 
@@ -250,7 +271,8 @@ private:
             }
             page = required(std::move(page), Message::Names, place, "list it");
             const uint32_t count = page.number32();
-            if ((seen += std::max(count, 1U)) > mostNames) {
+            seen += std::max(count, 1U);
+            if (seen > mostNames) {
                 throw RemoteFailure(place, "its listing has no end", "Open a folder or a file below it");
             }
             for (uint32_t index = 0; index < count; ++index) {
@@ -264,8 +286,14 @@ private:
             }
         }
         for (auto& [name, reply] : links) {
-            entries.push_back(entryOf(session->await(reply), joinedPath(path, name)));
-            entries.back().name = name;
+            const Packet answer = session->await(reply);
+            RemoteEntry& entry = entries.emplace_back(entryOf(answer, joinedPath(path, name)));
+            entry.name = name;
+            entry.kind = isDenial(answer) ? kindOfClosedLink(name) : entry.kind;
+        }
+        if (entries.empty()) { // not even ".": the server leaves out what it may not look at
+            auto inside = session->ask(Message::Stat, field("/" + path + "/."));
+            required(session->await(inside), Message::Attributes, place, "list it");
         }
         return entries;
     }
@@ -280,8 +308,7 @@ private:
 Location locateOverSsh(const RemotePlace& place)
 {
     const auto store = std::make_shared<ssh::SftpStore>(place);
-    const bool isFromHome = place.path == "~" || place.path.starts_with("~/");
-    return locateIn(store, isFromHome ? place.at(joinedPath(store->homeFolder(), place.path.substr(1))) : place);
+    return locateIn(store, place.at(store->plainPath()));
 }
 
 } // namespace ckptscope

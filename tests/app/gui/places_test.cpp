@@ -23,6 +23,7 @@ private slots:
     void workKeepsItsPlaces();
     void anExportRunsOnTheHost_data();
     void anExportRunsOnTheHost();
+    void theHostRefusesAFileThatHasChanged();
     void aHostWithoutTheProgramSaysWhatToInstall();
     void valuesThatAreOnlyHereAreNotSentToTheHost();
     void promptsNeedADeliberateAnswer();
@@ -163,6 +164,22 @@ void PlacesTest::anExportRunsOnTheHost()
     QCOMPARE(driver.textOf("What stands in the way"), "");
     QCOMPARE(driver.textOf("What is exported").contains("Wrote direct:"), site > 0);
     QVERIFY(parseSafetensors(scratch / "it's $(out).safetensors") == parseSafetensors(scratch / "wanted.safetensors"));
+}
+
+void PlacesTest::theHostRefusesAFileThatHasChanged()
+{
+    const Scratch scratch;
+    const std::filesystem::path source = scratch / "asr.pt";
+    copy_file(corpus("sources-init-param") / "asr.pt", source);
+    Driver driver;
+    driver.open(Side::Checkpoint, placeOf(source));
+    startExport(driver, 1, scratch / "out.pt");
+    last_write_time(source, last_write_time(source) + std::chrono::minutes(1));
+    driver.click("Export");
+    driver.waitUntil([&] { return !driver.textOf("What stands in the way").isEmpty(); }, "the refusal");
+    QVERIFY2(driver.textOf("What stands in the way").contains("other than the window has shown"),
+             qPrintable(driver.textOf("What stands in the way")));
+    QVERIFY(!exists(scratch / "out.pt"));
 }
 
 void PlacesTest::aHostWithoutTheProgramSaysWhatToInstall()

@@ -1,5 +1,6 @@
 #include "core/export/writers/folder/side_files.h"
 
+#include "core/io/error.h"
 #include "core/model/model_config.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
@@ -58,6 +59,30 @@ bool isWeightsOrConfig(const std::string& name)
     return RE2::FullMatch(name, names);
 }
 
+/// For a folder that cannot be listed, as at a URL.
+std::vector<std::string> usualFilesIn(const Folder& folder)
+{
+    std::vector<std::string> names{"added_tokens.json",
+                                   "chat_template.jinja",
+                                   "chat_template.json",
+                                   "generation_config.json",
+                                   "merges.txt",
+                                   "preprocessor_config.json",
+                                   "processor_config.json",
+                                   "sentencepiece.bpe.model",
+                                   "special_tokens_map.json",
+                                   "spiece.model",
+                                   "tekken.json",
+                                   "tokenizer.json",
+                                   "tokenizer.model",
+                                   "tokenizer_config.json",
+                                   "vocab.json",
+                                   "vocab.txt"};
+    folder.lookAhead(names);
+    std::erase_if(names, [&folder](const std::string& name) { return !folder.hasFile(name); });
+    return names;
+}
+
 std::vector<FolderPtr> sideFoldersOf(const Plan& plan)
 {
     std::vector<FolderPtr> folders{plan.model ? describingFolder(plan.model->contents()) : nullptr};
@@ -77,6 +102,9 @@ class SideFileCopier {
 public:
     explicit SideFileCopier(const Plan& plan) : m_folders(sideFoldersOf(plan))
     {
+        for (FolderPtr& folder : m_folders) {
+            folder = listable(folder);
+        }
         for (const CheckpointPtr& side : {plan.model, plan.checkpoint}) {
             for (const SourcePtr& file : side ? side->contents().files : std::vector<SourcePtr>()) {
                 m_weightsFiles.insert(file->name());
@@ -110,7 +138,7 @@ public:
     {
         const Json& classes = member(config.json, "auto_map");
         if (config.folder && !classes.is_null()) {
-            copyCode(*config.folder);
+            copyCode(*listable(config.folder));
         }
         for (const Json& name : classes) {
             // "org/name--module.Class" lies in another repository.
@@ -151,6 +179,21 @@ public:
     }
 
 private:
+    FolderPtr listable(const FolderPtr& folder)
+    {
+        return withListing(folder, [this](const Folder& whole) {
+            try {
+                return whole.list();
+            } catch (const Error&) {
+                m_faults.emplace(whole.path(),
+                                 fmt::format("whatever {} has beyond a tokenizer's and a processor's usual "
+                                             "files, since it cannot be listed",
+                                             whole.path()));
+                return usualFilesIn(whole);
+            }
+        });
+    }
+
     FolderPtr firstWith(const std::function<bool(const std::string&)>& isWanted) const
     {
         const auto found = std::ranges::find_if(m_folders, [&](const FolderPtr& folder) {
