@@ -22,11 +22,11 @@ constexpr std::string_view convert = "ckptscope opens PyTorch and safetensors ch
 constexpr auto foreignFormats = std::to_array<ForeignFormat>({
     {0, "version https://git-lfs", "a Git LFS pointer, not the weights", "Run `git lfs pull` in the repository"},
     {0, "/annex/objects/", "a git-annex pointer, not the weights", "Run `git annex get` in the repository"},
-    {0, "\x1f\x8b", "compressed with gzip", unpack},
+    {0, "\x1f\x8b", "compressed with gzip", "Give its own path; if it lies in another archive, unpack that"},
     {0, "\x28\xb5\x2f\xfd", "compressed with zstd", unpack},
     {0, "BZh", "compressed with bzip2", unpack},
     {1, "7zXZ", "compressed with xz", unpack},
-    {257, "ustar", "a tar archive", "Unpack it; if torch 0.1 wrote it, load it in PyTorch and save it again"},
+    {257, "ustar", "a tar archive", "Give its own path; if torch 0.1 wrote it, load it in PyTorch and save it again"},
     {1, "HDF\r\n", "an HDF5 file, as Keras writes", convert},
     {0, "\x80", "a plain pickle, not something that torch.save wrote",
      "Load it in Python, and save it with torch.save"},

@@ -56,6 +56,8 @@ struct Format {
     std::optional<std::string> (*fileIn)(const Folder& folder) = nullptr;
     /// Another file to open in the place of this one, such as the index of a shard.
     std::optional<std::string> (*standIn)(const Folder& folder, const std::string& file) = nullptr;
+    /// For a file that only wraps a checkpoint, where that lies within it.
+    std::optional<Location> (*inside)(const Candidate& file) = nullptr;
 };
 
 /// Whether the first bytes of a file could be those of a JSON object.

@@ -17,6 +17,25 @@ Contents readAsClaimed(const Candidate& candidate, const Format& format, bool us
     return contents;
 }
 
+void review(const Location& file, Contents& contents)
+{
+    for (const Format& format : allFormats()) {
+        if (format.review) {
+            format.review(file, contents);
+        }
+    }
+}
+
+std::optional<Location> insideOf(const Candidate& file)
+{
+    for (const Format& format : allFormats()) {
+        if (auto inner = format.inside && !file.isFolder() ? format.inside(file) : std::nullopt) {
+            return inner;
+        }
+    }
+    return std::nullopt;
+}
+
 Contents readFile(const Location& location, bool useMasters)
 {
     Location file{listedOnce(location.folder), location.file};
@@ -36,11 +55,7 @@ Contents readFile(const Location& location, bool useMasters)
     } catch (const Error& error) {
         throw error.in(file.path());
     }
-    for (const Format& format : allFormats()) {
-        if (format.review) {
-            format.review(file, contents);
-        }
-    }
+    review(file, contents);
     return contents;
 }
 
@@ -48,6 +63,9 @@ Contents readFolder(const Location& location, const Format& format, bool useMast
 {
     Contents contents = readAsClaimed(Candidate(location), format, useMasters);
     contents.ownFolder = format.ownsFolder ? location.folder : nullptr;
+    if (const FolderPtr around = location.folder->parent(); around && format.isTensorFile) { // someone has unzipped it
+        review({around, location.folder->name()}, contents);
+    }
     return contents;
 }
 
@@ -68,10 +86,15 @@ CheckpointPtr openAt(const Location& location, const OpenOptions& options, bool 
 {
     FoundCheckpoint found;
     try {
-        found = findCheckpoint(location, options.step);
+        const Candidate named(location);
+        const std::optional<Location> inner = insideOf(named);
+        found = findCheckpoint(inner.value_or(location), options.step);
         auto contents = std::make_shared<Contents>(
             found.folderFormat ? readFolder(found.location, *found.folderFormat, options.useMasters)
                                : readFile(found.location, options.useMasters));
+        if (inner) {
+            contents->files.push_back(named.source());
+        }
         contents->path = location.path();
         contents->folder = configFolder(found.location);
         contents->config = ConfigFile::readFrom(*contents->folder);

@@ -11,6 +11,7 @@ namespace ckptscope {
 Format torchFormat();
 Format safetensorsFormat();
 Format dcpSlicesFormat();
+Format metaFormat();
 Format rankFilesFormat();
 Format shardsFormat();
 Format modelSpecFormat();
@@ -24,6 +25,9 @@ Format ggufFormat();
 Format numpyArrayFormat();
 Format numpyArchiveFormat();
 Format onnxFormat();
+Format exportedProgramFormat();
+Format plainPickleFormat();
+Format archiveFormat();
 // NOLINTEND(readability-redundant-declaration)
 
 const std::vector<Format>& allFormats()
@@ -36,7 +40,11 @@ const std::vector<Format>& allFormats()
         ggufFormat(),
         numpyArrayFormat(),
         onnxFormat(),
+        exportedProgramFormat(),
+        plainPickleFormat(), // as a legacy torch file begins too
+        archiveFormat(),
         dcpSlicesFormat(),
+        metaFormat(), // joins what would be refused as one slice
         rankFilesFormat(),
         shardsFormat(),
         modelSpecFormat(), // claims any other JSON

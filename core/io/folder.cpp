@@ -1,72 +1,14 @@
 #include "core/io/folder.h"
 
-#include "core/io/error.h"
 #include "core/io/lazy.h"
 #include "core/io/parallel.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <set>
 
 namespace ckptscope {
 namespace {
 
 namespace fs = std::filesystem;
-
-class MemoryFolder : public Folder {
-public:
-    using Files = std::map<std::string, SourcePtr, std::less<>>;
-
-    MemoryFolder(fs::path path, std::shared_ptr<const Files> files) : m_path(std::move(path)), m_files(std::move(files))
-    {
-    }
-
-    std::string pathOf(std::string_view name) const override { return name.empty() ? m_path : m_path / name; }
-    std::string name() const override { return m_path.filename(); }
-
-    std::vector<std::string> list() const override
-    {
-        const std::string prefix = m_path / "";
-        std::set<std::string> names;
-        for (const auto& [path, source] : *m_files) {
-            if (path.starts_with(prefix)) {
-                names.insert(path.substr(prefix.size(), path.find('/', prefix.size()) - prefix.size()));
-            }
-        }
-        return {names.begin(), names.end()};
-    }
-
-    EntryKind kindOf(std::string_view name) const override
-    {
-        if (m_files->contains(pathOf(name))) {
-            return EntryKind::File;
-        }
-        return child(name)->list().empty() ? EntryKind::Absent : EntryKind::Folder;
-    }
-
-    SourcePtr open(std::string_view name) const override
-    {
-        const auto found = m_files->find(pathOf(name));
-        if (found == m_files->end()) {
-            throw systemError(pathOf(name), "open it", ENOENT);
-        }
-        return found->second;
-    }
-
-    FolderPtr child(std::string_view name) const override
-    {
-        return std::make_shared<MemoryFolder>(pathOf(name), m_files);
-    }
-
-    FolderPtr parent() const override
-    {
-        return m_path.has_parent_path() ? std::make_shared<MemoryFolder>(m_path.parent_path(), m_files) : nullptr;
-    }
-
-private:
-    fs::path m_path;
-    std::shared_ptr<const Files> m_files;
-};
 
 class ListedFolder : public Folder {
 public:
@@ -132,16 +74,6 @@ FolderPtr listedOnce(FolderPtr folder)
 FolderPtr withListing(FolderPtr folder, std::function<std::vector<std::string>(const Folder&)> list)
 {
     return std::make_shared<ListedFolder>(std::move(folder), std::move(list));
-}
-
-FolderPtr memoryFolder(std::string path, std::map<std::string, std::string> files)
-{
-    auto sources = std::make_shared<MemoryFolder::Files>();
-    for (auto& [name, bytes] : files) {
-        const std::string fullPath = fs::path(path) / name;
-        sources->emplace(fullPath, memorySource(fullPath, std::move(bytes)));
-    }
-    return std::make_shared<MemoryFolder>(std::move(path), std::move(sources));
 }
 
 bool staysInside(std::string_view name)

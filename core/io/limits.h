@@ -43,6 +43,11 @@ constexpr int64_t treeBytes = int64_t{1} << 30;
 /// sparse tensors hold more than is stored.
 constexpr int64_t expansionFloorBytes = int64_t{1} << 34;
 constexpr int64_t expansion = 8;
+/// A gzip file may expand to the floor plus a multiple of its size.
+constexpr int64_t gzipFloorBytes = int64_t{1} << 30;
+constexpr int64_t gzipExpansion = 100;
+/// Of an archive around a checkpoint.
+constexpr int64_t archiveMembers = 200'000;
 /// One item of a distributed checkpoint, decompressed.
 constexpr int64_t zstdBytes = int64_t{1} << 34;
 

@@ -40,6 +40,7 @@ public:
 
 private:
     static constexpr int64_t maxKeptBytes = int64_t{1} << 24;
+    static constexpr bool keepsPlaces = requires { &Builder::pushPlaced; };
 
     bool pushesScalar(Op op)
     {
@@ -186,6 +187,9 @@ private:
 
     bool pushRaw(Kind kind, int64_t length)
     {
+        if constexpr (keepsPlaces) {
+            return m_builder.pushPlaced(kind, length);
+        }
         if (length > maxKeptBytes) {
             m_input.skip(length);
             return m_builder.push({.kind = kind, .integer = length});
@@ -195,6 +199,9 @@ private:
 
     bool pushPython2String(int64_t length)
     {
+        if constexpr (keepsPlaces) {
+            return m_builder.pushPlacedPython2String(length);
+        }
         return length > maxKeptBytes ? pushRaw(Kind::Bytes, length)
                                      : m_builder.push(python2String(std::string(m_input.take(length))));
     }

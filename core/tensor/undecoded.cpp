@@ -89,7 +89,7 @@ Tensor undecodedTensor(const Node& value)
     if (read.is(Node::Kind::Object)) {
         reason = fmt::format("it is made by {}, whose values only its own code can decode", read.text);
     } else if (read.is(Node::Kind::Array)) {
-        reason = "it is a numpy array, and those are not read as weights; save it as a tensor";
+        reason = "it is a numpy array, and beside tensors those are not read as weights; save it as a tensor";
     } else {
         reason = fmt::format("it is not saved as a tensor ({:.200})", read.text);
     }

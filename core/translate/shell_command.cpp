@@ -53,8 +53,10 @@ std::string donorPath(const Checkpoint& donor)
 {
     const StepSelection& steps = donor.contents().steps;
     const auto step = std::ranges::find(steps.all, steps.chosen, &Step::name);
-    return step != steps.all.end() && step->location.path().size() > donor.path().size() ? step->location.path()
-                                                                                         : donor.path();
+    const bool isArchive = std::ranges::count(donor.contents().files, donor.path(), &ByteSource::name) > 0;
+    return step != steps.all.end() && !isArchive && step->location.path().size() > donor.path().size()
+               ? step->location.path()
+               : donor.path();
 }
 
 std::string sideWords(const OpenOptions& options, const Checkpoint& side, std::string_view prefix)

@@ -21,9 +21,9 @@ def tensors_of(arrays):
 
 
 class ContainerCase(Case):
-    def assert_every_cut_is_refused(self, name):
+    def assert_every_cut_is_refused(self, name, spare=40):
         whole = Path(name).read_bytes()
-        for length in np.linspace(1, len(whole) - 40, 25, dtype=int):
+        for length in np.linspace(1, len(whole) - spare, 25, dtype=int):
             Path("cut").write_bytes(whole[:length])
             self.cli("export", "cut", "-o", "cut.pt", expect=2)
 

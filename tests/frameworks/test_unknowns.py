@@ -298,5 +298,41 @@ class DeepSpeed(Refusing):
         self.assert_refused("tag", "'fc.inner.weight'", "'fc.weight'")
 
 
+class MetaFiles(Case):
+    def save(self, ranks, embedding_dim, **more):
+        """Cuts a model as fairscale's layers do, and returns it whole."""
+        cuts = {"tok_embeddings": ((16, 8), embedding_dim), "output": ((16, 8), 0)}
+        cuts |= {f"layers.0.attention.{name}": ((8, 8), int(name == "wo")) for name in ("wq", "wk", "wv", "wo")}
+        cuts |= {f"layers.0.feed_forward.{name}": ((8, 8), int(name == "w2")) for name in ("w1", "w2", "w3")}
+        whole = {f"{name}.weight": torch.randn(shape) for name, (shape, _) in cuts.items()}
+        shared = {"norm.weight": torch.randn(8)} | more
+        Path("llama").mkdir(exist_ok=True)
+        for rank in range(ranks):
+            own = {key: tensor.chunk(ranks, cuts[key[:-7]][1])[rank].clone() for key, tensor in whole.items()}
+            torch.save(own | shared, f"llama/consolidated.{rank:02}.pth")
+        return whole | shared
+
+    def test_both_cuts_of_the_embedding(self):
+        for dim in (0, 1):
+            wanted = self.save(4, dim)
+            for source in ("llama", "llama/consolidated.02.pth"):
+                self.assert_exports(source, wanted)
+
+    def test_what_cannot_be_joined_is_refused(self):
+        def refuses(words):
+            self.assertIn(words, self.cli("export", "llama", "-o", "out.pt", expect=2).stderr)
+
+        self.save(4, 0, **{"vision.weight": torch.randn(2, 2)})
+        refuses("does not tell how it is split")
+        self.save(4, 0, **{"layers.0.attention.wk.weight": torch.randn(2, 8)})
+        refuses("two hold the same values")
+        self.save(4, 0)
+        Path("llama/consolidated.03.pth").rename("kept")
+        refuses("one slice")
+        self.save(4, 0)
+        Path("kept").replace("llama/consolidated.03.pth")
+        refuses("different saves")
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -202,9 +202,11 @@ const std::vector<FuzzTarget>& fuzzTargets()
         {"gguf", runFile, seedsLike(R"(\.gguf$)", false)},
         {"numpy", runFile, seedsLike(R"(\.np[yz]$)", false)},
         {"onnx", runFile, seedsLike(R"(\.onnx$)", false)},
+        {"plain-pickle", runFile, seedsLike("^container-(pickle|torch)-", false)},
+        {"archive", runFile, seedsLike(R"(^container-archive-.*\.(gz|nemo|zip)$|\.pt2$)", false)},
         {"index", runInFolder, seedsLike(R"(index\.json$|/(adapter_)?config\.json$)", true), true},
         {"dcp", runInFolder, seedsLike(R"(metadata|_0_0\.distcp$|common\.pt$|^dcp-.*safetensors$)", true), true},
-        {"training", runInFolder, seedsLike("^(deepspeed|lightning|megatron-legacy)-", true), true},
+        {"training", runInFolder, seedsLike("^(deepspeed|lightning|megatron-legacy|parallel)-", true), true},
         {"rules", runRules, [] { return contentsOf(filesBelow("resources/rules")); }},
         {"error", runError, [] { return std::vector<std::string>(); }},
     };

@@ -1,12 +1,13 @@
 // numpy's file of one array, and its archive of several.
 
+#include "core/formats/containers/numpy.h"
+
 #include "core/formats/format.h"
 #include "core/formats/torch/torch_file.h"
 #include "core/io/checked.h"
 #include "core/io/little_endian.h"
 #include "core/io/zip_format.h"
 #include "core/io/zip_reader.h"
-#include "core/tensor/stored.h"
 #include "core/text/strings.h"
 
 #include <fmt/format.h>
@@ -16,12 +17,7 @@
 
 namespace ckptscope {
 namespace numpy {
-namespace {
 
-constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::string_view ending = ".npy";
-
-/// Of a code such as "f4".
 std::optional<DType> dtypeOf(const std::string& code)
 {
     static const std::map<std::string, DType> types{
@@ -30,6 +26,25 @@ std::optional<DType> dtypeOf(const std::string& code)
         {"u8", DType::U64}, {"b1", DType::Bool}, {"c8", DType::C64}, {"c16", DType::C128}};
     return types.contains(code) ? std::optional(types.at(code)) : std::nullopt;
 }
+
+Shape stridesByColumns(const Shape& shape)
+{
+    Shape strides = contiguousStrides({shape.rbegin(), shape.rend()});
+    std::ranges::reverse(strides);
+    return strides;
+}
+
+Tensor unreadableArray(const std::string& code, const Shape& shape)
+{
+    return absentTensor(DType::Unknown, shape, Presence::Unreadable,
+                        fmt::format("numpy saved it as {}, which is no known type of number",
+                                    code.empty() ? "records or a type of another library" : "'" + code + "'"));
+}
+
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::string_view ending = ".npy";
 
 /// The header is a Python dict of three entries.
 Node arrayIn(const SourcePtr& file, std::string name)
@@ -59,10 +74,7 @@ Node arrayIn(const SourcePtr& file, std::string name)
     }
     const std::optional<DType> dtype = dtypeOf(code);
     if (!dtype) {
-        // bfloat16 is saved as two nameless bytes, and objects as a pickle.
-        return tensorNode(std::move(name), absentTensor(DType::Unknown, view.shape, Presence::Unreadable,
-                                                        fmt::format("numpy saved it as {}, which is no type of number",
-                                                                    code.empty() ? "records" : "'" + code + "'")));
+        return tensorNode(std::move(name), unreadableArray(code, view.shape));
     }
     view.dtype = *dtype;
     if (const int64_t end = checkedAdd(view.byteOffset, checkedMultiply(elementCount(view.shape), sizeOf(*dtype)));
@@ -71,8 +83,7 @@ Node arrayIn(const SourcePtr& file, std::string name)
         throw end > file->size() ? truncated(file->name(), detail) : damaged(file->name(), detail);
     }
     if (isByColumns == "True") {
-        view.strides = contiguousStrides({view.shape.rbegin(), view.shape.rend()});
-        std::ranges::reverse(view.strides);
+        view.strides = stridesByColumns(view.shape);
     }
     return tensorNode(std::move(name), storedTensor(file, std::move(view)));
 }

@@ -3,6 +3,7 @@
 #include "core/formats/deepspeed/layout.h"
 #include "core/formats/deepspeed/module_names.h"
 #include "core/formats/deepspeed/overlay.h"
+#include "core/formats/deepspeed/tensor_parallel.h"
 #include "core/formats/deepspeed/tied_layers.h"
 #include "core/formats/deepspeed/zero.h"
 #include "core/formats/ranks/unnamed_masters.h"
@@ -25,50 +26,26 @@ constexpr int64_t maxFiles = 100'000;
 
 class Reader {
 public:
-    Reader(const Folder& folder, bool useMasters)
-        : m_folder(folder), m_files(folder), m_useMasters(useMasters), m_first(open(m_files.modelStates(0)))
+    Reader(const Folder& folder, bool useMasters, int64_t tensorRank = 0)
+        : m_folder(folder),
+          m_files(folder),
+          m_useMasters(useMasters),
+          m_tensorRank(tensorRank),
+          m_first(open(m_files.modelStates(tensorRank)))
     {
+        if (const int64_t count = sequenceRanksOf(m_first.root(), m_files); count > 1) {
+            m_files.foldSequenceRanks(count);
+        }
     }
 
     Contents run()
     {
-        const Object& states = m_first.root();
-        const bool isPipeline = !states["module"].is(Kind::Dict);
-        const int64_t parts = std::clamp(states["mp_world_size"].integer, m_files.parts, maxFiles);
-        const bool isSplit = isSplitOverParts(states, m_files);
-
-        m_state.add(treeOf(m_first, states["module"]));
-        addLayersAndExperts();
-        if (const std::string reason = whyLayoutIsUnread(states, m_files); !reason.empty()) {
-            refuse(reason);
+        const int64_t tensorRanks = recordedTensorRanks(m_first.root(), m_files);
+        readWeights(tensorRanks > 1);
+        if (tensorRanks > 1) {
+            joinTensorRanks(tensorRanks);
         }
-        if (const auto unknown = unknownModelStates(states); !unknown.empty()) {
-            m_contents.addDoubt("Its model states have entries that ckptscope does not know, and that may change the "
-                                "layout of the weights: " +
-                                listSome(unknown));
-        }
-        for (int64_t part = 0;
-             part < (isSplit && !isPipeline ? 1 : parts) && (m_overlay.hasCopies || m_files.isUniversal); ++part) {
-            addPart(part);
-        }
-        if (isPipeline) {
-            std::ranges::move(restoreTiedLayers(m_overlay.masters, m_state), std::back_inserter(m_contents.warnings));
-        }
-        if (isPipeline && !m_listsLayers) {
-            m_contents.addDoubt(
-                "Nothing here lists the pipeline's layers, so a lost layer file would look like a layer "
-                "without weights: compare with a model to be sure");
-        }
-        for (const Object* name : states["buffer_names"].items) {
-            m_overlay.buffers.insert(name->text);
-        }
-        m_overlay.isStage3 = m_files.isStage3;
-        if (m_overlay.hasCopies && matchModuleNames(m_overlay, m_state)) {
-            m_contents.hasOnlySoundCopies = !m_files.isStage3;
-        }
-        m_overlay.applyTo(m_state, m_contents.warnings);
-
-        m_contents.format = formatName(isPipeline);
+        m_contents.format = formatName(tensorRanks);
         m_contents.weightsRoot = "module";
         m_contents.tree = metadataOf(m_first, [](std::string_view key) {
             return key == "module" || key == "optimizer" || key == "frozen_param_fragments";
@@ -82,6 +59,84 @@ public:
     }
 
 private:
+    bool isPipeline() const { return !m_first.root()["module"].is(Kind::Dict); }
+
+    /// Of all parts, or only of this reader's tensor rank.
+    void readWeights(bool isOneTensorRank)
+    {
+        const Object& states = m_first.root();
+        const int64_t parts = std::clamp(states["mp_world_size"].integer, m_files.parts, maxFiles);
+        const bool isSplit = isSplitOverParts(states, m_files);
+
+        m_state.add(treeOf(m_first, states["module"]));
+        addLayersAndExperts();
+        if (const std::string reason = whyLayoutIsUnread(states, isSplit && !isOneTensorRank); !reason.empty()) {
+            refuse(reason);
+        }
+        if (const auto unknown = unknownModelStates(states); !unknown.empty()) {
+            m_contents.addDoubt("Its model states have entries that ckptscope does not know, and that may change the "
+                                "layout of the weights: " +
+                                listSome(unknown));
+        }
+        const int64_t end = isSplit && !isPipeline() ? m_tensorRank + 1 : parts;
+        for (int64_t part = m_tensorRank; part < end && (m_overlay.hasCopies || m_files.isUniversal); ++part) {
+            addPart(part);
+        }
+        if (isPipeline()) {
+            std::ranges::move(restoreTiedLayers(m_overlay.masters, m_state), std::back_inserter(m_contents.warnings));
+        }
+        if (isPipeline() && !m_listsLayers) {
+            m_contents.addDoubt(
+                "Nothing here lists the pipeline's layers, so a lost layer file would look like a layer "
+                "without weights: compare with a model to be sure");
+        }
+        for (const Object* name : states["buffer_names"].items) {
+            m_overlay.buffers.insert(name->text);
+        }
+        m_overlay.isStage3 = m_files.isStage3;
+        if (m_overlay.hasCopies && matchModuleNames(m_overlay, m_state)) {
+            m_contents.hasOnlySoundCopies = !m_files.isStage3;
+        }
+        m_overlay.applyTo(m_state, m_contents.warnings);
+    }
+
+    void joinTensorRanks(int64_t count)
+    {
+        std::vector<StateDict> states{m_state};
+        for (int64_t rank = 1; rank < count; ++rank) {
+            std::optional<std::string> fault;
+            try {
+                Reader other(m_folder, m_useMasters, rank);
+                other.readWeights(true);
+                states.push_back(other.m_state);
+                adoptNotes(other.m_contents);
+                if (other.m_first.root()["global_steps"].integer != m_first.root()["global_steps"].integer) {
+                    fault = fmt::format("{} is from another step than {}", m_files.modelStates(rank),
+                                        m_files.modelStates(0));
+                }
+            } catch (const Error& error) {
+                fault = faultOf(m_files.modelStates(rank), error);
+            }
+            if (fault) {
+                m_contents.addFault(*fault);
+                return m_state.makeUnreadable(*fault);
+            }
+        }
+        m_state = joinAsRecorded(states, m_first.root(), m_overlay.buffers);
+    }
+
+    void adoptNotes(const Contents& other)
+    {
+        m_contents.files.insert(m_contents.files.end(), other.files.begin(), other.files.end());
+        m_contents.spareFiles.insert(m_contents.spareFiles.end(), other.spareFiles.begin(), other.spareFiles.end());
+        m_contents.hasOnlySoundCopies = m_contents.hasOnlySoundCopies || other.hasOnlySoundCopies;
+        for (const auto list : {&Contents::warnings, &Contents::faults, &Contents::doubts}) {
+            std::ranges::copy_if(other.*list, std::back_inserter(m_contents.*list), [&](const std::string& note) {
+                return std::ranges::count(m_contents.*list, note) == 0;
+            });
+        }
+    }
+
     TorchFile open(const std::string& name)
     {
         m_contents.files.push_back(m_folder.open(name));
@@ -140,7 +195,7 @@ private:
     /// A part is a pipeline stage, or else the whole model.
     void addPart(int64_t part)
     {
-        if (part == 0) {
+        if (part == m_tensorRank) {
             addMasters(part, m_first);
         } else {
             withFile(m_files.modelStates(part), [&](TorchFile& file) { addMasters(part, file); });
@@ -221,20 +276,22 @@ private:
         }
     }
 
-    std::string formatName(bool isPipeline) const
+    std::string formatName(int64_t tensorRanks) const
     {
         const bool isLightning = !m_first.root()["pytorch-lightning_version"].is(Kind::None);
-        return fmt::format("{}DeepSpeed{}{}{}{}", isLightning ? "Lightning, " : "",
+        return fmt::format("{}DeepSpeed{}{}{}{}{}", isLightning ? "Lightning, " : "",
                            m_files.isUniversal ? " universal"
                            : m_stage > 0       ? fmt::format(" ZeRO-{}", m_stage)
                                                : "",
-                           isPipeline ? " pipeline" : "", m_files.experts.empty() ? "" : " MoE",
+                           tensorRanks > 1 ? fmt::format(" AutoTP {}", tensorRanks) : "",
+                           isPipeline() ? " pipeline" : "", m_files.experts.empty() ? "" : " MoE",
                            m_ranks > 0 && !m_files.isUniversal ? ", " + counted(m_ranks, "rank") : "");
     }
 
     const Folder& m_folder;
     TagFiles m_files;
     bool m_useMasters;
+    int64_t m_tensorRank;
     Contents m_contents;
     TorchFile m_first;
 

@@ -23,6 +23,13 @@ bool isGiven(const pickle::Object& value)
 
 } // namespace
 
+int64_t sequenceRanksOf(const pickle::Object& modelStates, const TagFiles& files)
+{
+    const int64_t count = modelStates["ds_config"]["sequence_parallel_size"].integer;
+    const bool isWhole = modelStates["mp_world_size"].integer == 1 && modelStates["module"].is(pickle::Kind::Dict);
+    return isWhole && files.parts > 1 && files.parts <= count && files.experts.empty() ? count : 1;
+}
+
 bool isSplitOverParts(const pickle::Object& modelStates, const TagFiles& files)
 {
     const bool isPipeline = !modelStates["module"].is(pickle::Kind::Dict);
@@ -35,20 +42,16 @@ bool isSplitOverParts(const pickle::Object& modelStates, const TagFiles& files)
            std::ranges::any_of(files.layers, [](const auto& layer) { return layer.part > 0; });
 }
 
-std::string whyLayoutIsUnread(const pickle::Object& modelStates, const TagFiles& files)
+std::string whyLayoutIsUnread(const pickle::Object& modelStates, bool isSplitUnrecorded)
 {
     if (isGiven(modelStates["ds_autoep_layers"]) || isGiven(modelStates["autoep_layers"])) {
         return "its experts are laid out by AutoEP, which ckptscope does not know";
     }
-    if (!isSplitOverParts(modelStates, files)) {
+    if (!isSplitUnrecorded) {
         return {};
     }
-    if (modelStates["mp_world_size"].integer == 1 && modelStates["ds_config"]["sequence_parallel_size"].integer > 1) {
-        return "its partitions also run over sequence-parallel ranks (Ulysses), which ckptscope does not join; "
-               "DeepSpeed's zero_to_fp32.py does";
-    }
-    return "it is split over tensor-parallel ranks (mp_rank_01 and on), which ckptscope does not join; convert it with "
-           "ds_to_universal";
+    return "it is split over tensor-parallel ranks (mp_rank_01 and on), and does not record where each piece belongs; "
+           "convert it with ds_to_universal";
 }
 
 std::vector<std::string> unknownModelStates(const pickle::Object& modelStates)

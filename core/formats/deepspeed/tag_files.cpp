@@ -39,14 +39,30 @@ TagFiles::TagFiles(const Folder& folder)
     isUniversal = optimizerRanks.empty() && folder.hasFolder("zero");
 }
 
+void TagFiles::foldSequenceRanks(int64_t count)
+{
+    std::vector<int64_t> ranks;
+    for (const auto& [part, own] : optimizerRanks) {
+        ranks.insert(ranks.end(), own.begin(), own.end());
+    }
+    optimizerRanks.clear();
+    if (!ranks.empty()) {
+        optimizerRanks[0] = std::move(ranks);
+    }
+    sequenceRanks = count;
+    parts = 1;
+}
+
 std::string TagFiles::modelStates(int64_t part, int64_t rank) const
 {
-    return fmt::format("{}mp_rank_{:02}_model_states.pt", isStage3 ? fmt::format("zero_pp_rank_{}_", rank) : "", part);
+    return fmt::format("{}mp_rank_{:02}_model_states.pt", isStage3 ? fmt::format("zero_pp_rank_{}_", rank) : "",
+                       part + rank % sequenceRanks);
 }
 
 std::string TagFiles::optimizerStates(int64_t part, int64_t rank) const
 {
-    return fmt::format("{}zero_pp_rank_{}_mp_rank_{:02}_optim_states.pt", hasBf16Prefix ? "bf16_" : "", rank, part);
+    return fmt::format("{}zero_pp_rank_{}_mp_rank_{:02}_optim_states.pt", hasBf16Prefix ? "bf16_" : "", rank,
+                       part + rank % sequenceRanks);
 }
 
 std::string expertFile(int64_t layer, int64_t expert)

@@ -16,6 +16,9 @@ struct TagFiles {
 
     explicit TagFiles(const Folder& folder);
 
+    /// Under Ulysses, what looks like a part is only a rank's place in its sequence, and all are ranks of one part.
+    void foldSequenceRanks(int64_t count);
+
     /// The name that a file has or should have.
     std::string modelStates(int64_t part, int64_t rank = 0) const;
     std::string optimizerStates(int64_t part, int64_t rank) const;
@@ -25,6 +28,7 @@ struct TagFiles {
     bool isUniversal = false;
     /// One more than the highest number seen.
     int64_t parts = 1;
+    int64_t sequenceRanks = 1;
     /// By part, the ranks that have an optimizer file.
     std::map<int64_t, std::vector<int64_t>> optimizerRanks;
     std::vector<Layer> layers;

@@ -31,20 +31,22 @@ public:
           m_tensorRanks(degree(args.attribute("tensor_model_parallel_size").integer > 0 ? "tensor_model_parallel_size"
                                                                                         : "model_parallel_size")),
           m_stages(degree("pipeline_model_parallel_size")),
-          m_expertRanks(degree("expert_model_parallel_size"))
+          m_expertRanks(degree("expert_model_parallel_size")),
+          m_hasWholeExperts(m_tensorRanks > 1 && args.attribute("num_experts").integer > 0 &&
+                            args.attribute("expert_tensor_parallel_size").integer == 1)
     {
         if (m_tensorRanks * m_stages * m_expertRanks > limits::ranks) {
             throw damaged({}, "its args claim too many ranks");
         }
         // Only args tell whether mp_rank_00_001 is a stage or an expert rank, and whether the last stage is there.
-        m_ranks.resize(m_tensorRanks * m_stages * m_expertRanks);
+        m_ranks.resize(ranksInStage() * m_stages);
         std::vector<std::string> unclaimed = folder.list();
         std::vector<std::string> names;
         for (int64_t i = 0; i < std::ssize(m_ranks); ++i) {
-            names.push_back(
-                fmt::format("mp_rank_{:02}{}{}", i % m_tensorRanks,
-                            m_stages > 1 ? fmt::format("_{:03}", i / m_tensorRanks / m_expertRanks) : "",
-                            m_expertRanks > 1 ? fmt::format("_{:03}", i / m_tensorRanks % m_expertRanks) : ""));
+            const int64_t place = i % ranksInStage();
+            names.push_back(fmt::format("mp_rank_{:02}{}{}", place % m_tensorRanks,
+                                        m_stages > 1 ? fmt::format("_{:03}", i / ranksInStage()) : "",
+                                        m_expertRanks > 1 ? fmt::format("_{:03}", expertRankAt(place)) : ""));
             std::erase(unclaimed, names.back());
         }
         if (const auto extra = std::ranges::find_if(unclaimed, isRankFolderName); extra != unclaimed.end()) {
@@ -88,7 +90,7 @@ public:
         const int64_t expertSplit = m_args.attribute("expert_tensor_parallel_size").integer;
         const int64_t layers = m_layersSoFar["decoder.layers."];
         const int64_t declared = m_args.attribute("num_layers").integer;
-        if (!faults.empty() && m_expertRanks > 1 && expertSplit > 0 && expertSplit != m_tensorRanks) {
+        if (!faults.empty() && m_expertRanks > 1 && expertSplit > 1 && expertSplit != m_tensorRanks) {
             // Megatron then writes only some of the folders, so the others are not lost.
             faults = {
                 "expert_tensor_parallel_size differs from tensor_model_parallel_size, and ckptscope does not join "
@@ -115,6 +117,17 @@ private:
         return std::clamp<int64_t>(m_args.attribute(name).integer, 1, limits::ranks);
     }
 
+    /// Where experts are whole, the expert ranks are the same processes as the tensor ranks, and not further ones.
+    int64_t ranksInStage() const
+    {
+        return m_hasWholeExperts ? std::max(m_tensorRanks, m_expertRanks) : m_tensorRanks * m_expertRanks;
+    }
+
+    int64_t expertRankAt(int64_t place) const
+    {
+        return m_hasWholeExperts ? place % m_expertRanks : place / m_tensorRanks;
+    }
+
     /// Each rank's masters agree with its own copies, so only this shows a file from another save.
     void requireOneIteration(const std::vector<std::string>& names)
     {
@@ -129,7 +142,7 @@ private:
 
     std::span<Rank> ranksOf(int64_t stage)
     {
-        return std::span(m_ranks).subspan(stage * m_expertRanks * m_tensorRanks, m_expertRanks * m_tensorRanks);
+        return std::span(m_ranks).subspan(stage * ranksInStage(), ranksInStage());
     }
 
     /// The ranks of a stage have the same names and shapes, so one can lend them to a lost one for browsing.
@@ -156,11 +169,13 @@ private:
         static const RE2 layerName(R"(((?:.*\.)?(?:decoder|encoder|transformer)\.layers\.)(\d{1,6})(\..*))");
         const std::string prefix = std::to_string(chunk) + ".";
         const std::map<std::string, int64_t> offsets = m_layersSoFar;
-        for (int64_t expertRank = 0; expertRank < m_expertRanks; ++expertRank) {
-            const std::span<Rank> ranks = ranksOf(stage).subspan(expertRank * m_tensorRanks, m_tensorRanks);
-            const RankShapes shapes(ranks[0].state);
-            for (const NamedTensor& weight : ranks[0].state.weights()) {
-                if (!weight.key.starts_with(prefix)) {
+        for (int64_t place = 0; place < ranksInStage(); place += m_hasWholeExperts ? 1 : m_tensorRanks) {
+            const std::span<Rank> following = ranksOf(stage).subspan(place);
+            const bool startsGroup = place % m_tensorRanks == 0 && std::ssize(following) >= m_tensorRanks;
+            const RankShapes shapes(following[0].state);
+            for (const NamedTensor& weight : following[0].state.weights()) {
+                const bool isWhole = m_hasWholeExperts && contains(weight.key, ".experts.");
+                if (!weight.key.starts_with(prefix) || (!isWhole && !startsGroup)) {
                     continue;
                 }
                 std::string name = weight.key.substr(prefix.size());
@@ -171,7 +186,8 @@ private:
                     m_layersSoFar[scope] = std::max(m_layersSoFar[scope], layer + 1);
                     name = fmt::format("{}{}{}", scope, layer, rest);
                 }
-                addWeight(std::move(name), weight.key, ranks, expertRank, shapes.around(weight.key));
+                addWeight(std::move(name), weight.key, following.first(isWhole ? 1 : m_tensorRanks),
+                          expertRankAt(place), shapes.around(weight.key));
             }
         }
     }
@@ -208,7 +224,8 @@ private:
     int64_t m_tensorRanks;
     int64_t m_stages;
     int64_t m_expertRanks;
-    /// By stage, then expert rank, then tensor rank.
+    bool m_hasWholeExperts;
+    /// By stage, and then in the order of the processes.
     std::vector<Rank> m_ranks;
     std::map<std::string, int64_t> m_layersSoFar;
     /// Going by the keys.

@@ -105,20 +105,6 @@ std::optional<SliceEvidence> evidenceOfSiblings(const NumberedSet& set, const Co
     return std::nullopt;
 }
 
-/// The rows of a whole `wq` by Meta's and Mistral's params.json, or 0.
-int64_t declaredQueryRows(const Folder& folder)
-{
-    try {
-        const Json params = folder.hasFile("params.json") ? readJson(*folder.open("params.json")) : Json();
-        const auto size = [&params](std::string_view name) -> int64_t {
-            return member(params, name).is_number_unsigned() ? member(params, name).get<int32_t>() : 0;
-        };
-        return size("head_dim") > 0 ? size("head_dim") * size("n_heads") : size("dim");
-    } catch (const Error&) {
-        return 0; // the shapes alone must tell
-    }
-}
-
 /// Meta's files keep their norms whole, so a slice shows in its own shapes.
 std::optional<SliceEvidence> evidenceOfMetaShapes(const Location& location, const Contents& contents)
 {
@@ -148,6 +134,19 @@ std::optional<SliceEvidence> evidenceOfMetaShapes(const Location& location, cons
 }
 
 } // namespace
+
+int64_t declaredQueryRows(const Folder& folder)
+{
+    try {
+        const Json params = folder.hasFile("params.json") ? readJson(*folder.open("params.json")) : Json();
+        const auto size = [&params](std::string_view name) -> int64_t {
+            return member(params, name).is_number_unsigned() ? member(params, name).get<int32_t>() : 0;
+        };
+        return size("head_dim") > 0 ? size("head_dim") * size("n_heads") : size("dim");
+    } catch (const Error&) {
+        return 0; // the shapes alone must tell
+    }
+}
 
 void makeAllUnreadable(Node& tree, const std::string& reason)
 {

@@ -9,6 +9,9 @@ namespace ckptscope {
 /// model-parallel set. Where it only may be, this raises a doubt.
 void refuseOneSlice(const Location& location, Contents& contents);
 
+/// The rows of a whole `wq` by Meta's and Mistral's params.json, or 0.
+int64_t declaredQueryRows(const Folder& folder);
+
 /// Keeps every name and shape for browsing.
 void makeAllUnreadable(Node& tree, const std::string& reason);
 

@@ -1,18 +1,20 @@
 #include "core/formats/format.h"
 
 #include "core/formats/torch/torch_file.h"
-#include "core/io/error.h"
+
+#include <algorithm>
 
 namespace ckptscope {
 namespace {
 
-std::optional<std::string> refuseUnzipped(const Folder& folder)
+bool isTorchSave(const Candidate& each)
 {
-    if (folder.hasFile("data.pkl") && folder.hasFile("version") && folder.hasFolder("data")) {
-        throw Error(ErrorKind::NotACheckpoint, folder.path(), "it is a torch.save file that was unzipped",
-                    "Open the file that it came from, or zip the folder again");
+    if (each.isFolder()) {
+        const Folder& folder = *each.folder();
+        return std::ranges::binary_search(folder.list(), "data.pkl") &&
+               (folder.hasFile("version") || folder.hasFile(".data/version"));
     }
-    return std::nullopt;
+    return looksLikeZip(each.head()) || looksLikeLegacyTorch(each.head());
 }
 
 } // namespace
@@ -24,9 +26,11 @@ Format torchFormat()
         .name = "PyTorch file",
         .endings = {".pt", ".pth", ".bin", ".ckpt", ".th", ".pth.tar"},
         .isTensorFile = true,
-        .claims = [](const Candidate& file) { return looksLikeZip(file.head()) || looksLikeLegacyTorch(file.head()); },
-        .read = [](const Candidate& file, bool /*useMasters*/) { return readTorch(file.source()); },
-        .fileIn = refuseUnzipped,
+        .claims = isTorchSave,
+        .read =
+            [](const Candidate& each, bool /*useMasters*/) {
+                return each.isFolder() ? readUnzippedTorch(each.folder()) : readTorch(each.source());
+            },
     };
 }
 

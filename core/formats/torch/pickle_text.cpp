@@ -1,6 +1,7 @@
 #include "core/formats/torch/pickle_text.h"
 
 #include "core/io/little_endian.h"
+#include "core/pickle/placed.h"
 #include "core/tensor/shape.h"
 #include "core/text/wording.h"
 
@@ -80,7 +81,7 @@ std::string pickleText(const Object& object)
 
 std::optional<Object> simplifyNumpy(const Object& object)
 {
-    if (!object.is(Kind::Call) || !object.fullName().starts_with("numpy.")) {
+    if (!object.is(Kind::Call) || (!object.fullName().starts_with("numpy.") && !pickle::isJoblibArray(object))) {
         return std::nullopt;
     }
     const auto array = [](const Object& type, const Object& shape) {
@@ -88,6 +89,9 @@ std::optional<Object> simplifyNumpy(const Object& object)
                       .text = fmt::format("numpy array, {:.8} {}", type.arg(0).text,
                                           shapeText(shape.integers().value_or(Shape())))};
     };
+    if (pickle::isJoblibArray(object)) {
+        return array(object.attribute("dtype"), object.attribute("shape"));
+    }
     if (object.shortName() == "scalar") {
         return numpyScalar(object.arg(0).arg(0).text, object.arg(1));
     }

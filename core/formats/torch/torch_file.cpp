@@ -1,9 +1,11 @@
 #include "core/formats/torch/torch_file.h"
 
+#include "core/formats/containers/plain_pickle.h"
 #include "core/formats/ranks/replicas.h"
 #include "core/formats/torch/torch_tree.h"
 #include "core/io/zip_reader.h"
 #include "core/pickle/reader.h"
+#include "core/tensor/undecoded.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
 #include "core/text/wording.h"
@@ -20,22 +22,24 @@ std::string folderOfMembers(const ZipReader& zip, const std::string& file)
 {
     std::vector<std::string> names;
     for (const ZipEntry& entry : zip.entries()) {
-        const auto parts = split(entry.name, '/');
-        if (parts.back() == "data.pkl" && parts.size() <= 2) {
-            return entry.name.substr(0, entry.name.size() - parts.back().size());
+        if (isTorchPickleMember(entry.name)) {
+            return entry.name.substr(0, entry.name.rfind('/') + 1);
         }
         names.push_back(entry.name);
     }
-    const auto hasMember = [&names](std::string_view ending) {
-        return std::ranges::any_of(names, [ending](const std::string& name) { return name.ends_with(ending); });
-    };
-    if (hasMember("/archive_format")) {
-        throw Error(ErrorKind::NotACheckpoint, file, "it is a program that torch.export saved",
-                    "Save the state_dict of torch.export.load with torch.save");
-    }
     throw Error(ErrorKind::NotACheckpoint, file,
                 fmt::format("it is a zip archive, but not one that torch.save wrote (it holds {})", listSome(names, 3)),
-                "If there is a checkpoint inside, unzip it first");
+                "If there is a checkpoint inside, give the path of the archive itself");
+}
+
+/// From the member `byteorder`, which old files lack.
+bool isBigEndian(const SourcePtr& record)
+{
+    const std::string order = record ? record->head(16) : "little";
+    if (order != "little" && order != "big") {
+        throw damaged(record->name(), fmt::format("its byte order '{}' is unknown", printable(order)));
+    }
+    return order == "big";
 }
 
 TorchFile readZipContainer(const SourcePtr& source)
@@ -56,14 +60,11 @@ TorchFile readZipContainer(const SourcePtr& source)
         return withRecordedCrc(zip->open(*entry), entry->crc);
     };
     const ZipEntry* byteOrder = zip->find(folder + "byteorder");
-    const std::string order = byteOrder ? zip->open(*byteOrder)->head(16) : "little";
-    if (order != "little" && order != "big") {
-        throw damaged(source->name(), fmt::format("its byte order '{}' is unknown", printable(order)));
-    }
     const bool isScript = zip->find(folder + "constants.pkl") != nullptr;
 
     return {isScript ? "TorchScript" : "torch.save (zip)", source,
-            pickle::read(*zip->open(*zip->find(folder + "data.pkl"))), TorchTensors(openStorage, order == "big"),
+            pickle::read(*zip->open(*zip->find(folder + "data.pkl"))),
+            TorchTensors(openStorage, isBigEndian(byteOrder ? zip->open(*byteOrder) : nullptr)),
             isScript ? std::make_unique<ScriptClasses>(zip, folder) : nullptr};
 }
 
@@ -94,24 +95,51 @@ std::map<std::string, SourcePtr> walkStorages(const SourcePtr& source, int64_t o
     return storages;
 }
 
-TorchFile readLegacyContainer(const SourcePtr& source)
+struct LegacyParts {
+    SourcePtr pickle;
+    pickle::Graph tree;
+    std::map<std::string, SourcePtr> storages;
+};
+
+LegacyParts legacyPartsOf(const SourcePtr& source)
 {
     pickle::Input input(*source);
     pickle::read(input); // the magic number
     pickle::read(input); // the container's version
     pickle::read(input); // the writer's type sizes and byte order; the data is little-endian whatever they say
+    const int64_t start = input.position();
     pickle::Graph tree = pickle::read(input);
+    SourcePtr pickle = rangeSource(source, start, input.position() - start);
     const pickle::Graph keys = pickle::read(input);
+    auto storages = walkStorages(source, input.position(), tree, *keys.root);
+    return {std::move(pickle), std::move(tree), std::move(storages)};
+}
 
-    auto openStorage = [storages =
-                            walkStorages(source, input.position(), tree, *keys.root)](const StorageRef& storage) {
+SourcePtr mainPickleOf(const SourcePtr& source)
+{
+    if (!looksLikeZip(source->head(4))) {
+        return legacyPartsOf(source).pickle;
+    }
+    const ZipReader zip(source);
+    return zip.open(*zip.find(folderOfMembers(zip, source->name()) + "data.pkl"));
+}
+
+bool holdsAnyArray(const Node& node)
+{
+    return node.is(Node::Kind::Array) || std::ranges::any_of(node.children, holdsAnyArray);
+}
+
+TorchFile readLegacyContainer(const SourcePtr& source)
+{
+    LegacyParts parts = legacyPartsOf(source);
+    auto openStorage = [storages = std::move(parts.storages)](const StorageRef& storage) {
         const auto found = storages.find(storage.key);
         if (found == storages.end()) {
             throw damaged({}, fmt::format("the storage '{}' is absent", storage.key));
         }
         return found->second;
     };
-    return {"torch.save (legacy)", source, std::move(tree), TorchTensors(std::move(openStorage), false)};
+    return {"torch.save (legacy)", source, std::move(parts.tree), TorchTensors(std::move(openStorage), false)};
 }
 
 } // namespace
@@ -119,6 +147,12 @@ TorchFile readLegacyContainer(const SourcePtr& source)
 bool looksLikeZip(std::string_view head)
 {
     return head.starts_with("PK\x03\x04");
+}
+
+bool isTorchPickleMember(std::string_view name)
+{
+    const auto parts = split(name, '/');
+    return parts.back() == "data.pkl" && parts.size() <= 2;
 }
 
 bool looksLikeLegacyTorch(std::string_view head)
@@ -142,10 +176,48 @@ Contents readTorch(const SourcePtr& source)
 {
     TorchFile file = readTorchFile(source);
     Contents contents{.format = file.format, .tree = treeOf(file, file.root()), .files = {source}};
+    if (!holdsAnyTensor(contents.tree) && holdsAnyArray(contents.tree)) {
+        contents.tree = plainPickleTree(mainPickleOf(source), contents);
+    }
     if (file.scriptClasses && file.scriptClasses->hasConstants()) {
         contents.warnings.emplace_back("The program has constant tensors, which are not part of its state dict. If it "
                                        "was frozen, its weights are among them and have lost their names");
     }
+    return contents;
+}
+
+std::pair<StorageRef, SourcePtr> readLoneStorage(const SourcePtr& source)
+{
+    const LegacyParts parts = looksLikeLegacyTorch(source->head(32)) ? legacyPartsOf(source) : LegacyParts();
+    const std::optional<StorageRef> reference = parts.tree.root ? parseStorageRef(*parts.tree.root) : std::nullopt;
+    if (!reference || reference->viewOffset != 0 || !parts.storages.contains(reference->key)) {
+        throw damaged(source->name(), "a storage in it is not saved as torch does it");
+    }
+    return {*reference, parts.storages.at(reference->key)};
+}
+
+Contents readUnzippedTorch(const FolderPtr& folder)
+{
+    if (folder->hasFile("constants.pkl")) {
+        throw Error(ErrorKind::NotACheckpoint, folder->path(), "it is a TorchScript file that was unzipped",
+                    "Open the file that it came from, or zip the folder again");
+    }
+    Contents contents{.format = "torch.save (unzipped)", .files = {folder->open("data.pkl")}};
+    const auto openStorage = [&](const StorageRef& storage) {
+        if (!staysInside(storage.key)) {
+            throw damaged({}, fmt::format("the storage '{}' lies outside its folder", storage.key));
+        }
+        const std::string name = "data/" + storage.key;
+        if (!folder->hasFile(name) || contents.files.emplace_back(folder->open(name))->size() != storage.byteSize()) {
+            throw damaged({},
+                          fmt::format("the file {} is absent, or does not have {} bytes", name, storage.byteSize()));
+        }
+        return contents.files.back();
+    };
+    TorchFile file{
+        contents.format, contents.files[0], pickle::read(*contents.files[0]),
+        TorchTensors(openStorage, isBigEndian(folder->hasFile("byteorder") ? folder->open("byteorder") : nullptr))};
+    contents.tree = treeOf(file, file.root());
     return contents;
 }
 

@@ -50,7 +50,8 @@ public:
     Node unfold(std::string name, const Object& object)
     {
         Node node{.name = std::move(name)};
-        if (Tensor tensor = m_file.tensors.tensorOf(object)) {
+        if (Tensor tensor =
+                m_file.arrays.contains(&object) ? m_file.arrays.at(&object) : m_file.tensors.tensorOf(object)) {
             node.kind = Node::Kind::Tensor;
             node.tensor = std::move(tensor);
         } else if (const auto simple = simplifyNumpy(object)) {
