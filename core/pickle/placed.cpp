@@ -96,7 +96,10 @@ SourcePtr PlacedGraph::bytesOf(const Object& object, std::optional<int64_t> size
 {
     const auto found = places.find(&object);
     if (found == places.end()) {
-        return object.is(Kind::Bytes) ? memorySource(source->name(), object.text) : nullptr;
+        // Protocol 2 writes empty bytes as a call.
+        const bool isEmpty =
+            object.is(Kind::Call) && object.fullName() == "builtins.bytes" && object.args->items.empty();
+        return object.is(Kind::Bytes) || isEmpty ? memorySource(source->name(), object.text) : nullptr;
     }
     const SourcePtr bytes = rangeSource(source, found->second.offset, found->second.length);
     return found->second.isText ? latin1Source(bytes, size) : bytes;
