@@ -24,6 +24,7 @@ constexpr auto foreignFormats = std::to_array<ForeignFormat>({
     {0, "/annex/objects/", "a git-annex pointer, not the weights", "Run `git annex get` in the repository"},
     {0, "\x1f\x8b", "compressed with gzip", "Give its own path; if it lies in another archive, unpack that"},
     {0, "\x28\xb5\x2f\xfd", "compressed with zstd", unpack},
+    {0, "x^", "compressed with zlib, as joblib does", "Load it with joblib, and dump it without compression"},
     {0, "BZh", "compressed with bzip2", unpack},
     {1, "7zXZ", "compressed with xz", unpack},
     {257, "ustar", "a tar archive", "Give its own path; if torch 0.1 wrote it, load it in PyTorch and save it again"},

@@ -82,13 +82,26 @@ FolderPtr configFolder(const Location& location)
     return folder;
 }
 
+FoundCheckpoint findInArchive(const Location& inner, const std::optional<std::string>& step)
+{
+    const std::string unpack = "Unpack the archive, and open the one that you mean";
+    try {
+        return findCheckpoint(inner, step);
+    } catch (const SeveralRuns& error) {
+        throw Error(error.kind(), error.file(), error.cause(), unpack);
+    } catch (const Error& error) {
+        throw error.kind() == ErrorKind::BadArgument && !step ? Error(error.kind(), error.file(), error.cause(), unpack)
+                                                              : error;
+    }
+}
+
 CheckpointPtr openAt(const Location& location, const OpenOptions& options, bool isHubSnapshot)
 {
     FoundCheckpoint found;
     try {
         const Candidate named(location);
         const std::optional<Location> inner = insideOf(named);
-        found = findCheckpoint(inner.value_or(location), options.step);
+        found = inner ? findInArchive(*inner, options.step) : findCheckpoint(location, options.step);
         auto contents = std::make_shared<Contents>(
             found.folderFormat ? readFolder(found.location, *found.folderFormat, options.useMasters)
                                : readFile(found.location, options.useMasters));

@@ -14,6 +14,9 @@ namespace ckptscope {
 namespace {
 
 constexpr int64_t maxDeflateRatio = 1032;
+constexpr char madeOnUnix = 3;
+/// The top bits of a Unix mode.
+constexpr uint32_t linkType = 0xA;
 
 struct Directory {
     int64_t offset = 0;
@@ -81,7 +84,8 @@ ZipEntry takeEntry(std::string_view& directory, const ByteSource& archive)
                    .crc = loadLittle<uint32_t>(record + 16),
                    .size = loadLittle<uint32_t>(record + 24),
                    .compressedSize = loadLittle<uint32_t>(record + 20),
-                   .headerOffset = loadLittle<uint32_t>(record + 42)};
+                   .headerOffset = loadLittle<uint32_t>(record + 42),
+                   .isLink = record[5] == madeOnUnix && loadLittle<uint32_t>(record + 38) >> 28 == linkType};
     applyZip64Field(directory.substr(zip::centralSize + nameLength, extraLength), entry);
     directory.remove_prefix(length);
 

@@ -15,6 +15,8 @@ struct ZipEntry {
     int64_t size = 0;
     int64_t compressedSize = 0;
     int64_t headerOffset = 0;
+    /// Its bytes are then the path of its target.
+    bool isLink = false;
 };
 
 /// The directory of a zip archive, which may be a range of a larger file.

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import pickle
 import shutil
@@ -65,6 +66,28 @@ class Archives(ContainerCase):
                 archive.add(path, name)
             self.assertIn(words, self.cli("ls", "m.tar", expect=2).stderr)
 
+    def test_a_linked_step_or_tokenizer_does_not_vanish(self):
+        torch.save(weights_of(), "w.pt")
+        for name in ("run/checkpoint-2", "run/checkpoint-1/tokenizer.json"):
+            with zipfile.ZipFile("m.zip", "w") as archive:
+                archive.write("w.pt", "run/checkpoint-1/pytorch_model.bin")
+                link = zipfile.ZipInfo(name)
+                link.external_attr = 0o120777 << 16
+                archive.writestr(link, "../elsewhere")
+            self.assertIn(f"{name}: it is a link", self.cli("export", "m.zip", "-o", "out", expect=2).stderr)
+
+    def test_an_adapter_keeps_its_config(self):
+        torch.save(base := weights_of(), "base.pt")
+        down, up = torch.randn(4, 900), torch.randn(700, 4)
+        os.makedirs("run/checkpoint-1")
+        pair = {"base_model.model.a.lora_A.weight": down, "base_model.model.a.lora_B.weight": up}
+        torch.save(pair, "run/checkpoint-1/adapter_model.bin")
+        config = {"peft_type": "LORA", "r": 4, "lora_alpha": 8, "use_rslora": True, "target_modules": ["a"]}
+        Path("run/checkpoint-1/adapter_config.json").write_text(json.dumps(config))
+        for adapter in ("run", shutil.make_archive("adapter", "gztar", "run/checkpoint-1")):
+            merged = self.export("base.pt", "--merge-lora", adapter)
+            self.assert_close(merged["a.weight"], base["a.weight"] + 8 / 4**0.5 * up @ down)
+
     def test_several_checkpoints_are_not_chosen_from(self):
         with zipfile.ZipFile("m.zip", "w") as archive:
             for name in ("actor.pt", "critic.pt"):
@@ -76,6 +99,7 @@ class Archives(ContainerCase):
         torch.save(weights_of(), "w.pt")
         shutil.unpack_archive("w.pt", format="zip")
         self.assert_exports("w", weights_of())
+        self.assert_exports("w/data.pkl", weights_of())
         Path("w/data/1").write_bytes(b"short")
         self.assertIn("data/1", self.cli("export", "w", "-o", "out.pt", expect=2).stderr)
 
@@ -146,9 +170,10 @@ class PlainPickles(ContainerCase):
             joblib.dump(others | self.ARRAYS, name)
             self.assert_exports(name, tensors_of(self.ARRAYS))
 
-    def test_what_may_be_misread_is_a_doubt(self):
+    def test_what_may_be_misread_stops_a_strict_export(self):
         for words, data in (
             ("bfloat16", pickle.dumps({"w": np.ones(3, "u2")})),
+            ("masked array", pickle.dumps({"w": np.ones(3), "m": np.ma.array([1.0], mask=[True])})),
             ("More follows", pickle.dumps(self.ARRAYS) * 2),
         ):
             Path("m.pkl").write_bytes(data)

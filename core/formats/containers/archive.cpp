@@ -8,6 +8,7 @@
 #include "core/io/limits.h"
 #include "core/io/little_endian.h"
 #include "core/io/memory_folder.h"
+#include "core/io/platform/local_folder.h"
 #include "core/io/zip_format.h"
 #include "core/io/zip_reader.h"
 #include "core/places/place.h"
@@ -20,6 +21,12 @@
 namespace ckptscope {
 namespace archive {
 namespace {
+
+Error unfollowedLink(const std::string& path)
+{
+    return {ErrorKind::Unsupported, path, "it is a link or a special file in its archive",
+            "Unpack the archive, and open what is inside"};
+}
 
 /// Stands for a whole file, so it has a path of its own and changes when the archive does.
 class MemberFile : public ByteSource {
@@ -40,8 +47,7 @@ private:
     const ByteSource& bytes() const
     {
         if (!m_bytes) {
-            throw Error(ErrorKind::Unsupported, m_path, "it is a link or a special file in its archive",
-                        "Unpack the archive, and open what is inside");
+            throw unfollowedLink(m_path);
         }
         return *m_bytes;
     }
@@ -66,7 +72,7 @@ std::vector<ArchiveMember> zipMembers(const SourcePtr& file, std::string_view he
     std::vector<ArchiveMember> members;
     for (const ZipEntry& entry : zip.entries()) {
         if (!entry.name.ends_with('/')) {
-            members.push_back({entry.name, zip.open(entry)});
+            members.push_back({entry.name, entry.isLink ? nullptr : zip.open(entry)});
         }
     }
     return members;
@@ -90,6 +96,9 @@ FolderPtr folderOf(const SourcePtr& file, const std::vector<ArchiveMember>& memb
         if (!staysInside("./" + written) || name.empty() || !limits::admitKey(name) ||
             std::ranges::count(name, '/') > limits::nesting) {
             throw damaged(file->name(), fmt::format("the name '{}' is not that of a file inside it", written));
+        }
+        if (!bytes && kindOfClosedLink(split(name, '/').back()) == EntryKind::Folder) {
+            throw unfollowedLink(file->name() + "/" + name); // it may be the newest step
         }
         if (!name.starts_with("__MACOSX/")) {
             files[name] =

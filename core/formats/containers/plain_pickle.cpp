@@ -68,10 +68,17 @@ Tensor tensorOf(const Array& array, DType dtype, const pickle::PlacedGraph& plac
 std::unordered_map<const Object*, Tensor> arraysOf(const pickle::PlacedGraph& placed, Contents& notes)
 {
     const bool isPaddle = (*placed.graph.root)["StructuredToParameterName@@"].is(Kind::Dict);
+    if ((*placed.graph.root)["UnpackBigParamInfor@@"].is(Kind::Dict)) {
+        throw Error(ErrorKind::Unsupported, {}, "Paddle has cut its large parameters into flat slices",
+                    "Load it in Paddle, and save it again with protocol=4");
+    }
     std::unordered_map<const Object*, Tensor> arrays;
     bool mayHideBf16 = false;
     int64_t total = 0;
     for (const Object& object : placed.graph.objects) {
+        if (object.is(Kind::Call) && object.fullName().starts_with("numpy.ma.") && object.state) {
+            arrays[&object] = absentTensor(DType::Unknown, {}, Presence::Unreadable, "it is a masked array");
+        }
         const std::optional<Array> array = arrayIn(object);
         const std::string code = array && array->type.arg(0).is(Kind::String) ? array->type.arg(0).text : "";
         if (!array || code.find_first_of("USO") == 0) {

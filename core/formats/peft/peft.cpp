@@ -220,16 +220,19 @@ Adapter openAdapter(const std::filesystem::path& path)
             location.file = name;
         }
     }
-    const FolderPtr folder = adapterConfigFolder(location);
+    FolderPtr folder = adapterConfigFolder(location);
+    // In an archive or a run, only opening it finds the folder.
+    const CheckpointPtr found = folder ? nullptr : openCheckpoint(location);
+    folder = folder ? folder : adapterConfigFolder({found->contents().folder, {}});
     if (!folder) {
-        Adapter adapter{.tensors = openCheckpoint(location), .settings = {}, .hasConfig = false};
+        Adapter adapter{.tensors = found, .settings = {}, .hasConfig = false};
         readMetadata(adapter);
         return adapter;
     }
     const SourcePtr file = folder->open(configName);
     const Json config = readJson(*file);
     requireUnderstood(config, file->name());
-    Adapter adapter{.tensors = openCheckpoint(location),
+    Adapter adapter{.tensors = found ? found : openCheckpoint(location),
                     .settings = settingsOf(config, file->name()),
                     .keepsTies = member(config, "ensure_weight_tying") == true,
                     .ranks = ranksOf(config),

@@ -31,6 +31,13 @@ Format torchFormat()
             [](const Candidate& each, bool /*useMasters*/) {
                 return each.isFolder() ? readUnzippedTorch(each.folder()) : readTorch(each.source());
             },
+        .wholeOf =
+            [](const Location& part) {
+                return part.file == "data.pkl" && part.folder->hasFolder("data") &&
+                               isTorchSave(Candidate(Location{part.folder, {}}))
+                           ? part.folder
+                           : nullptr;
+            },
     };
 }
 

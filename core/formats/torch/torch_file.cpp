@@ -29,7 +29,7 @@ std::string folderOfMembers(const ZipReader& zip, const std::string& file)
     }
     throw Error(ErrorKind::NotACheckpoint, file,
                 fmt::format("it is a zip archive, but not one that torch.save wrote (it holds {})", listSome(names, 3)),
-                "If there is a checkpoint inside, give the path of the archive itself");
+                "If there is a checkpoint inside, give the path of this archive itself, or unpack it");
 }
 
 /// From the member `byteorder`, which old files lack.
