@@ -111,7 +111,9 @@ class Numpy(ContainerCase):
     def test_what_is_no_number_is_unreadable(self):
         for odd in (np.zeros(3, "V2"), np.array({"w": np.ones(2)}), np.zeros(2, [("a", "f4")])):
             np.savez("w.npz", w=np.ones(2), odd=odd)
-            self.assertRegex(self.cli("export", "w.npz", "-o", "out.pt", expect=2).stderr, "'odd'.*no type of number")
+            self.assertRegex(
+                self.cli("export", "w.npz", "-o", "out.pt", expect=2).stderr, "'odd'.*no known type of number"
+            )
 
 
 @unittest.skipUnless(onnx, "needs onnx")

@@ -5,6 +5,7 @@
 #include "app/gui/common/text.h"
 #include "app/gui/common/widgets.h"
 #include "app/gui/session/settings.h"
+#include "core/io/error.h"
 #include "core/io/folder.h"
 #include "core/places/place.h"
 #include "core/text/strings.h"
@@ -43,6 +44,15 @@ struct PlaceListing {
     int64_t leftOff = 0;
 };
 
+QString sizeText(const Folder& folder, const std::string& name)
+{
+    try {
+        return folder.hasFile(name) ? shown(shortBytes(folder.open(name)->size())) : QString();
+    } catch (const Error&) {
+        return {}; // opening it says why
+    }
+}
+
 PlaceListing listingAt(const std::filesystem::path& place)
 {
     constexpr size_t mostShown = 5000;
@@ -58,8 +68,8 @@ PlaceListing listingAt(const std::filesystem::path& place)
     std::ranges::stable_partition(names, [&folder](const std::string& name) { return folder.hasFolder(name); });
     listing.leftOff = std::max<int64_t>(std::ssize(names) - mostShown, 0);
     for (const std::string& name : std::span(names).first(names.size() - listing.leftOff)) {
-        listing.entries.push_back({shown(name), fromPath(folder.pathOf(name)), folder.hasFolder(name),
-                                   folder.hasFile(name) ? shown(shortBytes(folder.open(name)->size())) : QString()});
+        listing.entries.push_back(
+            {shown(name), fromPath(folder.pathOf(name)), folder.hasFolder(name), sizeText(folder, name)});
     }
     return listing;
 }

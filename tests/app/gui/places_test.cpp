@@ -88,7 +88,7 @@ void PlacesTest::aRunIsFoundByBrowsingAndRemembered()
     const std::filesystem::path folder = corpus("sources-init-param");
     Driver driver;
     inPlaceDialog(driver, "Open from ssh", [&] {
-        browseTo(driver, "direct:" + gui::fromPath(folder / "absent/.."));
+        browseTo(driver, "direct:" + gui::fromPath(folder / ".." / folder.filename()));
         driver.click("Up");
         auto* list = driver.find<QTreeWidget>("Files");
         driver.waitUntil([&] { return !list->findItems("sources-init-param", Qt::MatchExactly).isEmpty(); },
