@@ -34,6 +34,7 @@ public:
         return true;
     }
 
+    // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the Machine knows this type, and needs no virtuals
     bool pushCall(const Object& callee, const Object& args, bool isNew)
     {
         GraphBuilder::pushCall(callee, args, isNew);
@@ -50,6 +51,7 @@ public:
     }
 
     PlacedGraph finish() { return {nullptr, GraphBuilder::finish(), std::move(m_places)}; }
+    // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 private:
     static constexpr int64_t longestKept = 4096;
