@@ -27,9 +27,7 @@ SourcePtr gunzipped(const SourcePtr& file)
     std::vector<Bytef> discarded(chunkBytes / 16);
     int64_t headerBytes = 0;
     for (int result = Z_OK; result != Z_STREAM_END;) {
-        if (currentStop().stop_requested()) {
-            throw Cancelled();
-        }
+        throwIfStopped();
         if (stream.avail_in == 0) {
             input = file->readString(consumed(), std::min(chunkBytes, file->size() - consumed()));
             stream.next_in = reinterpret_cast<Bytef*>(input.data());

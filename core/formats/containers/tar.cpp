@@ -1,5 +1,6 @@
 #include "core/formats/containers/tar.h"
 
+#include "core/io/checked.h"
 #include "core/io/error.h"
 #include "core/io/limits.h"
 #include "core/text/strings.h"
@@ -113,7 +114,7 @@ std::vector<ArchiveMember> tarMembers(const SourcePtr& archive)
             }
             records.clear();
         }
-        at += blockBytes + (size + blockBytes - 1) / blockBytes * blockBytes;
+        at += blockBytes + dividedUp(size, blockBytes) * blockBytes;
     }
 }
 

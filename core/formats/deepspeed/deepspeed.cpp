@@ -59,7 +59,7 @@ public:
     }
 
 private:
-    bool isPipeline() const { return !m_first.root()["module"].is(Kind::Dict); }
+    bool isPipeline() const { return isPipelineRun(m_first.root()); }
 
     /// Of all parts, or only of this reader's tensor rank.
     void readWeights(bool isOneTensorRank)
@@ -240,7 +240,7 @@ private:
     void requireLayers(const Object& states)
     {
         for (const char* list : {"param_shapes", "frozen_param_shapes"}) {
-            for (const auto& group : states["module"].is(Kind::Dict) ? ParameterGroups() : parseShapes(states[list])) {
+            for (const auto& group : isPipelineRun(states) ? parseShapes(states[list]) : ParameterGroups()) {
                 for (const auto& [name, shape] : group) {
                     m_listsLayers = true;
                     if (const auto layer = parseNatural(name.substr(0, name.find('.')));

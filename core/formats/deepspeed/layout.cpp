@@ -23,20 +23,24 @@ bool isGiven(const pickle::Object& value)
 
 } // namespace
 
+bool isPipelineRun(const pickle::Object& modelStates)
+{
+    return !modelStates["module"].is(pickle::Kind::Dict);
+}
+
 int64_t sequenceRanksOf(const pickle::Object& modelStates, const TagFiles& files)
 {
     const int64_t count = modelStates["ds_config"]["sequence_parallel_size"].integer;
-    const bool isWhole = modelStates["mp_world_size"].integer == 1 && modelStates["module"].is(pickle::Kind::Dict);
+    const bool isWhole = modelStates["mp_world_size"].integer == 1 && !isPipelineRun(modelStates);
     return isWhole && files.parts > 1 && files.parts <= count && files.experts.empty() ? count : 1;
 }
 
 bool isSplitOverParts(const pickle::Object& modelStates, const TagFiles& files)
 {
-    const bool isPipeline = !modelStates["module"].is(pickle::Kind::Dict);
     const auto splitsTensors = [](const pickle::Entry& degree) {
         return degree.key->text != "pp_degree" && degree.value->integer > 1;
     };
-    return (std::max(modelStates["mp_world_size"].integer, files.parts) > 1 && !isPipeline) ||
+    return (std::max(modelStates["mp_world_size"].integer, files.parts) > 1 && !isPipelineRun(modelStates)) ||
            std::ranges::any_of(modelStates["checkpoint_parallel_dimensions"].entries, splitsTensors) ||
            modelStates["ds_config"]["tensor_parallel"]["autotp_size"].integer > 1 ||
            std::ranges::any_of(files.layers, [](const auto& layer) { return layer.part > 0; });

@@ -6,7 +6,9 @@
 /// Which of the layouts that DeepSpeed records are understood.
 namespace ckptscope::deepspeed {
 
-/// From rank 0's model states, like those below. Above 1 if the numbers of the parts are those of Ulysses.
+/// From rank 0's model states, like those below.
+bool isPipelineRun(const pickle::Object& modelStates);
+/// Above 1 if the numbers of the parts are those of Ulysses.
 int64_t sequenceRanksOf(const pickle::Object& modelStates, const TagFiles& files);
 /// Whether a part holds slices of tensors, and not a pipeline stage.
 bool isSplitOverParts(const pickle::Object& modelStates, const TagFiles& files);

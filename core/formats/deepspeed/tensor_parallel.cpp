@@ -1,5 +1,6 @@
 #include "core/formats/deepspeed/tensor_parallel.h"
 
+#include "core/formats/deepspeed/layout.h"
 #include "core/formats/ranks/replicas.h"
 #include "core/io/limits.h"
 
@@ -80,7 +81,7 @@ Tensor joinPieces(const Object& map, const std::vector<Tensor>& shards)
 int64_t recordedTensorRanks(const Object& modelStates, const TagFiles& files)
 {
     const int64_t ranks = modelStates["mp_world_size"].integer;
-    const bool isAlone = modelStates["module"].is(Kind::Dict) && files.layers.empty() && files.experts.empty() &&
+    const bool isAlone = !isPipelineRun(modelStates) && files.layers.empty() && files.experts.empty() &&
                          !files.isUniversal && ranks >= files.parts && ranks <= limits::ranks;
     return isAlone && affineMapOf(modelStates)["version"].integer == 1 ? ranks : 1;
 }
