@@ -1,6 +1,13 @@
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-find_package(fmt 9 REQUIRED)
+if(CKPTSCOPE_FMT_HEADERS) # for a portable build, since Debian has no static fmt
+    add_library(fmt::fmt INTERFACE IMPORTED GLOBAL)
+    find_path(fmt_INCLUDE_DIR fmt/format.h REQUIRED)
+    set_target_properties(fmt::fmt PROPERTIES
+        INTERFACE_INCLUDE_DIRECTORIES ${fmt_INCLUDE_DIR} INTERFACE_COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+else()
+    find_package(fmt 9 REQUIRED)
+endif()
 find_package(nlohmann_json 3.11 REQUIRED)
 
 include(${PROJECT_SOURCE_DIR}/packaging/FindPlainLibrary.cmake)
@@ -12,9 +19,6 @@ find_path(rapidjson_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 find_path(utfcpp_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 # Its headers alone: the library is loaded when a place first needs it.
 find_path(curl_INCLUDE_DIR curl/curl.h REQUIRED)
-# Not find_package(Torch): that wants Protobuf and links all of LibTorch, where ATen is enough.
-find_plain_library(c10 c10/util/Half.h)
-find_plain_library(torch_cpu ATen/core/Tensor.h)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
 list(FILTER sources EXCLUDE REGEX "/aten_module\\.cpp$")
@@ -32,7 +36,7 @@ foreach(target ckptscope_core ckptscope_reasoning)
     target_include_directories(${target}
         PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/ckptscope>
         PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-    target_include_directories(${target} SYSTEM PRIVATE ${c10_INCLUDE_DIR} ${curl_INCLUDE_DIR}
+    target_include_directories(${target} SYSTEM PRIVATE ${curl_INCLUDE_DIR}
         ${rapidjson_INCLUDE_DIR} ${utfcpp_INCLUDE_DIR})
     target_compile_definitions(${target} PUBLIC CKPTSCOPE_VERSION="${PROJECT_VERSION}")
     target_link_libraries(${target}
@@ -49,11 +53,16 @@ foreach(resource lexicon.json python/describe_model.py python/live_model.txt
     cmake_path(GET resource FILENAME name)
     file(CONFIGURE OUTPUT embedded/${name} CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
 endforeach()
-set_source_files_properties(kernels/casts.cpp kernels/decoding.cpp kernels/scans.cpp tensor/strided_copy.cpp
-    values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(kernels/ggml.cpp kernels/sums.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+set_source_files_properties(kernels/casts.cpp kernels/decoding.cpp kernels/ggml.cpp kernels/scans.cpp kernels/sums.cpp
+    tensor/strided_copy.cpp values/numbers.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(kernels/products.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 
+if(NOT CKPTSCOPE_ATEN)
+    return()
+endif()
+# Not find_package(Torch): that wants Protobuf and links all of LibTorch, where ATen is enough.
+find_plain_library(c10 c10/util/Half.h)
+find_plain_library(torch_cpu ATen/core/Tensor.h)
 # Loaded on first use, because linking LibTorch would slow every start.
 add_library(ckptscope_aten MODULE kernels/aten_module.cpp)
 target_include_directories(ckptscope_aten PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,6 +1,11 @@
 # `lib`, never `lib64`: the programs find the LibTorch module there.
 install(TARGETS ckptscope DESTINATION bin COMPONENT programs)
-install(TARGETS ckptscope_aten DESTINATION lib/ckptscope COMPONENT programs)
+if(CKPTSCOPE_ATEN)
+    install(TARGETS ckptscope_aten DESTINATION lib/ckptscope COMPONENT programs)
+endif()
+install(FILES completions/ckptscope.bash DESTINATION share/bash-completion/completions RENAME ckptscope COMPONENT programs)
+install(FILES completions/_ckptscope DESTINATION share/zsh/site-functions COMPONENT programs)
+install(FILES completions/ckptscope.fish DESTINATION share/fish/vendor_completions.d COMPONENT programs)
 install(DIRECTORY ../resources/rules ../resources/python DESTINATION share/ckptscope COMPONENT programs)
 install(DIRECTORY ../docs DESTINATION share/doc/ckptscope COMPONENT programs)
 install(FILES ../README.md DESTINATION share/doc/ckptscope COMPONENT programs)

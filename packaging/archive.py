@@ -83,12 +83,16 @@ def main(build: Path, prefix: Path) -> None:
             (private / name).symlink_to(first_names[source])
     for binary, path in ours.items():
         output_of("patchelf", "--force-rpath", "--set-rpath", path, binary)
+    # The window needs a newer glibc than clusters have. The portable command line does not.
+    portable = f"portable-{platform.machine()}"
+    shutil.copy(build / portable / "bin/ckptscope", top / "bin")
     shutil.copy(Path(__file__).with_name("fonts.conf"), private / "fonts")
     (top / "bin/qt.conf").write_text("[Paths]\nPrefix = ../lib/ckptscope\nPlugins = qt6/plugins\n")
     listing = output_of("ldd", *ours, *private.rglob("*.so*"))
     if strays := [line.strip() for line in listing.splitlines() if "not found" in line or str(prefix) in line]:
         sys.exit(f"The archive does not stand on its own: {strays[0]}")
     add_notices(set(copies.values()), prefix, top / "share/doc/ckptscope/licences")
+    shutil.copytree(build / portable / "wheel/licences", top / "share/doc/ckptscope/licences/command-line")
 
     archive = shutil.make_archive(str(top), "gztar", build, top.name, owner="root", group="root")
     shutil.rmtree(top)

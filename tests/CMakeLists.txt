@@ -107,15 +107,15 @@ add_test(NAME released_client_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release/c
 set_tests_properties(install_test released_client_test PROPERTIES LABELS plain)
 
 # Those in frameworks/ take their truth from the real frameworks. Those in places/ and safety/ preload the shim or limit
-# the address space, which sanitizers cannot bear.
+# the address space, which sanitizers cannot bear, and those in python/ load the core into a Python that has none.
 file(GLOB python_tests CONFIGURE_DEPENDS
-    frameworks/test_*.py places/test_*.py release/test_*.py safety/test_*.py structure/test_*.py)
+    frameworks/test_*.py places/test_*.py python/test_*.py release/test_*.py safety/test_*.py structure/test_*.py)
 foreach(script IN LISTS python_tests)
     cmake_path(GET script STEM name)
     add_test(NAME ${name} COMMAND ${CKPTSCOPE_TEST_PYTHON} -B ${script} -v)
     set_tests_properties(${name} PROPERTIES TIMEOUT 900
         ENVIRONMENT "CKPTSCOPE=$<TARGET_FILE:ckptscope>;IO_SHIM=$<TARGET_FILE:io_shim>")
-    if(script MATCHES "/(places|safety)/[^/]*$")
+    if(script MATCHES "/(places|python|safety)/[^/]*$")
         set_tests_properties(${name} PROPERTIES LABELS plain)
     endif()
 endforeach()

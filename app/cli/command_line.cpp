@@ -178,7 +178,7 @@ void addOutputOptions(CLI::App& command, ExportArguments& arguments)
     command
         .add_option_function<std::string>(
             "--max-shard-size", [&options](const std::string& size) { options.maxShardBytes = parseByteSize(size); },
-            "For a folder; 5GB by default")
+            "For a folder or dcp; 5GB by default")
         ->type_name("SIZE");
     addChoice<Wrap, Wrap>(
         command, "--wrap", options.wrap, {{"state_dict", Wrap::StateDict}, {"lightning", Wrap::Lightning}},
@@ -199,6 +199,34 @@ void addOutputOptions(CLI::App& command, ExportArguments& arguments)
     command.add_flag("--dry-run", arguments.dryRun, "Check everything, and write nothing");
     command.add_flag("--json", arguments.json, "Print the summary as JSON");
     addLongRunOptions(command, arguments);
+}
+
+/// For the shells' completions. The last word is the one that is being typed.
+std::vector<std::string> completionsOf(const CLI::App& app, const std::vector<std::string>& words)
+{
+    const CLI::App* command = &app;
+    std::vector<std::string> offers;
+    for (const CLI::App* each : app.get_subcommands({})) {
+        if (words.size() == 1) {
+            offers.push_back(each->get_name());
+        } else if (each->get_name() == words[0]) {
+            command = each;
+        }
+    }
+    for (const CLI::Option* option : command->get_options()) {
+        for (const std::string& name :
+             option->get_group().empty() ? std::vector<std::string>() : option->get_lnames()) {
+            if (words.back().starts_with('-')) {
+                offers.push_back("--" + name);
+            } else if (const std::string type = option->get_type_name();
+                       words.size() > 1 && words[words.size() - 2] == "--" + name && type.ends_with('}')) {
+                const size_t start = type.find('{') + 1; // CLI11 shows its choices as {a,b}
+                offers = CLI::detail::split(type.substr(start, type.size() - start - 1), ',');
+            }
+        }
+    }
+    std::erase_if(offers, [&words](const std::string& offer) { return !offer.starts_with(words.back()); });
+    return offers;
 }
 
 class CommandLine {
@@ -224,6 +252,11 @@ public:
 
     int run(int argc, char** argv)
     {
+        if (argc > 2 && std::string_view(argv[1]) == "--complete") {
+            std::ranges::for_each(completionsOf(m_app, {argv + 2, argv + argc}),
+                                  [](const std::string& word) { printLine(word); });
+            return exitDone;
+        }
         try {
             m_app.parse(argc, argv);
         } catch (const CLI::ParseError& error) {

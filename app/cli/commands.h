@@ -1,11 +1,7 @@
 #pragma once
 
-#include "core/export/options.h"
-#include "core/formats/open.h"
+#include "app/cli/plan_inputs.h"
 #include "core/model/python_model.h"
-#include "core/remap/averaging.h"
-#include "core/remap/plan.h"
-#include "core/remap/rule_options.h"
 #include "core/values/compare.h"
 #include "core/verify/verification.h"
 
@@ -25,13 +21,6 @@ void requireFree(const std::filesystem::path& output, bool force);
 /// Prints the lines of a text that ends in a line break.
 void printText(std::string_view text);
 
-struct Input {
-    std::string path;
-    OpenOptions options;
-
-    CheckpointPtr open() const { return openCheckpoint(path, options); }
-};
-
 struct LsArguments {
     Input checkpoint;
     bool all = false;
@@ -39,31 +28,6 @@ struct LsArguments {
     bool json = false;
 };
 int runLs(const LsArguments& arguments);
-
-/// What every command that applies rules is given.
-struct PlanInputs {
-    Input checkpoint;
-    std::optional<std::string> modelPath;
-    OpenOptions modelOptions;
-    RuleOptions rules;
-    /// The ids of doubts.
-    std::vector<std::string> accepted;
-    /// Others that the checkpoint is averaged with before the rules, and the weights, with its own first.
-    std::vector<AveragedMember> averagedWith;
-    std::vector<double> weights;
-
-    struct Loaded {
-        /// It lasts until the process ends.
-        const Plan& plan;
-        /// Those in the rules files.
-        Decisions decisions;
-    };
-    Loaded load() const;
-    /// Adds a decision on each accepted doubt to those that the options have.
-    void accept(const Plan& plan, ExportOptions& options) const;
-    /// The same for a command that exports nothing itself.
-    Decisions withAccepted(const Plan& plan, Decisions decisions) const;
-};
 
 struct DiffArguments {
     PlanInputs inputs;

@@ -41,6 +41,33 @@ Json targetJson(const Plan& plan, const Target& target)
     return json;
 }
 
+/// The checkpoint's name for a group of model keys, or the rules' name for a group of checkpoint keys.
+std::string otherName(const Plan& plan, const KeyGroup& group)
+{
+    const size_t first = group.members.front();
+    const std::string_view example = group.members.size() > 1 ? "e.g. " : "";
+    if (!group.inModel) {
+        const auto& renamed = plan.sources[first].finalKey;
+        return renamed && renamed != plan.sourceKey(first) ? fmt::format("{}to {}", example, *renamed) : "";
+    }
+    const auto keys = plan.sourceKeys(plan.targets[first]);
+    const bool sameName = keys.empty() || keys == std::vector{plan.targets[first].key};
+    return sameName ? "" : fmt::format("{}from {}", example, listSome(keys));
+}
+
+Json differencesJson(const Plan& plan)
+{
+    Json groups = Json::array();
+    for (const KeyGroup& group : groupDifferences(plan)) {
+        groups.push_back({{"status", namesOf(group.status).id},
+                          {"keys", group.name},
+                          {"count", group.members.size()},
+                          {"detail", group.detail},
+                          {"other", otherName(plan, group)}});
+    }
+    return groups;
+}
+
 Json diffJson(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdict)
 {
     Json counts;
@@ -82,21 +109,9 @@ Json diffJson(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdi
             {"verdict", verdictJson(plan, verdict, withFlags)},
             {"keys", std::move(keys)},
             {"unexpected", std::move(unexpected)},
-            {"dropped", std::move(dropped)}};
-}
-
-/// The checkpoint's name for a group of model keys, or the rules' name for a group of checkpoint keys.
-std::string otherName(const Plan& plan, const KeyGroup& group)
-{
-    const size_t first = group.members.front();
-    const std::string_view example = group.members.size() > 1 ? "e.g. " : "";
-    if (!group.inModel) {
-        const auto& renamed = plan.sources[first].finalKey;
-        return renamed && renamed != plan.sourceKey(first) ? fmt::format("{}to {}", example, *renamed) : "";
-    }
-    const auto keys = plan.sourceKeys(plan.targets[first]);
-    const bool sameName = keys.empty() || keys == std::vector{plan.targets[first].key};
-    return sameName ? "" : fmt::format("{}from {}", example, listSome(keys));
+            {"dropped", std::move(dropped)},
+            {"differences", differencesJson(plan)},
+            {"outcome", outcomeText(plan)}};
 }
 
 void printDifferences(const Plan& plan)
@@ -181,9 +196,7 @@ int runDiff(const DiffArguments& arguments)
             verdict = verdictAsItStands(plan, arguments.inputs.withAccepted(plan, loaded.decisions));
         }
     });
-    if (arguments.json) {
-        printJson(diffJson(plan, diagnosis, verdict), 2);
-    } else {
+    if (!printReport(arguments.json, [&] { return diffJson(plan, diagnosis, verdict); })) {
         printConclusion(plan, verdict);
     }
     return plan.hasProblems() ? exitFoundSomething : exitDone;

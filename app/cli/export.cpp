@@ -125,14 +125,15 @@ int runExport(const ExportArguments& arguments)
     arguments.inputs.accept(plan, options);
 
     const ExportJob job = prepareExport(plan, options);
-    const auto [result, verb, isWritten, slurmJobs] = carryOut(arguments, plan, job);
+    const Outcome outcome = carryOut(arguments, plan, job);
+    const ExportResult& result = outcome.result;
     const std::string script =
         arguments.dryRun && arguments.slurmTasks > 0 ? SlurmExport(arguments, plan, job).script() : "";
     std::vector<std::string> warnings = job.selection.warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
 
-    if (arguments.json) {
-        Json json = exportJson(job, isWritten, warnings);
+    const auto report = [&] {
+        Json json = exportJson(job, outcome.isWritten, warnings);
         json["verdict"] = verdictJson(plan, *job.verdict, withFlags);
         for (const Share& share : job.selection.shares) {
             json["fed_by"].push_back(
@@ -143,20 +144,22 @@ int runExport(const ExportArguments& arguments)
             json["resumed_bytes"] = result.resumedBytes;
         }
         if (arguments.slurmTasks > 0) {
-            json["slurm"] = script.empty() ? slurmJobs : Json{{"script", script}};
+            json["slurm"] = script.empty() ? outcome.slurmJobs : Json{{"script", script}};
         }
-        printJson(json, 2);
-    } else if (result.skipped) {
+        return json;
+    };
+    const bool wantsText = !printReport(arguments.json, report);
+    if (wantsText && result.skipped) {
         printLine(fmt::format("Skipped {}: it already exists.", options.output.string()));
-    } else if (!script.empty()) {
+    } else if (wantsText && !script.empty()) {
         printText(script);
-    } else {
+    } else if (wantsText) {
         printHeading("", *plan.checkpoint, "--root");
-        printLine(fmt::format("{} {}: {}", verb, options.output.string(), headlineOf(job)));
+        printLine(fmt::format("{} {}: {}", outcome.verb, options.output.string(), headlineOf(job)));
         for (const std::string& line : summaryLines(job, mostNames)) {
             printLine("  " + line);
         }
-        if (options.resume && isWritten && arguments.slurmTasks == 0 && !arguments.part) {
+        if (options.resume && outcome.isWritten && arguments.slurmTasks == 0 && !arguments.part) {
             printLine(result.resumedBytes > 0 ? fmt::format("  resumed after {}", shortBytes(result.resumedBytes))
                                               : "  started afresh: no unfinished export has these sources and rules");
         }

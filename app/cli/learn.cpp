@@ -92,9 +92,7 @@ int runLearn(const LearnArguments& arguments)
         file.decisions = withProof(std::move(file.decisions), proofOf(lesson.plan, lesson.checks));
         writeFileAtomically(*arguments.output, decidedRulesText(file, folderOf(*arguments.output)), arguments.force);
     }
-    if (arguments.json) {
-        printJson(lessonJson(lesson, arguments.thorough), 2);
-    } else {
+    if (!printReport(arguments.json, [&] { return lessonJson(lesson, arguments.thorough); })) {
         printLesson(lesson, arguments.thorough);
     }
     if (writesRules) {

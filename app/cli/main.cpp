@@ -1,7 +1,9 @@
 #include "app/cli/commands.h"
+#include "app/cli/for_program.h"
 #include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
 #include "core/io/error.h"
+#include "core/kernels/built_in.h"
 
 #include <csignal>
 #include <cstdio>
@@ -11,6 +13,14 @@ int main(int argc, char** argv)
     using namespace ckptscope;
     // A file size limit should be an error that cleans up, not a signal that kills.
     std::signal(SIGXFSZ, SIG_IGN);
+#if !CKPTSCOPE_ATEN
+    kernels::useBuiltInArithmetic();
+#endif
+    if (argc > 1 && argv[1] == cli::forProgramFlag) {
+        cli::serveProgram();
+        --argc;
+        ++argv;
+    }
     try {
         const int status = cli::runCommandLine(argc, argv);
         cli::requireOutputWritten();
@@ -18,7 +28,8 @@ int main(int argc, char** argv)
     } catch (const std::bad_alloc&) {
         std::fputs("ckptscope: out of memory\n", stderr);
     } catch (const std::exception& error) {
-        cli::printError(messageOf(error, cli::withFlags));
+        cli::isForProgram() ? cli::tellProgram("error", cli::errorJson(error))
+                            : cli::printError(messageOf(error, cli::withFlags));
     }
     return cli::exitError;
 }

@@ -1,5 +1,6 @@
 #include "app/cli/progress_line.h"
 
+#include "app/cli/for_program.h"
 #include "core/io/platform/system.h"
 #include "core/text/wording.h"
 #include "core/translate/host_export.h"
@@ -10,11 +11,11 @@
 
 namespace ckptscope::cli {
 
-ProgressLine::ProgressLine(bool isForProgram) : m_isForProgram(isForProgram), m_isTerminal(isTerminal(stderr)) {}
+ProgressLine::ProgressLine(bool isForWindow) : m_isForWindow(isForWindow), m_isTerminal(isTerminal(stderr)) {}
 
 ProgressLine::~ProgressLine()
 {
-    if (m_percent >= 0 && !m_isForProgram) {
+    if (m_percent >= 0 && m_isTerminal && !m_isForWindow) {
         std::fputs("\r\x1b[K", stderr);
     }
 }
@@ -22,15 +23,21 @@ ProgressLine::~ProgressLine()
 bool ProgressLine::advance(double share)
 {
     const auto percent = static_cast<int>(share * 100);
-    return (m_isTerminal || m_isForProgram) && std::exchange(m_percent, percent) != percent;
+    if (isForProgram()) {
+        if (std::exchange(m_percent, percent) != percent) {
+            tellProgram("progress", share);
+        }
+        return false;
+    }
+    return (m_isTerminal || m_isForWindow) && std::exchange(m_percent, percent) != percent;
 }
 
 void ProgressLine::show(int64_t done, int64_t total)
 {
     if (advance(static_cast<double>(done) / static_cast<double>(std::max<int64_t>(total, 1)))) {
         const std::string line =
-            m_isForProgram ? fmt::format("{}{}\n", progressMark, m_percent)
-                           : fmt::format("\r{:3}%  {} of {}\x1b[K", m_percent, shortBytes(done), shortBytes(total));
+            m_isForWindow ? fmt::format("{}{}\n", progressMark, m_percent)
+                          : fmt::format("\r{:3}%  {} of {}\x1b[K", m_percent, shortBytes(done), shortBytes(total));
         std::fputs(line.c_str(), stderr);
     }
 }

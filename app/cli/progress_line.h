@@ -9,8 +9,8 @@ namespace ckptscope::cli {
 /// A line on standard error that rewrites itself, and only on a terminal.
 class ProgressLine {
 public:
-    /// For a program that reads it, each percent gets a line of its own.
-    explicit ProgressLine(bool isForProgram = false);
+    /// For a window on another machine, each percent gets a line of its own.
+    explicit ProgressLine(bool isForWindow = false);
     ProgressLine(const ProgressLine&) = delete;
     ProgressLine& operator=(const ProgressLine&) = delete;
     ~ProgressLine();
@@ -23,7 +23,7 @@ public:
 private:
     bool advance(double share);
 
-    bool m_isForProgram;
+    bool m_isForWindow;
     bool m_isTerminal;
     int m_percent = -1;
 };

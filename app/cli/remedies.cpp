@@ -1,5 +1,7 @@
 #include "app/cli/remedies.h"
 
+#include "core/io/error.h"
+
 namespace ckptscope::cli {
 
 std::string withFlags(Remedy remedy, const std::string& detail)
@@ -36,6 +38,15 @@ std::string withFlags(Remedy remedy, const std::string& detail)
     case Remedy::Resume: return "Run the export again with --resume, which keeps what has been written";
     }
     return plainWording(remedy, detail);
+}
+
+Json errorJson(const std::exception& failure)
+{
+    const auto* error = dynamic_cast<const Error*>(&failure);
+    return {{"file", error ? error->file() : ""},
+            {"cause", error ? error->cause() : failure.what()},
+            {"way_out", error ? error->remedies().text(withFlags) : ""},
+            {"is_absent", error && error->kind() == ErrorKind::NotFound}};
 }
 
 } // namespace ckptscope::cli

@@ -130,9 +130,8 @@ int runSuggest(const SuggestArguments& arguments)
     }
     if (printsRules) {
         printText(decidedRulesText(file));
-    } else if (const Verdict verdict = verdictAsItStands(result, file.decisions); arguments.json) {
-        printJson(guessJson(plan, answered, result, verdict), 2);
-    } else {
+    } else if (const Verdict verdict = verdictAsItStands(result, file.decisions); !printReport(
+                   arguments.json, [&, &guess = answered] { return guessJson(plan, guess, result, verdict); })) {
         printGuess(answered, result, verdict, values);
     }
     if (arguments.output) {

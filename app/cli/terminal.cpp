@@ -1,5 +1,6 @@
 #include "app/cli/terminal.h"
 
+#include "app/cli/for_program.h"
 #include "app/cli/remedies.h"
 #include "core/io/error.h"
 #include "core/io/platform/system.h"
@@ -86,6 +87,16 @@ void printJson(const Json& json, int depth)
     printVerbatim(formatJson(json, depth));
 }
 
+bool printReport(bool asJson, const std::function<Json()>& report)
+{
+    if (isForProgram()) {
+        tellProgram("report", report());
+    } else if (asJson) {
+        printJson(report(), 2);
+    }
+    return asJson;
+}
+
 void printRemark(std::string_view text)
 {
     printToStderr({}, text);
@@ -93,7 +104,7 @@ void printRemark(std::string_view text)
 
 void printWarning(std::string_view text)
 {
-    printToStderr("warning: ", text);
+    isForProgram() ? tellProgram("warning", printable(text)) : printToStderr("warning: ", text);
 }
 
 void printError(std::string_view text)

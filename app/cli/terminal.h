@@ -16,6 +16,8 @@ void printLine(std::string_view text = {});
 /// In the status's colour, if standard output is a terminal.
 void printLine(std::string_view text, Status status);
 void printJson(const Json& json, int depth);
+/// Prints a command's result if JSON was asked for, and returns whether it was. A program gets it beside the text.
+bool printReport(bool asJson, const std::function<Json()>& report);
 /// On standard error, with nothing in front.
 void printRemark(std::string_view text);
 void printWarning(std::string_view text);

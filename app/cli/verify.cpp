@@ -1,4 +1,5 @@
 #include "app/cli/commands.h"
+#include "app/cli/for_program.h"
 #include "app/cli/interruption.h"
 #include "app/cli/terminal.h"
 #include "core/export/destination.h"
@@ -78,7 +79,11 @@ int runVerify(const VerifyArguments& arguments)
     for (PythonModel* model : {&request.source, &request.model}) {
         model->interpreter = model->interpreter.empty() ? arguments.interpreter : model->interpreter;
     }
-    if (isTerminal(stderr)) {
+    if (isForProgram()) {
+        request.host = [](const std::string& target, const std::string& step) {
+            return askProgram({{"side", target}, {"step", step}});
+        };
+    } else if (isTerminal(stderr)) {
         request.progress = [](const std::string& doing) { printRemark(doing + "…"); };
     }
     Verification result;
@@ -95,9 +100,7 @@ int runVerify(const VerifyArguments& arguments)
                             decidedRulesText({result.plan.rules, decisions}, folderOf(*arguments.output)),
                             arguments.force);
     }
-    if (arguments.json) {
-        printJson(verificationJson(result), 2);
-    } else {
+    if (!printReport(arguments.json, [&] { return verificationJson(result); })) {
         std::ranges::for_each(result.lines(), [](const std::string& line) { printLine(line); });
         if (result.fault && result.fault->canBeMended) {
             printLine("--fix -o FILE writes the rules that mend it.");

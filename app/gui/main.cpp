@@ -51,7 +51,8 @@ void parseArguments(QCommandLineParser& parser, int argc, char** argv)
          {"rule", "One rule, as in a rules file.", "JSON"},
          {"scope-map", "FunASR's prefix pairs.", "SRC,DST,..."},
          {"excludes", "Model keys that keep their own values.", "PREFIX,..."},
-         {"init-param", "Put another checkpoint's scope on top.", "FILE:SRC:DST:EXCLUDES"}});
+         {"init-param", "Put another checkpoint's scope on top.", "FILE:SRC:DST:EXCLUDES"},
+         {"return-rules", "Write the rules there when the window closes, as the Python package asks.", "FILE"}});
     if (!parser.parse(QCoreApplication::arguments()) || parser.positionalArguments().size() > 2) {
         const QString cause = parser.errorText().isEmpty() ? "too many arguments" : parser.errorText().chopped(1);
         throw Error(ErrorKind::BadArgument, {}, cause.toStdString(), "See `ckptscope-gui --help`");
@@ -96,8 +97,7 @@ Document::State initialState(const QCommandLineParser& parser)
 void useBundledFonts()
 {
     std::error_code absent;
-    const auto settings =
-        std::filesystem::read_symlink("/proc/self/exe", absent).parent_path() / "../lib/ckptscope/fonts/fonts.conf";
+    const auto settings = programPath().parent_path() / "../lib/ckptscope/fonts/fonts.conf";
     if (exists(settings, absent) && !qEnvironmentVariableIsSet("FONTCONFIG_FILE")) {
         qputenv("FONTCONFIG_FILE", settings.c_str());
     }
@@ -150,6 +150,9 @@ int run(int argc, char** argv)
     }
     if (paths.size() > 1) {
         document.open(Side::Model, toPath(paths[1]), {valueOf(parser, "model-root"), valueOf(parser, "model-step")});
+    }
+    if (parser.isSet("return-rules")) {
+        window.returnRulesTo(toPath(parser.value("return-rules")));
     }
     window.show();
     return QApplication::exec();

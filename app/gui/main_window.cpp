@@ -22,17 +22,21 @@
 #include "app/gui/values/values_panel.h"
 #include "app/gui/work_commands.h"
 #include "app/gui/workspace.h"
+#include "core/io/platform/atomic_output.h"
+#include "core/text/json.h"
 
 #include <QActionGroup>
 #include <QApplication>
 #include <QBoxLayout>
 #include <QCloseEvent>
 #include <QFileInfo>
+#include <QLabel>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
 #include <QScreen>
 #include <QStackedWidget>
+#include <QStatusBar>
 #include <QToolButton>
 
 namespace ckptscope::gui {
@@ -295,9 +299,32 @@ void MainWindow::refresh()
     setWindowTitle(title.join(" – "));
 }
 
+void MainWindow::returnRulesTo(std::filesystem::path file)
+{
+    m_returnedRules = std::move(file);
+    statusBar()->addPermanentWidget(new QLabel(tr("Close the window to return the rules to Python")));
+}
+
+bool MainWindow::returnRules()
+{
+    try {
+        Json file = parseJson(decidedRulesText(m_document.decidedRules()), {});
+        if (const CheckpointPtr& checkpoint = m_document.opened(Side::Checkpoint).checkpoint) {
+            const OpenOptions& options = m_document.opened(Side::Checkpoint).options;
+            file["made_for"] = {{"checkpoint", checkpoint->path()},
+                                {"root", options.root ? Json(*options.root) : Json()},
+                                {"step", options.step ? Json(*options.step) : Json()}};
+        }
+        writeFileAtomically(m_returnedRules, formatJson(file, 2), true);
+        return true;
+    } catch (const Error&) { // then they can still be saved in the usual way
+        return false;
+    }
+}
+
 void MainWindow::closeEvent(QCloseEvent* event)
 {
-    event->setAccepted(m_work->mayLeave());
+    event->setAccepted((!m_returnedRules.empty() && returnRules()) || m_work->mayLeave());
     if (event->isAccepted()) {
         m_recovery->discard();
         m_workspace->saveLayout();

@@ -27,6 +27,8 @@ public:
 
     /// A file of work, or else what is to be on that side.
     void open(Side side, const QString& path);
+    /// For a program that waits for the rules: closing writes them there, and asks nothing.
+    void returnRulesTo(std::filesystem::path file);
 
 protected:
     void closeEvent(QCloseEvent* event) override;
@@ -45,6 +47,7 @@ private:
     void createViewMenu();
     void createOtherMenus();
     void refresh();
+    bool returnRules();
     QWidget* dropTarget(Side side) const;
     Side sideAt(QPoint position) const;
     void showDropping(std::optional<Side> side);
@@ -68,6 +71,7 @@ private:
     Workspace* m_workspace;
     StartPage* m_start = nullptr;
     PerSide<QWidget*> m_chips;
+    std::filesystem::path m_returnedRules;
 };
 
 } // namespace ckptscope::gui

@@ -75,7 +75,7 @@ uint32_t FileWriter::finish(const FileLayout& layout, const WrittenData& data, c
         all.add(all.coveredBytes(), output.byteSize(), crcs.emplace_back(data[i].runs.crc()));
         noteOverflows(output, data[i].overflows);
         if (data[i].nans > 0) {
-            m_nans[output.key] = data[i].nans;
+            m_nans[output.key] += data[i].nans;
         }
     }
     for (const Blob& blob : layout.framing(crcs)) {
@@ -103,7 +103,9 @@ void FileWriter::noteOverflows(const OutputTensor& output, int64_t count)
     if (count > 0) {
         Overflow& overflow = m_overflows[m_roundToBf16 && output.dtype == DType::F32 ? DType::BF16 : output.dtype];
         overflow.values += count;
-        overflow.keys.push_back(output.key);
+        if (overflow.keys.empty() || overflow.keys.back() != output.key) { // a tensor may be written in chunks
+            overflow.keys.push_back(output.key);
+        }
     }
 }
 

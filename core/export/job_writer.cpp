@@ -34,7 +34,21 @@ void JobWriter::finish(const FileLayout& layout, const WrittenData& data, const 
         const std::vector listed(m_job.files.begin(), m_job.files.begin() + std::ssize(m_dataCrcs));
         m_files.finish(layoutPlainFile(layout.name, manifestText(listed, m_dataCrcs)), data, sink);
     } else {
-        m_dataCrcs.push_back(m_files.finish(layout, data, sink));
+        // The manifest vouches for all that follows a file's front, which may have framing between its tensors.
+        std::optional<int64_t> front;
+        CrcRuns rest;
+        m_files.finish(layout, data, [&](int64_t offset, std::span<const std::byte> bytes) {
+            sink(offset, bytes);
+            if (front) {
+                rest.add(offset - *front, std::ssize(bytes), crc32Of(bytes));
+            }
+            front = front.value_or(std::ssize(bytes));
+        });
+        for (size_t index = 0; index < layout.placements.size(); ++index) {
+            const auto& [output, offset] = layout.placements[index];
+            rest.add(offset - front.value_or(0), output.byteSize(), data[index].runs.crc());
+        }
+        m_dataCrcs.push_back(rest.crc());
     }
 }
 

@@ -24,6 +24,8 @@ struct FileLayout {
     std::function<std::vector<Blob>(std::span<const uint32_t>)> framing{};
     /// Set where some of that lies before each placement, and needs only its CRC. An upload cannot wait for the rest.
     std::function<Blob(size_t placement, uint32_t crc)> headerOf{};
+    /// The same where some also lies after it.
+    std::function<std::vector<Blob>(size_t placement, uint32_t crc)> framingAround{};
 };
 
 FileLayout layoutPlainFile(std::string name, std::string bytes);

@@ -7,7 +7,7 @@
 
 namespace ckptscope {
 
-enum class OutputFormat { Safetensors, Torch, Folder };
+enum class OutputFormat { Safetensors, Torch, Folder, Dcp };
 
 /// What floating tensors become. Other tensors keep their type.
 enum class DTypeChoice { Fp32, Bf16, Fp16, Keep, Model };

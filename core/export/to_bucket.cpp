@@ -22,9 +22,9 @@ EntryKind kindInBucket(const RemotePlace& target)
 /// What makes a folder open as a checkpoint comes last: its index, or the one file that needs none.
 int publishingRank(const FileLayout& file)
 {
-    return file.name.ends_with(".index.json") && file.name.find('/') == std::string::npos ? 2
-           : file.placements.empty()                                                      ? 0
-                                                                                          : 1;
+    const bool isIndex =
+        file.name == ".metadata" || (file.name.ends_with(".index.json") && file.name.find('/') == std::string::npos);
+    return isIndex ? 2 : file.placements.empty() ? 0 : 1;
 }
 
 void uploadFile(const FileLayout& layout, s3::Upload& upload, JobWriter& writer)
@@ -32,10 +32,14 @@ void uploadFile(const FileLayout& layout, s3::Upload& upload, JobWriter& writer)
     const FileWriter::Sink sink = std::bind_front(&s3::Upload::write, &upload);
     WrittenData data(layout.placements.size());
     const auto sendHeaderIfWhole = [&](size_t placement) {
-        if (const CrcRuns& runs = data[placement].runs;
-            layout.headerOf && runs.coveredBytes() == layout.placements[placement].output.byteSize()) {
-            const Blob header = layout.headerOf(placement, runs.crc());
-            sink(header.offset, std::as_bytes(std::span(header.bytes)));
+        const CrcRuns& runs = data[placement].runs;
+        if (runs.coveredBytes() != layout.placements[placement].output.byteSize()) {
+            return;
+        }
+        for (const Blob& blob : layout.framingAround ? layout.framingAround(placement, runs.crc())
+                                : layout.headerOf    ? std::vector{layout.headerOf(placement, runs.crc())}
+                                                     : std::vector<Blob>()) {
+            sink(blob.offset, std::as_bytes(std::span(blob.bytes)));
         }
     };
     for (size_t placement = 0; placement < layout.placements.size(); ++placement) {

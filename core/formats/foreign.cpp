@@ -17,7 +17,8 @@ struct ForeignFormat {
 };
 
 constexpr std::string_view unpack = "Unpack it, and open what is inside";
-constexpr std::string_view convert = "ckptscope opens PyTorch and safetensors checkpoints; convert it to one first";
+constexpr std::string_view saveArrays =
+    "Load it with its own library, save its arrays by name with numpy.savez, and open that";
 
 constexpr auto foreignFormats = std::to_array<ForeignFormat>({
     {0, "version https://git-lfs", "a Git LFS pointer, not the weights", "Run `git lfs pull` in the repository"},
@@ -28,7 +29,7 @@ constexpr auto foreignFormats = std::to_array<ForeignFormat>({
     {0, "BZh", "compressed with bzip2", unpack},
     {1, "7zXZ", "compressed with xz", unpack},
     {257, "ustar", "a tar archive", "Give its own path; if torch 0.1 wrote it, load it in PyTorch and save it again"},
-    {1, "HDF\r\n", "an HDF5 file, as Keras writes", convert},
+    {1, "HDF\r\n", "an HDF5 file, as Keras writes", saveArrays},
     {0, "\x80", "a plain pickle, not something that torch.save wrote",
      "Load it in Python, and save it with torch.save"},
 });
@@ -51,6 +52,9 @@ Error foreignFile(const Candidate& candidate)
     if (startsLike("PK\x03\x04") || startsLike("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") ||
         (head.size() <= 8 && head.ends_with('\0'))) {
         return truncated(file, "it ends after " + counted(std::ssize(head), "byte"));
+    }
+    if (file.ends_with(".msgpack")) { // which has no mark of its own
+        return Error(ErrorKind::NotACheckpoint, file, "it is a msgpack file, as Flax writes", std::string(saveArrays));
     }
     for (const ForeignFormat& format : foreignFormats) {
         if (std::string_view(head).substr(std::min(format.offset, head.size())).starts_with(format.magic)) {

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/platform/system.h"
+#include "core/kernels/built_in.h"
 
 #include <mutex>
 
@@ -45,7 +46,7 @@ const AtenInterface& aten()
 void check(const char* failure)
 {
     if (failure) {
-        throw Error(ErrorKind::Unsupported, {}, std::string("LibTorch failed: ") + failure,
+        throw Error(ErrorKind::Unsupported, {}, std::string("the arithmetic failed: ") + failure,
                     "Convert the tensor to an ordinary one in PyTorch, or drop it with a rule");
     }
 }
@@ -56,6 +57,12 @@ void setAtenModulePath(std::filesystem::path path)
 {
     const std::scoped_lock lock(module().mutex);
     module().path = std::move(path);
+}
+
+void useBuiltInArithmetic()
+{
+    const std::scoped_lock lock(module().mutex);
+    module().interface = &builtInArithmetic();
 }
 
 void loadAten()

@@ -1,9 +1,7 @@
 #include "core/kernels/casts.h"
 
 #include "core/io/little_endian.h"
-
-#include <c10/util/BFloat16.h>
-#include <c10/util/Half.h>
+#include "core/kernels/halves.h"
 
 #include <array>
 #include <cmath>
@@ -11,6 +9,8 @@
 #include <stdexcept>
 
 #ifdef __x86_64__
+#include <limits>
+
 #include <immintrin.h>
 #endif
 
@@ -26,7 +26,7 @@ void castEach(const std::byte* __restrict in, std::byte* __restrict out, size_t 
     }
 }
 
-// Compilers do not vectorise c10::Half's portable code, which is ten times slower than the F16C instructions.
+// Compilers do not vectorise Half's portable code, which is ten times slower than the F16C instructions.
 // These convert whole vectors, and return how many elements that was.
 #ifdef __x86_64__
 constexpr size_t lanes = 8;
@@ -58,18 +58,18 @@ __attribute__((target("avx,f16c"))) size_t narrowHalfVectors(const std::byte* in
 
 __attribute__((target("avx2"), flatten)) void narrowToBf16WithAvx2(const std::byte* in, std::byte* out, size_t count)
 {
-    castEach<float, c10::BFloat16>(in, out, 0, count);
+    castEach<float, BFloat16>(in, out, 0, count);
 }
 
 void narrowToBf16(const std::byte* in, std::byte* out, size_t count)
 {
     __builtin_cpu_supports("avx2") ? narrowToBf16WithAvx2(in, out, count)
-                                   : castEach<float, c10::BFloat16>(in, out, 0, count);
+                                   : castEach<float, BFloat16>(in, out, 0, count);
 }
 #else
 void narrowToBf16(const std::byte* in, std::byte* out, size_t count)
 {
-    castEach<float, c10::BFloat16>(in, out, 0, count);
+    castEach<float, BFloat16>(in, out, 0, count);
 }
 
 bool hasHalfVectors()
@@ -78,12 +78,12 @@ bool hasHalfVectors()
 }
 size_t widenHalfVectors(const std::byte* in, std::byte* out, size_t count)
 {
-    castEach<c10::Half, float>(in, out, 0, count);
+    castEach<Half, float>(in, out, 0, count);
     return count;
 }
 size_t narrowHalfVectors(const std::byte* in, std::byte* out, size_t count)
 {
-    castEach<float, c10::Half>(in, out, 0, count);
+    castEach<float, Half>(in, out, 0, count);
     return count;
 }
 #endif
@@ -145,8 +145,8 @@ void toFloat32(FloatType from, const std::byte* in, std::byte* out, size_t count
     case FloatType::F64: return castEach<double, float>(in, out, 0, count);
     case FloatType::F32: return castEach<float, float>(in, out, 0, count);
     case FloatType::F16:
-        return castEach<c10::Half, float>(in, out, hasHalfVectors() ? widenHalfVectors(in, out, count) : 0, count);
-    case FloatType::BF16: return castEach<c10::BFloat16, float>(in, out, 0, count);
+        return castEach<Half, float>(in, out, hasHalfVectors() ? widenHalfVectors(in, out, count) : 0, count);
+    case FloatType::BF16: return castEach<BFloat16, float>(in, out, 0, count);
     case FloatType::E4M3: return widenFloat8<FloatType::E4M3>(in, out, count);
     case FloatType::E5M2: return widenFloat8<FloatType::E5M2>(in, out, count);
     case FloatType::E4M3Fnuz: return widenFloat8<FloatType::E4M3Fnuz>(in, out, count);
@@ -161,7 +161,7 @@ void fromFloat32(FloatType to, const std::byte* in, std::byte* out, size_t count
     case FloatType::F64: return castEach<float, double>(in, out, 0, count);
     case FloatType::F32: return castEach<float, float>(in, out, 0, count);
     case FloatType::F16:
-        return castEach<float, c10::Half>(in, out, hasHalfVectors() ? narrowHalfVectors(in, out, count) : 0, count);
+        return castEach<float, Half>(in, out, hasHalfVectors() ? narrowHalfVectors(in, out, count) : 0, count);
     case FloatType::BF16: return narrowToBf16(in, out, count);
     default: throw std::invalid_argument("there is no cast to float8");
     }

@@ -1,8 +1,7 @@
 #include "core/kernels/ggml.h"
 
 #include "core/io/little_endian.h"
-
-#include <c10/util/Half.h>
+#include "core/kernels/halves.h"
 
 #include <algorithm>
 #include <array>
@@ -16,7 +15,7 @@ using Values = float* __restrict;
 
 float halfAt(Block bytes)
 {
-    return c10::Half(loadLittle<uint16_t>(bytes), c10::Half::from_bits());
+    return static_cast<float>(std::bit_cast<Half>(loadLittle<uint16_t>(bytes)));
 }
 
 /// Some bits of each of `Count` bytes.

@@ -241,8 +241,9 @@ std::string_view idOf(Cause cause)
                                                                  "positions",
                                                                  "values",
                                                                  "unrelated_values",
-                                                                 "quantized"});
-    static_assert(ids.size() == static_cast<size_t>(Cause::Quantized) + 1);
+                                                                 "quantized",
+                                                                 "unjoined"});
+    static_assert(ids.size() == static_cast<size_t>(Cause::Unjoined) + 1);
     return ids.at(static_cast<size_t>(cause));
 }
 

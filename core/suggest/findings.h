@@ -48,6 +48,7 @@ enum class Cause {
     Values,
     UnrelatedValues,
     Quantized,
+    Unjoined,
 };
 
 /// As in JSON: "moved_scope".

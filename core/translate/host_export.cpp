@@ -1,7 +1,6 @@
 #include "core/translate/host_export.h"
 
 #include "core/export/draft/fingerprint.h"
-#include "core/export/writers/writer.h"
 #include "core/formats/config_file.h"
 #include "core/formats/spec/spec.h"
 #include "core/io/error.h"
@@ -152,7 +151,7 @@ std::string hostScript(const Plan& plan, const ExportJob& job, const HostExport&
     std::string clearing;
     if (plan.model && !nameOnHost(host, wholePath(plan.model->path()))) {
         // A folder takes the tokenizer and more from the model's.
-        if (plan.model->hasValues() && (!job.selection.filled.empty() || writerOf(job.format).isFolder)) {
+        if (plan.model->hasValues() && (!job.selection.filled.empty() || job.format == OutputFormat::Folder)) {
             throw unreadableOn(host, plan.model->path());
         }
         // In the home folder, which Slurm's nodes share.

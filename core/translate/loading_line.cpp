@@ -52,6 +52,11 @@ std::string loadingLine(const ExportJob& job, const std::string& output)
     if (job.format == OutputFormat::Folder) {
         return folderLine(job, path);
     }
+    if (job.format == OutputFormat::Dcp) {
+        return fmt::format(
+            "import torch.distributed.checkpoint as dcp; dcp.load(model.state_dict(), checkpoint_id={}{})", path,
+            job.selection.leftOut.empty() ? "" : ", planner=dcp.DefaultLoadPlanner(allow_partial_load=True)");
+    }
     if (job.format == OutputFormat::Safetensors) {
         return fmt::format("import safetensors.torch; model.load_state_dict(safetensors.torch.load_file({}){})", path,
                            strictness);

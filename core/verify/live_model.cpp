@@ -26,9 +26,8 @@ constexpr std::string_view inputsScript =
 
 } // namespace
 
-LiveModel::LiveModel(const PythonModel& model, const std::string& device, const TemporaryFolder& scratch,
-                     std::stop_token stop)
-    : m_target(model.target), m_weights(scratch / "weights.pt"), m_stop(std::move(stop))
+LiveModel::LiveModel(const PythonModel& model, const VerifyRequest& request, const TemporaryFolder& scratch)
+    : m_target(model.target), m_weights(scratch / "weights.pt"), m_request(request)
 {
     for (const auto& [name, text] :
          {std::pair("run_model.py", runningScript), std::pair("activations.py", activationsScript),
@@ -36,14 +35,16 @@ LiveModel::LiveModel(const PythonModel& model, const std::string& device, const 
           std::pair("describe_model.py", describingScript())}) {
         writeFileAtomically(scratch / name, std::string(text), true);
     }
-    startPython(model, {scratch / "run_model.py"},
-                [&](const auto& command) { m_python.emplace(command, model.folder); });
+    if (!request.host) {
+        startPython(model, {scratch / "run_model.py"},
+                    [&](const auto& command) { m_python.emplace(command, model.folder); });
+    }
     const std::filesystem::path spec = scratch / "spec.json";
     m_built = ask({{"step", "build"},
                    {"target", model.target},
                    {"class_name", model.className},
                    {"arguments", trimmed(model.arguments).empty() ? Json::object() : parseJson(model.arguments, {})},
-                   {"device", device},
+                   {"device", request.device},
                    {"spec", spec.string()}},
                   "build the model");
     m_spec = openCheckpoint(spec);
@@ -66,13 +67,16 @@ void LiveModel::load(const std::vector<NamedTensor>& tensors)
                                     .dtype = isComputed ? DTypeChoice::Fp32 : DTypeChoice::Keep,
                                     .ifExists = IfExists::Replace,
                                     .sync = false}),
-              {}, m_stop);
+              {}, m_request.stop);
     ask({{"step", "load"}, {"path", m_weights.string()}}, "load the weights");
 }
 
 Json LiveModel::ask(const Json& step, std::string_view action)
 {
-    const auto answer = m_python->ask(inlineJson(step), m_stop);
+    if (m_request.host) {
+        return parseJson(m_request.host(m_target, inlineJson(step)), m_target);
+    }
+    const auto answer = m_python->ask(inlineJson(step), m_request.stop);
     if (!answer) {
         throw PythonFailure(m_target, m_python->result().exitCode, lastLines(m_python->result().output), action);
     }

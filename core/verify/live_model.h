@@ -5,14 +5,14 @@
 #include "core/model/python_model.h"
 #include "core/tensor/checkpoint.h"
 #include "core/text/json.h"
+#include "core/verify/verification.h"
 
 namespace ckptscope::verify {
 
 /// A model that has been built in a Python process of its own, which ends with this. Methods throw a PythonFailure.
 class LiveModel {
 public:
-    LiveModel(const PythonModel& model, const std::string& device, const TemporaryFolder& scratch,
-              std::stop_token stop);
+    LiveModel(const PythonModel& model, const VerifyRequest& request, const TemporaryFolder& scratch);
 
     /// Its keys, shapes, ties and heads.
     const CheckpointPtr& spec() const { return m_spec; }
@@ -29,7 +29,7 @@ public:
 private:
     std::string m_target;
     std::filesystem::path m_weights;
-    std::stop_token m_stop;
+    const VerifyRequest& m_request;
     std::optional<Conversation> m_python;
     Json m_built;
     CheckpointPtr m_spec;

@@ -97,7 +97,7 @@ public:
         requireBuildable(m_request.model);
         runSource();
         say("Building the model");
-        LiveModel model(m_request.model, m_request.device, m_scratch, m_request.stop);
+        LiveModel model(m_request.model, m_request, m_scratch);
         Plan plan = planFor(model.spec());
         model.ask({{"step", "prepare"}, {"inputs", m_request.modelInputs}, {"path", recordPath()}});
         m_result.tolerance = toleranceFor(std::max(m_sourceEpsilon, model.epsilon()));
@@ -202,7 +202,7 @@ private:
     void runSource()
     {
         say("Building the source");
-        LiveModel source(m_request.source, m_request.device, m_scratch, m_request.stop);
+        LiveModel source(m_request.source, m_request, m_scratch);
         m_sourcePlan = planIntoSource(m_request.checkpoint, source.spec());
         const std::vector<std::string> unloaded = unloadedKeys(m_sourcePlan);
         const std::vector<std::string> leftOver = leftOverKeys(m_sourcePlan);

@@ -22,6 +22,9 @@ struct VerifyRequest {
     std::stop_token stop{};
     /// Takes a few words on what is being done, such as "Building the source".
     std::function<void(const std::string&)> progress{};
+    /// Set where the caller holds both models. It carries out a step of run_model.py, as JSON, on the one of that
+    /// target, and no Python is started.
+    std::function<std::string(const std::string& target, const std::string& step)> host{};
 };
 
 struct Verification {

@@ -162,6 +162,16 @@ def write_spec(model: Any, path: str) -> None:
         json.dump(entries, file)
 
 
+def write_values(model: Any, path: str) -> None:
+    import torch
+
+    state = state_of(model)
+    if empty := [key for key, tensor in state.items() if tensor.is_meta]:
+        raise ValueError(f"{empty[0]} is on the meta device, so it has no values to save")
+    metadata = metadata_of(model, state)
+    torch.save({"state_dict": {key: t.detach() for key, t in state.items()}, "__metadata__": metadata}, path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("target", help="package.module:callable, file.py:callable, or a Hugging Face config")
@@ -171,14 +181,11 @@ def main() -> None:
     parser.add_argument("--values", action="store_true", help="build it for real, and save its initial values")
     args = parser.parse_args()
     model = built_model(args.target, args.class_name, args.kwargs, args.values)
-    import torch
-
-    state = state_of(model)
     if args.values:
-        if empty := [key for key, tensor in state.items() if tensor.is_meta]:
-            sys.exit(f"{empty[0]} is on the meta device, so it has no values to save")
-        metadata = metadata_of(model, state)
-        torch.save({"state_dict": {key: t.detach() for key, t in state.items()}, "__metadata__": metadata}, args.output)
+        try:
+            write_values(model, args.output)
+        except ValueError as refusal:
+            sys.exit(str(refusal))
     else:
         write_spec(model, args.output)
 

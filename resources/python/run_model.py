@@ -37,7 +37,9 @@ def traits_of(module: Any) -> str:
 
 
 class Runner:
-    def __init__(self) -> None:
+    def __init__(self, given_inputs: Any = None) -> None:
+        """`given_inputs` are for a caller that has the inputs themselves, and no callable to name."""
+        self.given_inputs = given_inputs
         self.model: Any = None
         self.device = "cpu"
         self.inputs: Any = None
@@ -47,7 +49,10 @@ class Runner:
 
     def build(self, target: str, class_name: str, arguments: dict[str, Any], device: str, spec: str) -> Any:
         torch.manual_seed(0)
-        self.model = built_model(target, class_name or None, arguments, True).eval().to(device)
+        return self.adopt(built_model(target, class_name or None, arguments, True), device, spec)
+
+    def adopt(self, model: Any, device: str, spec: str) -> Any:
+        self.model = model.eval().to(device)
         self.device = device
         if empty := [key for key, tensor in state_of(self.model).items() if tensor.is_meta]:
             sys.exit(f"{empty[0]} is on the meta device, so the model cannot run")
@@ -101,7 +106,9 @@ class Runner:
 
     def choose_inputs(self, target: str) -> None:
         torch.manual_seed(0)
-        inputs = from_callable(target, {})() if target else made_inputs(self.model)
+        inputs = self.given_inputs
+        if inputs is None:
+            inputs = from_callable(target, {})() if target else made_inputs(self.model)
         is_keywords = hasattr(inputs, "keys")
         self.inputs = dict(inputs) if is_keywords else tuple(inputs) if isinstance(inputs, (tuple, list)) else (inputs,)
 

@@ -11,7 +11,7 @@ CORE = [f"core/{name}/" for name in LAYERS.split()]
 GUI = [
     f"app/gui/{name}/" for name in "common document session dialogs rule_editor findings values panels compare".split()
 ]
-ORDER = [*CORE, "app/cli/", *GUI, "app/gui/"]
+ORDER = [*CORE, "app/cli/", "app/python/", *GUI, "app/gui/"]
 INCLUDES = {
     str(path.relative_to(ROOT)): re.findall(r'^#include ["<](.*)[">]', path.read_text(), re.MULTILINE)
     for folder in ("core", "app")

@@ -142,7 +142,8 @@ void ExportForm::followFormat()
 void ExportForm::followName()
 {
     m_replace->setChecked(false); // leave to replace one file is not leave to replace the next
-    if (const auto implied = impliedFormat(typedPath(m_output))) {
+    const auto implied = impliedFormat(typedPath(m_output));
+    if (implied && !(implied == OutputFormat::Folder && writerOf(format()).isFolder)) { // any folder may lack an ending
         m_format->setCurrentIndex(m_format->findData(static_cast<int>(*implied)));
     }
 }

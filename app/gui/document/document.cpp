@@ -6,9 +6,8 @@
 #include "core/export/destination.h"
 #include "core/io/platform/atomic_output.h"
 #include "core/io/platform/local_file.h"
+#include "core/io/platform/memory.h"
 #include "core/learn/reverse.h"
-
-#include <malloc.h>
 
 namespace ckptscope::gui {
 
@@ -30,10 +29,7 @@ private:
 
 Document::Document() : m_comparison(compare({}, {})), m_advice(std::make_shared<Advice>(Advice{m_comparison}))
 {
-#ifdef M_MXFAST
-    // Otherwise glibc merges a freed plan's million blocks all at once, on whichever thread allocates next.
-    mallopt(M_MXFAST, 0);
-#endif
+    mergeBlocksAsTheyAreFreed();
     m_adviceDelay.setSingleShot(true);
     connect(&m_adviceDelay, &QTimer::timeout, this, &Document::advise);
     connect(themeEvents(), &ThemeEvents::changed, this, &Document::redraw);

@@ -18,6 +18,7 @@ const std::map<Cause, const char*>& causeTitles()
                                                      {Cause::NeverSaved, "Some values were never saved"},
                                                      {Cause::LoraPairs, "There are LoRA pairs to merge"},
                                                      {Cause::Quantized, "The weights are quantized"},
+                                                     {Cause::Unjoined, "How do the ranks’ parts fit together?"},
                                                      {Cause::Float8Scales, "There are float8 scales to apply"},
                                                      {Cause::Wrapper, "A wrapper has changed the names"},
                                                      {Cause::Peft, "PEFT has changed the names"},

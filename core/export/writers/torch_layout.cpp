@@ -1,6 +1,7 @@
 #include "core/export/layout.h"
 #include "core/export/writers/carried_metadata.h"
 #include "core/export/writers/lightning.h"
+#include "core/export/writers/torch_archive.h"
 #include "core/export/writers/writer.h"
 #include "core/pickle/writer.h"
 
@@ -69,34 +70,13 @@ void picklePlain(pickle::Writer& out, const Node& node)
     }
 }
 
-} // namespace
-
-FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap, const std::vector<Node>& beside)
+FileLayout archiveOf(std::vector<Placement> storages, std::string pickled)
 {
-    FileLayout file{.needsCrcs = true};
-    std::map<std::pair<const Recipe*, DType>, size_t> storages;
-    pickle::Writer out;
-    if (wrap != Wrap::None) {
-        picklePlain(out, {.kind = Node::Kind::Dict, .children = beside});
-        out.string("state_dict");
-    }
-    out.op(Op::EmptyDict);
-    for (const OutputTensor& output : tensors) {
-        const auto [storage, isNew] = storages.try_emplace({output.tensor.get(), output.dtype}, storages.size());
-        if (isNew) {
-            file.placements.push_back({output});
-        }
-        pickleTensor(out.string(output.key), output, storage->second);
-        out.op(Op::SetItem);
-    }
-    if (wrap != Wrap::None) {
-        out.op(Op::SetItem);
-    }
-
+    FileLayout file{.placements = std::move(storages), .needsCrcs = true};
     // There is no .format_version on purpose: it would promise torch's exact zip layout, and a loader that
     // calculates offsets from it would read wrong values.
     const std::vector<std::pair<std::string, std::string>> records{
-        {"data.pkl", out.finish()}, {"byteorder", "little"}, {"version", "3\n"}};
+        {"data.pkl", std::move(pickled)}, {"byteorder", "little"}, {"version", "3\n"}};
     ZipLayout zip;
     std::vector<Blob> blobs;
     std::vector<uint32_t> recordCrcs;
@@ -120,6 +100,40 @@ FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap, const s
         return all;
     };
     return file;
+}
+
+} // namespace
+
+FileLayout layoutTorch(std::span<const OutputTensor> tensors, Wrap wrap, const std::vector<Node>& beside)
+{
+    std::vector<Placement> placements;
+    std::map<std::pair<const Recipe*, DType>, size_t> storages;
+    pickle::Writer out;
+    if (wrap != Wrap::None) {
+        picklePlain(out, {.kind = Node::Kind::Dict, .children = beside});
+        out.string("state_dict");
+    }
+    out.op(Op::EmptyDict);
+    for (const OutputTensor& output : tensors) {
+        const auto [storage, isNew] = storages.try_emplace({output.tensor.get(), output.dtype}, storages.size());
+        if (isNew) {
+            placements.push_back({output});
+        }
+        pickleTensor(out.string(output.key), output, storage->second);
+        out.op(Op::SetItem);
+    }
+    if (wrap != Wrap::None) {
+        out.op(Op::SetItem);
+    }
+
+    return archiveOf(std::move(placements), out.finish());
+}
+
+FileLayout layoutBareTensor(const OutputTensor& output)
+{
+    pickle::Writer out;
+    pickleTensor(out, output, 0);
+    return archiveOf({{output}}, out.finish());
 }
 
 OutputWriter torchWriter()

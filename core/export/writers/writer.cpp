@@ -9,11 +9,12 @@ namespace ckptscope {
 OutputWriter safetensorsWriter();
 OutputWriter torchWriter();
 OutputWriter folderWriter();
+OutputWriter dcpWriter();
 // NOLINTEND(readability-redundant-declaration)
 
 const std::vector<OutputWriter>& outputWriters()
 {
-    static const std::vector<OutputWriter> table{safetensorsWriter(), torchWriter(), folderWriter()};
+    static const std::vector<OutputWriter> table{safetensorsWriter(), torchWriter(), folderWriter(), dcpWriter()};
     return table;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/formats/containers/tar.h"
 #include "core/formats/format.h"
+#include "core/formats/safetensors/safetensors.h"
 #include "core/formats/torch/torch_file.h"
 #include "core/io/error.h"
 #include "core/io/gzip.h"
@@ -13,6 +14,7 @@
 #include "core/io/zip_reader.h"
 #include "core/places/place.h"
 #include "core/text/strings.h"
+#include "core/text/unicode.h"
 
 #include <fmt/format.h>
 
@@ -121,6 +123,9 @@ Location checkpointIn(const FolderPtr& folder)
 
 std::optional<Location> inside(const Candidate& candidate)
 {
+    if (looksLikeSafetensors(candidate.head())) { // whose length and keys can spell anything
+        return std::nullopt;
+    }
     const SourcePtr& file = candidate.source();
     const bool isGzip = candidate.head().starts_with("\x1f\x8b\x08");
     const SourcePtr plain = isGzip ? gunzipped(file) : file;
@@ -135,6 +140,27 @@ std::optional<Location> inside(const Candidate& candidate)
     return checkpointIn(folderOf(file, members));
 }
 
+/// What the tools that write such archives keep beside the weights.
+void noteNeighbours(const Location& file, Contents& contents)
+{
+    if (constexpr const char* name = "model_config.yaml";
+        file.file == "model_weights.ckpt" && file.folder->hasFile(name) && contents.tree.is(Node::Kind::Dict)) {
+        const std::string text = decodeText(file.folder->open(name)->readAll(limits::textBytes / 256));
+        Node& config = contents.tree.children.emplace_back(Node{"model_config", Node::Kind::List});
+        for (const std::string_view line : split(trimmed(text), '\n')) {
+            config.children.push_back({.name = std::to_string(config.children.size()),
+                                       .kind = Node::Kind::String,
+                                       .text = std::string(line),
+                                       .nameKind = Node::Kind::Int});
+        }
+    }
+    if (file.file == "policy.pth" && file.folder->hasFile("pytorch_variables.pth")) {
+        contents.warnings.emplace_back(
+            "Only the policy is read, and not pytorch_variables.pth, where some algorithms keep "
+            "further learned values, such as the entropy coefficient");
+    }
+}
+
 } // namespace
 } // namespace archive
 
@@ -143,6 +169,7 @@ Format archiveFormat()
     return {.id = "archive",
             .name = "Archive",
             .endings = {".tar", ".gz", ".tgz", ".zip", ".nemo"},
+            .review = archive::noteNeighbours,
             .inside = archive::inside};
 }
 

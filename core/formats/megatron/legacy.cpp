@@ -88,7 +88,10 @@ public:
         StateDict state = m_weights.settled(
             m_stages > 1 && m_args.attribute("untie_embeddings_and_output_weights").integer == 0, contents);
         const int64_t expertSplit = m_args.attribute("expert_tensor_parallel_size").integer;
-        const int64_t layers = m_layersSoFar["decoder.layers."];
+        // Before Core, a model with no decoder of its own called its layers the encoder.
+        const int64_t layers =
+            m_layersSoFar["decoder.layers."] + m_layersSoFar["language_model.transformer.layers."] +
+            (m_layersSoFar["language_model.decoder.layers."] > 0 ? 0 : m_layersSoFar["language_model.encoder.layers."]);
         const int64_t declared = m_args.attribute("num_layers").integer;
         if (!faults.empty() && m_expertRanks > 1 && expertSplit > 1 && expertSplit != m_tensorRanks) {
             // Megatron then writes only some of the folders, so the others are not lost.

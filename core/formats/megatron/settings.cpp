@@ -3,6 +3,7 @@
 #include "core/formats/ranks/split_files.h"
 #include "core/formats/ranks/state_dict.h"
 #include "core/tensor/fold.h"
+#include "core/tensor/operation.h"
 #include "core/text/json.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
@@ -39,6 +40,9 @@ public:
     int64_t operator[](const std::string& name) const { return m_values.contains(name) ? m_values.at(name) : 0; }
     const std::map<std::string, int64_t>& all() const { return m_values; }
 
+    /// The checkpoint_version beside the args. Empty for settings from anywhere else.
+    std::string version;
+
 private:
     void add(const std::string& name, std::string_view text)
     {
@@ -60,8 +64,24 @@ void forEachWeight(Node& node, const std::string& path, const std::function<void
     }
 }
 
-/// Some releases save such rows as they lie in memory and others in order, and the files do not say which.
-void refuseInterleavedRows(const RunSettings& settings, Node& model)
+/// Each rank's rows alternate between gate and up in blocks. They were saved, or joined, as if they were two halves.
+Tensor deinterleaved(const Tensor& tensor, int64_t block, int64_t ranks)
+{
+    const int64_t rows = tensor->shape().empty() ? 0 : tensor->shape()[0];
+    if (rows == 0 || rows % block != 0 || rows / block % 2 != 0 || rows / block / 2 % ranks != 0) {
+        return unreadableLike(*tensor, "its rows do not divide into blocks of moe_mlp_glu_interleave_size");
+    }
+    const auto regrouped = [rows](const Tensor& whole, int64_t groupsBefore, int64_t groupsAfter) {
+        const int64_t share = rows / 2 / groupsBefore;
+        return perform(op::Concat{0, groupsAfter}, {perform(op::Cut{0, 0, share, groupsBefore}, {whole}),
+                                                    perform(op::Cut{0, share, share, groupsBefore}, {whole})});
+    };
+    return regrouped(ranks > 1 ? regrouped(tensor, 1, ranks) : tensor, rows / block / 2, 1);
+}
+
+/// With checkpoint_version 3.0, Megatron saves such rows as they lie in memory. With 3.1, release 0.20 does so too but
+/// 0.21 puts them in order, and the files do not say which.
+void settleInterleavedRows(const RunSettings& settings, bool areAsInMemory, Contents& contents, Node& model)
 {
     static const RE2 firstLinear(R"(linear_fc1\.(weight|bias))");
     for (const auto& setting : settings.all()) {
@@ -69,15 +89,28 @@ void refuseInterleavedRows(const RunSettings& settings, Node& model)
         if (!contains(name, "glu_interleave")) {
             continue;
         }
-        const std::string_view scope = name == "moe_mlp_glu_interleave_size"             ? ".experts."
+        const bool isOfExperts = name == "moe_mlp_glu_interleave_size";
+        const std::string_view scope = isOfExperts                                       ? ".experts."
                                        : name == "moe_shared_expert_glu_interleave_size" ? ".shared_experts."
                                                                                          : "";
+        const bool isKnown = isOfExperts && areAsInMemory && (settings["swiglu"] != 0 || settings["quick_geglu"] != 0);
+        const int64_t ranks = settings["expert_tensor_parallel_size"] > 0
+                                  ? settings["expert_tensor_parallel_size"]
+                                  : std::max<int64_t>(settings["tensor_model_parallel_size"], 1);
         forEachWeight(model, {}, [&](const std::string& key, Tensor& tensor) {
             if (contains(key, scope) && RE2::PartialMatch(key, firstLinear)) {
-                tensor = unreadableLike(*tensor, name + " is set, so its gate and up rows may be interleaved; load it "
-                                                        "in Megatron, and save it without that setting");
+                const bool isOfOneExpert = tensor->shape().size() == (contains(lastSegment(key), "bias") ? 1 : 2);
+                tensor = isKnown && isOfOneExpert
+                             ? deinterleaved(tensor, setting.second, ranks)
+                             : unreadableLike(*tensor, name + " is set, so its gate and up rows may be interleaved; "
+                                                              "load it in Megatron, and save it without that setting");
             }
         });
+        if (isKnown && settings["moe_grouped_gemm"] == 0) {
+            contents.addDoubt(
+                "The experts' gate and up rows were put in order, as moe_mlp_glu_interleave_size asks. "
+                "That is wrong if they ran without grouped GEMM, as the args say, since only it heeds the setting");
+        }
     }
 }
 
@@ -103,7 +136,7 @@ void heed(const RunSettings& settings, Contents& contents)
     if (model == contents.tree.children.end()) {
         return;
     }
-    refuseInterleavedRows(settings, *model);
+    settleInterleavedRows(settings, contents.weightsRoot && settings.version == "3.0", contents, *model);
     for (const char* name : {"layernorm_zero_centered_gamma", "apply_layernorm_1p"}) {
         if (settings[name] != 0) {
             doubtKeys(
@@ -117,6 +150,17 @@ void heed(const RunSettings& settings, Contents& contents)
     if (const Node* version = contents.tree.child("checkpoint_version");
         contents.tree.child("args") &&
         (!version || version->text.starts_with("1.") || version->text.starts_with('0'))) {
+        // Version 0 has all of a rank's queries first, so its ranks cannot be laid end to end.
+        const bool isJoinedWrongly =
+            contents.weightsRoot && (!version || version->text.starts_with('0')) &&
+            std::max(settings["tensor_model_parallel_size"], settings["model_parallel_size"]) > 1;
+        forEachWeight(*model, {}, [&](const std::string& key, Tensor& tensor) {
+            if (isJoinedWrongly && RE2::PartialMatch(key, oldAttention)) {
+                tensor =
+                    unreadableLike(*tensor, "before checkpoint_version 1.0, each tensor-parallel rank had its "
+                                            "queries, keys and values apart; load it in Megatron, and save it again");
+            }
+        });
         doubtKeys(contents, *model, oldAttention,
                   "Before checkpoint_version 2.0, the rows of queries, keys and values lay in another order, which is "
                   "kept here");
@@ -142,6 +186,9 @@ RunSettings argsOf(Contents& contents)
     }
     if (const Node* args = common ? findNode(read, "0.args") : &read) {
         settings.addArgs(*args);
+        const Node* version =
+            common ? findNode(read, "0.checkpoint_version") : contents.tree.child("checkpoint_version");
+        settings.version = version ? version->text : "";
     }
     return settings;
 }
@@ -154,6 +201,7 @@ Contents heedingSettings(Contents contents, const Folder& folder)
     const bool isMegatron = contents.weightsRoot || contents.tree.child("checkpoint_version");
     RunSettings settings = isMegatron ? argsOf(contents) : RunSettings();
     if (constexpr const char* name = "run_config.yaml"; folder.hasFile(name)) {
+        settings.version.clear(); // Megatron Bridge has a writer of its own
         settings.addYaml(contents.files.emplace_back(folder.open(name))->readAll(maxJsonBytes));
     }
     if (isMegatron || !settings.all().empty()) {

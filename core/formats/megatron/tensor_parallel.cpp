@@ -4,6 +4,7 @@
 #include "core/formats/ranks/replicas.h"
 #include "core/formats/ranks/state_dict.h"
 #include "core/tensor/pieces.h"
+#include "core/tensor/unjoined.h"
 #include "core/text/strings.h"
 
 #include <re2/re2.h>
@@ -17,12 +18,17 @@ enum class Split { Rows, FirstLinear, Columns, Replicated, Norm, Unknown };
 
 Split splitOf(const std::string& name)
 {
-    // Grouped Transformer Engine layers put the expert's number after "weight".
-    static const RE2 rows(R"((^|\.)(word_embeddings|output_layer|linear_qkv|eh_proj)\.(weight|bias)$)");
-    static const RE2 firstLinear(R"(\.linear_fc1\.(weight|bias)\d*$)");
-    static const RE2 columns(R"(\.(linear_proj|linear_fc2)\.weight\d*$)");
-    static const RE2 replicated(R"(\.(linear_proj|linear_fc2)\.bias\d*$|)"
-                                R"((position|tokentype)_embeddings\.weight$|\.router\.\w+$)");
+    // Grouped Transformer Engine layers put the expert's number after "weight". Each second line is from before Core.
+    static const RE2 rows(
+        R"((^|\.)(word_embeddings|output_layer|linear_qkv|eh_proj)\.(weight|bias)$|)"
+        R"(^word_embeddings_for_head\.weight$|^lm_head\.bias$|attention\.(query|key_value|query_key_value)\.(weight|bias)$)");
+    static const RE2 firstLinear(R"(\.linear_fc1\.(weight|bias)\d*$|)"
+                                 R"(\.dense_h_to_4h\.(weight|bias)$)");
+    static const RE2 columns(R"(\.(linear_proj|linear_fc2)\.weight\d*$|)"
+                             R"((attention\.dense|\.dense_4h_to_h)\.weight$)");
+    static const RE2 replicated(
+        R"(\.(linear_proj|linear_fc2)\.bias\d*$|(position|tokentype)_embeddings\.weight$|\.router\.\w+$|)"
+        R"((attention\.dense|\.dense_4h_to_h)\.bias$)");
     static const RE2 norm(R"((norm|(^|\.)ln_\w+)[._](weight|bias)$)");
     return RE2::PartialMatch(name, firstLinear)  ? Split::FirstLinear
            : RE2::PartialMatch(name, rows)       ? Split::Rows
@@ -62,9 +68,9 @@ Tensor provenReplica(const std::vector<Tensor>& pieces, bool isWhole)
 {
     const std::string whyNot =
         "it may be split over the tensor-parallel ranks, and its name does not tell along which axis";
-    return isWhole || pieces[0]->count() == 0 || pieces[0]->shape().empty() || !looksConstant(*pieces[0])
-               ? oneOfReplicas(pieces, Likeness::LastBits, whyNot)
-               : unreadableLike(*pieces[0], whyNot);
+    const bool canTell = isWhole || pieces[0]->count() == 0 || pieces[0]->shape().empty() || !looksConstant(*pieces[0]);
+    const Tensor replica = canTell ? oneOfReplicas(pieces, Likeness::LastBits, whyNot) : nullptr;
+    return replica && replica->reason() != whyNot ? replica : unjoinedSlices(pieces, whyNot);
 }
 
 /// A norm of queries or keys may span one head, all heads, or only this rank's, as in InternViT and OLMo.
@@ -129,6 +135,10 @@ Tensor mergeInSurroundings(const std::string& name, const std::vector<Tensor>& p
         return first;
     }
     const Split split = splitOf(name);
+    // Forks of that time gated in ways of their own.
+    if (contains(name, "dense_h_to_4h") && surroundings.isGated == true && args.attribute("swiglu").integer == 0) {
+        return unjoinedSlices(pieces, "it has gate rows though args.swiglu is not set, so their order is not known");
+    }
     const auto lost =
         std::ranges::find_if(pieces, [](const Tensor& piece) { return piece->presence() != Presence::Stored; });
     switch (split) {

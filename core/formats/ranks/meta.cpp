@@ -5,6 +5,7 @@
 #include "core/formats/ranks/state_dict.h"
 #include "core/formats/table.h"
 #include "core/formats/tensor_file.h"
+#include "core/tensor/unjoined.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -46,7 +47,7 @@ Tensor joined(const std::string& key, const std::vector<Tensor>& pieces, int64_t
     }
     const std::optional<size_t> dim = splitDimension(key, pieces[0]->shape(), width);
     if (!dim) {
-        return unreadableLike(*pieces[0], "its name does not tell how it is split over the consolidated files");
+        return unjoinedSlices(pieces, "its name does not tell how it is split over the consolidated files");
     }
     // As when there are more ranks than heads of keys and values.
     if (!looksConstant(*pieces[0]) && looksAlike(*pieces[0], *pieces[1], Likeness::Exact)) {

@@ -3,6 +3,7 @@
 #include "core/formats/ranks/rank_shard.h"
 #include "core/formats/ranks/replicas.h"
 #include "core/formats/ranks/state_dict.h"
+#include "core/tensor/unjoined.h"
 
 #include <algorithm>
 
@@ -49,11 +50,22 @@ public:
 private:
     Tensor mergeTensor(const Node& node, const std::vector<const Node*>& ranks, bool isPerRank)
     {
-        if (node.name.ends_with("flat_param")) {
-            return unreadableLike(*node.tensor,
-                                  "FSDP's local state dict flattens many parameters into one and saves neither "
-                                  "their names nor their shapes; save a sharded or full state dict instead");
+        if (!node.name.ends_with("flat_param")) {
+            return mergeShardsOrCopies(node, ranks, isPerRank);
         }
+        const std::string reason = "FSDP's local state dict flattens many parameters into one and saves neither their "
+                                   "names nor their shapes; ";
+        const Tensor flat = shardIn(node) ? mergeShardsOrCopies(node, ranks, false) : nullptr;
+        if (!flat || flat->presence() != Presence::Stored) {
+            return unreadableLike(*node.tensor,
+                                  reason + (flat ? flat->reason() : "save a sharded or full state dict instead"));
+        }
+        return std::make_shared<UnjoinedTensor>(UnjoinedTensor::Kind::Flattened, std::vector{flat},
+                                                reason + "with a model, an unflatten rule takes them from it");
+    }
+
+    Tensor mergeShardsOrCopies(const Node& node, const std::vector<const Node*>& ranks, bool isPerRank)
+    {
         std::vector<const RankShard*> shards;
         for (const Node* rank : ranks) {
             if (const RankShard* shard = shardIn(*rank)) {
@@ -81,7 +93,12 @@ private:
             return unreadableLike(*node.tensor, whyNot);
         }
         Tensor& merged = m_merged[copies];
-        merged = merged ? merged : oneOfReplicas(copies, Likeness::Exact, whyNot);
+        if (!merged) {
+            merged = oneOfReplicas(copies, Likeness::Exact, whyNot);
+            if (merged->reason() == whyNot && m_found.areAllRead && !m_isSharded) {
+                merged = unjoinedSlices(copies, whyNot);
+            }
+        }
         return merged;
     }
 

@@ -4,6 +4,7 @@
 #include "core/formats/ranks/split_names.h"
 #include "core/formats/ranks/state_dict.h"
 #include "core/formats/tensor_file.h"
+#include "core/tensor/unjoined.h"
 #include "core/text/json.h"
 
 #include <fmt/format.h>
@@ -133,6 +134,56 @@ std::optional<SliceEvidence> evidenceOfMetaShapes(const Location& location, cons
                : SliceEvidence{fmt::format("its wq has {} rows for a width of {}", rows, width), false};
 }
 
+/// `ranks` has the node at this place in each rank's file, or null.
+void gatherSlices(Node& node, const std::vector<const Node*>& ranks, const std::string& reason,
+                  std::map<std::vector<Tensor>, Tensor>& gathered)
+{
+    if (node.tensor && node.tensor->presence() == Presence::Stored) {
+        std::vector<Tensor> slices;
+        std::ranges::transform(ranks, std::back_inserter(slices),
+                               [](const Node* rank) { return rank ? rank->tensor : nullptr; });
+        const bool isInAll = std::ranges::count(slices, nullptr) == 0;
+        node.tensor = isInAll ? gathered.try_emplace(slices, unjoinedSlices(slices, reason)).first->second // ties stay
+                              : unreadableLike(*node.tensor, reason);
+    }
+    for (size_t place = 0; place < node.children.size(); ++place) {
+        std::vector<const Node*> below;
+        std::ranges::transform(ranks, std::back_inserter(below), [&](const Node* rank) {
+            const bool inStep =
+                rank && place < rank->children.size() && rank->children[place].name == node.children[place].name;
+            return inStep ? &rank->children[place] : nullptr;
+        });
+        gatherSlices(node.children[place], below, reason, gathered);
+    }
+}
+
+/// Returns false, and changes nothing, unless the set's numbers have no gap and all its files can be read.
+bool withholdSlices(NumberedSet set, const Location& location, Contents& contents, const std::string& reason)
+{
+    set.others.emplace(set.number, location);
+    const int64_t first = set.others.begin()->first;
+    if (first > (set.mayCountFromOne ? 1 : 0) || set.others.rbegin()->first - first + 1 != std::ssize(set.others)) {
+        return false;
+    }
+    std::vector<Contents> ranks;
+    try {
+        for (const auto& [number, file] : set.others) {
+            ranks.push_back(readTensorFile(file.folder->open(file.file)));
+        }
+    } catch (const Error&) {
+        return false;
+    }
+    std::vector<const Node*> trees;
+    contents.files.clear();
+    for (const Contents& rank : ranks) {
+        trees.push_back(&rank.tree);
+        contents.files.push_back(rank.files.front());
+    }
+    std::map<std::vector<Tensor>, Tensor> gathered;
+    gatherSlices(contents.tree, trees, reason, gathered);
+    return true;
+}
+
 } // namespace
 
 int64_t declaredQueryRows(const Folder& folder)
@@ -161,8 +212,13 @@ void makeAllUnreadable(Node& tree, const std::string& reason)
 void refuseOneSlice(const Location& location, Contents& contents)
 {
     std::vector<std::optional<SliceEvidence>> found;
-    for (const NumberedSet& set : numberedSetsOf(location)) {
+    std::vector<NumberedSet> sets = numberedSetsOf(location);
+    std::vector<NumberedSet> proven;
+    for (NumberedSet& set : sets) {
         found.push_back(set.others.empty() ? evidenceOfNumber(set, location.file) : evidenceOfSiblings(set, contents));
+        if (found.back() && found.back()->isProof) {
+            proven.push_back(std::move(set));
+        }
     }
     found.push_back(evidenceOfMetaShapes(location, contents));
     if (statesSeveralRanks(location.file)) {
@@ -171,11 +227,16 @@ void refuseOneSlice(const Location& location, Contents& contents)
     std::erase(found, std::nullopt);
     if (const auto proof = std::ranges::find_if(found, [](const auto& each) { return each->isProof; });
         proof != found.end()) {
-        makeAllUnreadable(contents.tree,
-                          fmt::format("{} is one slice of a model-parallel set ({}), and the files do not record how "
-                                      "they were split; join them with their framework's script, or to take this one "
-                                      "as it is, open a copy under another name and folder",
-                                      location.file, (*proof)->text));
+        const std::string reason =
+            fmt::format("{} is one slice of a model-parallel set ({}), and the files do not record how they were "
+                        "split; join them with their framework's script, or to take this one as it is, open a copy "
+                        "under another name and folder",
+                        location.file, (*proof)->text);
+        // With two numbers that count ranks, one may count stages.
+        if (proven.size() != 1 || contents.files.size() != 1 ||
+            !withholdSlices(proven[0], location, contents, reason)) {
+            makeAllUnreadable(contents.tree, reason);
+        }
     } else if (!found.empty()) {
         contents.addDoubt(fmt::format("{} may be one slice of a model-parallel set, and not the whole model: {}",
                                       location.file, found.front()->text));

@@ -78,10 +78,10 @@ bool hasTrainersFiles(const Folder& folder)
 
 Author authorOfFolder(const FolderPtr& folder)
 {
-    if (formatOfFolder(folder)) {
-        return Author::Trainer;
-    }
     const bool isExported = folder->hasFile(exportManifestName);
+    if (formatOfFolder(folder)) {
+        return isExported ? authorOfFile(*folder, "__0_0.distcp") : Author::Trainer;
+    }
     if (const auto weights = findAnyWeightsFile(*withoutExports(folder))) {
         const Author author = authorOfFile(*folder, *weights);
         return hasTrainersFiles(*folder) ? Author::Trainer : author;

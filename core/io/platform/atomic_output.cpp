@@ -47,12 +47,18 @@ void syncFolder(const fs::path& path, const fs::path& shownAs)
     }
 }
 
-/// Returns false where the file system lacks `flag`, as NFS does.
-bool renameWith(unsigned flag, const fs::path& from, const fs::path& to)
+enum class Renaming : uint8_t { Exchange, NoReplace };
+
+/// Returns false where the system cannot rename so, as NFS cannot.
+bool renameWith([[maybe_unused]] Renaming how, [[maybe_unused]] const fs::path& from, const fs::path& to)
 {
-    if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flag) == 0) {
+    errno = ENOSYS;
+#ifdef __linux__
+    if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(),
+                    how == Renaming::Exchange ? RENAME_EXCHANGE : RENAME_NOREPLACE) == 0) {
         return true;
     }
+#endif
     if (errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP) {
         return false;
     }
@@ -206,7 +212,7 @@ void AtomicOutput::commit(bool replace, bool sync)
         replaceFolder();
     } else if (replace) {
         renameOrThrow(draft(), m_target, m_target);
-    } else if (!renameWith(RENAME_NOREPLACE, draft(), m_target)) {
+    } else if (!renameWith(Renaming::NoReplace, draft(), m_target)) {
         if (occupied(m_target)) {
             throw systemError(m_target, "put the new one in place", EEXIST);
         }
@@ -219,7 +225,7 @@ void AtomicOutput::commit(bool replace, bool sync)
 
 void AtomicOutput::replaceFolder()
 {
-    if (!renameWith(RENAME_EXCHANGE, draft(), m_target)) {
+    if (!renameWith(Renaming::Exchange, draft(), m_target)) {
         renameOrThrow(m_target, m_workspace / "old", m_target);
         renameOrThrow(draft(), m_target, m_target);
     }

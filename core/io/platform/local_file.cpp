@@ -37,7 +37,12 @@ struct Stamp {
 
 Stamp stampOf(const struct stat& status)
 {
-    return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+#ifdef __APPLE__
+    const timespec& changed = status.st_mtimespec;
+#else
+    const timespec& changed = status.st_mtim;
+#endif
+    return {status.st_ino, status.st_size, changed.tv_sec, changed.tv_nsec};
 }
 
 class LocalFile : public FileSource {

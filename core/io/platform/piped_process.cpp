@@ -20,8 +20,7 @@ PipedProcess::PipedProcess(const std::vector<std::string>& arguments, const std:
     std::array<int, 2> sockets{-1, -1};
     std::array<int, 2> pipeEnds{-1, -1};
     // A socket, because writing to one whose reader has died can be kept from raising SIGPIPE.
-    const bool isMade = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) == 0 &&
-                        pipe2(pipeEnds.data(), O_CLOEXEC) == 0;
+    const bool isMade = makeSockets(sockets) && makePipe(pipeEnds);
     m_socket = Descriptor(sockets[0]);
     m_errorPipe = Descriptor(pipeEnds[0]);
     const Descriptor theirs(sockets[1]);

@@ -36,7 +36,7 @@ ProcessResult runProcess(const std::vector<std::string>& arguments, const std::s
                          const std::stop_token& stop)
 {
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    if (!makePipe(ends)) {
         throw systemError(arguments[0], "run it", errno);
     }
     const Descriptor reading(ends[0]);
@@ -76,8 +76,7 @@ Conversation::Conversation(const std::vector<std::string>& arguments, const std:
     std::array<int, 2> pipeEnds{};
     std::array<int, 2> socketEnds{};
     // A socket, because writing to one whose reader has died can be kept from raising SIGPIPE.
-    if (pipe2(pipeEnds.data(), O_CLOEXEC) != 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, socketEnds.data()) != 0) {
+    if (!makePipe(pipeEnds) || !makeSockets(socketEnds)) {
         throw systemError(arguments[0], "run it", errno);
     }
     m_state = std::make_unique<State>(pipeEnds[0], socketEnds[0]);

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -54,8 +55,13 @@ pid_t spawn(const std::vector<std::string>& arguments, const SpawnOptions& optio
     if (options.channel >= 0) {
         posix_spawn_file_actions_adddup2(&actions, options.channel, STDERR_FILENO + 1);
     }
+    std::vector<std::string> command = arguments;
     if (!options.folder.empty()) {
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 29
         posix_spawn_file_actions_addchdir_np(&actions, options.folder.c_str());
+#else
+        command.insert(command.begin(), {"/bin/sh", "-c", R"(cd -- "$0" && exec "$@")", options.folder});
+#endif
     }
     // None of the signals that we block.
     posix_spawnattr_t attributes;
@@ -66,7 +72,7 @@ pid_t spawn(const std::vector<std::string>& arguments, const SpawnOptions& optio
     posix_spawnattr_setflags(&attributes, (options.hasOwnGroup ? POSIX_SPAWN_SETPGROUP : 0) | POSIX_SPAWN_SETSIGMASK);
 
     pid_t child = 0;
-    const int failure = posix_spawnp(&child, arguments[0].c_str(), &actions, &attributes, nullEnded(arguments).data(),
+    const int failure = posix_spawnp(&child, command[0].c_str(), &actions, &attributes, nullEnded(command).data(),
                                      nullEnded(environmentWith(options.environment)).data());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -75,6 +81,33 @@ pid_t spawn(const std::vector<std::string>& arguments, const SpawnOptions& optio
     }
     return child;
 }
+
+#ifdef __linux__
+bool makePipe(std::array<int, 2>& ends)
+{
+    return pipe2(ends.data(), O_CLOEXEC) == 0;
+}
+
+bool makeSockets(std::array<int, 2>& ends)
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+}
+#else
+static bool keepFromChildren(const std::array<int, 2>& ends)
+{
+    return std::ranges::all_of(ends, [](int end) { return fcntl(end, F_SETFD, FD_CLOEXEC) == 0; });
+}
+
+bool makePipe(std::array<int, 2>& ends)
+{
+    return pipe(ends.data()) == 0 && keepFromChildren(ends);
+}
+
+bool makeSockets(std::array<int, 2>& ends)
+{
+    return socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0 && keepFromChildren(ends);
+}
+#endif
 
 int exitCodeOf(int status)
 {

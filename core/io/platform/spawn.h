@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -24,5 +25,9 @@ struct SpawnOptions {
 pid_t spawn(const std::vector<std::string>& arguments, const SpawnOptions& options);
 /// Of what waitpid gave: 128 plus the signal, if one ended it.
 int exitCodeOf(int status);
+
+/// As pipe and socketpair, with ends that no child inherits.
+bool makePipe(std::array<int, 2>& ends);
+bool makeSockets(std::array<int, 2>& ends);
 
 } // namespace ckptscope

@@ -17,8 +17,12 @@ namespace ckptscope {
 
 unsigned usableCores()
 {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
+#ifdef __linux__
+    if (cpu_set_t cores; sched_getaffinity(0, sizeof(cores), &cores) == 0) {
+        return CPU_COUNT(&cores);
+    }
+#endif
+    return std::thread::hardware_concurrency();
 }
 
 size_t descriptorLimit() noexcept
@@ -35,7 +39,12 @@ bool isTerminal(std::FILE* stream)
 
 std::filesystem::path programPath()
 {
+#ifdef __linux__
     return std::filesystem::read_symlink("/proc/self/exe");
+#else
+    Dl_info own{}; // the core is linked into the program
+    return dladdr(reinterpret_cast<void*>(&programPath), &own) != 0 ? std::filesystem::canonical(own.dli_fname) : "";
+#endif
 }
 
 int parentProcess()

@@ -37,6 +37,8 @@ RuleKind foldBatchNormKind();
 RuleKind sourceKind();
 RuleKind averageKind();
 RuleKind useEmaKind();
+RuleKind unflattenKind();
+RuleKind joinSlicesKind();
 // NOLINTEND(readability-redundant-declaration)
 
 } // namespace apply
@@ -75,6 +77,8 @@ const std::vector<RuleKind>& ruleKinds()
         sourceKind(),
         averageKind(),
         useEmaKind(),
+        unflattenKind(),
+        joinSlicesKind(),
     };
     return table;
 }

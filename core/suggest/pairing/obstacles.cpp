@@ -6,6 +6,7 @@
 #include "core/remap/quantization.h"
 #include "core/remap/sources.h"
 #include "core/suggest/pairing/steps.h"
+#include "core/suggest/pairing/unjoined_parts.h"
 #include "core/tensor/codes.h"
 #include "core/text/strings.h"
 
@@ -153,6 +154,7 @@ void explainObstacles(Pairing& pairing)
         return;
     }
     const Plan& plan = pairing.plan();
+    const std::set<size_t> joinable = explainUnjoined(pairing);
     for (size_t index = 0; index < plan.targets.size(); ++index) {
         const Target& target = plan.targets[index];
         if (target.status == Status::Conflict) {
@@ -163,7 +165,7 @@ void explainObstacles(Pairing& pairing)
                  {},
                  {},
                  {index}});
-        } else if (target.status == Status::Unreadable) {
+        } else if (target.status == Status::Unreadable && !joinable.contains(index)) {
             pairing.add(
                 {Cause::Unreadable, Confidence::None, "The values cannot be had: " + target.reason, {}, {}, {index}});
         } else if (target.status == Status::Missing && target.tensor) {

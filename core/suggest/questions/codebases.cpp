@@ -14,7 +14,7 @@ namespace {
 /// These rules serve a model that is the same code with another option.
 bool staysInCodebase(const Rule& rule)
 {
-    constexpr std::array kinds{"interpolate", "dequantize", "average", "use-ema"};
+    constexpr std::array kinds{"interpolate", "dequantize", "average", "use-ema", "unflatten", "join-slices"};
     return contains(kindName(rule), "fold-") || std::ranges::count(kinds, kindName(rule)) > 0;
 }
 

@@ -50,6 +50,10 @@ void CastsTest::everyHalfWidensAsInATen()
         const at::Tensor out = in.new_zeros(in.sizes(), at::kFloat);
         toFloat32(type, bytesOf(in), bytesOf(out), codes.size());
         QVERIFY(same(out, in.to(at::kFloat), at::kInt));
+        for (size_t i = 0; i < codes.size(); ++i) { // as on a processor without vectors for it
+            toFloat32(type, bytesOf(in) + 2 * i, bytesOf(out) + 4 * i, 1);
+        }
+        QVERIFY(same(out, in.to(at::kFloat), at::kInt));
         QCOMPARE(countInfinities(type, bytesOf(in), codes.size()), size_t{2});
     }
 }
@@ -71,6 +75,10 @@ void CastsTest::floatsRoundAsInATen()
          {std::pair(FloatType::F16, at::kHalf), std::pair(FloatType::BF16, at::kBFloat16)}) {
         const at::Tensor out = in.new_zeros(in.sizes(), atenType);
         fromFloat32(type, bytesOf(in), bytesOf(out), bits.size());
+        QVERIFY(same(out, in.to(atenType), at::kShort));
+        for (size_t i = 0; i < bits.size(); ++i) {
+            fromFloat32(type, bytesOf(in) + 4 * i, bytesOf(out) + 2 * i, 1);
+        }
         QVERIFY(same(out, in.to(atenType), at::kShort));
     }
 }

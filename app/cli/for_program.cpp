@@ -1,0 +1,41 @@
+#include "app/cli/for_program.h"
+
+#include "app/cli/terminal.h"
+#include "core/io/error.h"
+
+#include <iostream>
+
+namespace ckptscope::cli {
+namespace {
+
+bool servesProgram = false;
+
+} // namespace
+
+void serveProgram()
+{
+    servesProgram = true;
+}
+
+bool isForProgram()
+{
+    return servesProgram;
+}
+
+void tellProgram(const std::string& kind, const Json& value)
+{
+    printVerbatim("\x1e" + inlineJson({{kind, value}}) + "\n");
+    std::fflush(stdout);
+}
+
+std::string askProgram(const Json& question)
+{
+    tellProgram("question", question);
+    std::string answer;
+    if (!std::getline(std::cin, answer)) {
+        throw Cancelled();
+    }
+    return answer;
+}
+
+} // namespace ckptscope::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/text/json.h"
+
+/// How the Python package runs a command. Among the lines of text on standard output are then messages: the record
+/// separator, and a JSON object of one member. It is private to the two, which are always of one release.
+namespace ckptscope::cli {
+
+/// As the first argument.
+constexpr std::string_view forProgramFlag = "--for-program";
+
+void serveProgram();
+bool isForProgram();
+void tellProgram(const std::string& kind, const Json& value);
+/// Returns the line that the program answers with. Throws Cancelled if there is none.
+std::string askProgram(const Json& question);
+
+} // namespace ckptscope::cli

@@ -1,0 +1,10 @@
+# The toolchain file of portable.sh. Libraries are looked for only among those that it has unpacked.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_LIBRARY_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+set(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+foreach(kind LIBRARY INCLUDE PACKAGE)
+    set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+set(CMAKE_SKIP_RPATH ON)
+set(CKPTSCOPE_FMT_HEADERS ON)
