@@ -1,6 +1,7 @@
 """The same work in PyTorch: `peers.py WORK ARGUMENTS`. The last line printed has the seconds after the imports."""
 
 import json
+import resource
 import sys
 import time
 
@@ -77,7 +78,56 @@ def zero_to_fp32(source, target):
     convert_zero_checkpoint_to_fp32_state_dict(source, target, max_shard_size=None)
 
 
-if sys.argv[1] == "zero_to_fp32":
+def touched(state):
+    """Reads every value, which a mapped file has not done yet. Integers sum quickly."""
+    return sum(int(each.reshape(-1).view(torch.int64).sum()) for each in state.values()) % 2**64
+
+
+def touch_ours(path):
+    return touched(ckptscope.load(path))
+
+
+def touch_theirs(path):
+    return touched(load_file(path) if path.endswith(".safetensors") else torch.load(path, weights_only=True))
+
+
+def touch_zero(path):
+    return touched({key: each.detach() for key, each in get_fp32_state_dict_from_zero_checkpoint(path).items()})
+
+
+def load_into(path):
+    """Returns the megabytes that loading adds to the peak."""
+    model = Model()
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    ckptscope.load_into(model, path)
+    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / 1e6
+
+
+def write_gguf(target, name):
+    kind = gguf.GGMLQuantizationType[name]
+    values, size = gguf.GGML_QUANT_SIZES[kind]
+    writer = gguf.GGUFWriter(target, "llama")
+    for index in range(16):  # small bytes make finite scales
+        codes = torch.randint(60, (4096, 2048 // values * size), dtype=torch.uint8)
+        writer.add_tensor(f"blk.{index}", codes.numpy(), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+
+
+def touch_gguf(path):
+    tensors = gguf.GGUFReader(path).tensors
+    return touched({each.name: torch.from_numpy(gguf.dequantize(each.data, each.tensor_type)) for each in tensors})
+
+
+if sys.argv[1] in ("touch_ours", "load_into"):
+    import ckptscope
+    from trained_inputs import Model
+elif sys.argv[1] == "touch_zero":
+    from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
+elif sys.argv[1].endswith("_gguf"):
+    import gguf
+elif sys.argv[1] == "zero_to_fp32":
     from deepspeed.utils.zero_to_fp32 import convert_zero_checkpoint_to_fp32_state_dict
 elif sys.argv[1] == "dcp_to_torch_save":
     from torch.distributed.checkpoint.format_utils import dcp_to_torch_save  # noqa: F401

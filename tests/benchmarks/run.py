@@ -263,6 +263,31 @@ def decoding():
     row("merge into 8192×28672, 32 threads", f"{done.seconds:.2f} s", "", result, done.megabytes < 300 and share < 1.01)
 
 
+def python():
+    package = {"PYTHONPATH": str(BUILD / "python")}
+    for name in ("Q4_K", "Q8_0"):
+        run([*PEER, "write_gguf", f"{name}.gguf", name])
+    for source, peer, against, target in [
+        (given("bf16.safetensors"), "touch_theirs", "`load_file`", 1),
+        (given("bf16.pt"), "touch_theirs", "`torch.load`", 1.5),
+        (given("zero3"), "touch_zero", "`get_fp32_state_dict_from_zero_checkpoint`", 4),
+        ("Q4_K.gguf", "touch_gguf", "the `gguf` package", 5),
+        ("Q8_0.gguf", "touch_gguf", "the `gguf` package", 5),
+    ]:
+        runs = interleaved({"ours": [*PEER, "touch_ours", source], "peer": [*PEER, peer, source]}, **package)
+        assert runs["ours"][0].report["result"] == runs["peer"][0].report["result"], source
+        ours, theirs = (times(each, imports=False) for each in runs.values())
+        gain = ratio(theirs, ours)
+        row(f"`load` {source}", pair(ours), f"{against} {pair(theirs)}", pair(gain, "×"), gain[1] >= target)
+    for source in ("bf16.pt", "zero3"):
+        report = run([*PEER, "load_into", source], **package).report
+        added = report["result"]
+        row(f"`load_into` {source}", f"{report['seconds']:.2f} s", "", f"the model plus {added:.0f} MB", added < 300)
+    runs = interleaved({code: [sys.executable, "-c", code] for code in ("import ckptscope", "pass")}, **package)
+    seconds = [ours - bare for ours, bare in zip(*map(times, runs.values()), strict=True)]
+    row("`import ckptscope`", pair(seconds, digits=3), "", "", seconds[1] < 0.05)
+
+
 def reads():
     def counted(*arguments):
         clear()
@@ -294,6 +319,7 @@ PARTS = [
     values,
     averaging,
     decoding,
+    python,
     reads,
     places,
     slurm,

@@ -23,6 +23,13 @@ def build():
     return model
 
 
+def nested():
+    model = nn.Sequential(OrderedDict(words=nn.Embedding(7, 8), body=build(), head=nn.Linear(8, 7)))
+    torch.nn.init.normal_(model.words.weight)
+    model.head.weight = model.words.weight
+    return model
+
+
 def write_everything(rank, folder):
     import torch.distributed.checkpoint as dcp
     from torch.distributed.device_mesh import init_device_mesh
@@ -61,6 +68,11 @@ def write_everything(rank, folder):
     for name, kind in (("sharded", StateDictType.SHARDED_STATE_DICT), ("local", StateDictType.LOCAL_STATE_DICT)):
         with FullyShardedDataParallel.state_dict_type(model, kind):
             save(f"fsdp1-{name}", model.state_dict())
+    model = nested()
+    model.body = FullyShardedDataParallel(model.body, device_id=torch.device("cpu"))
+    model = FullyShardedDataParallel(model, device_id=torch.device("cpu"))
+    with FullyShardedDataParallel.state_dict_type(model, StateDictType.LOCAL_STATE_DICT):
+        save("fsdp1-nested", model.state_dict())
     save("plain-slices", {"weight": build().up.weight.detach().chunk(4)[rank].clone()})
 
     for name, gap in (("drifted", 1e-6), ("not-replicated", 1)):
@@ -125,6 +137,16 @@ class Distributed(Case):
             (self.saved / "plain-slices/model_world_size_4_rank_0.pt", "differs between the ranks"),
         ):
             self.assertIn(words, self.cli("export", source, "-o", "out.pt", expect=2).stderr)
+
+    def test_flat_parameters_are_cut_up_by_the_model(self):
+        for name, live in (("fsdp1-local", self.live), ("fsdp1-nested", nested().state_dict())):
+            torch.save(live, "live.pt")
+            self.cli("spec", "live.pt", "-o", "model.json", "--force")
+            self.cli("suggest", self.saved / name, "model.json", "-o", "rules.json", "--force")
+            self.assert_exports(self.saved / name, live, "--model", "model.json", "--rules", "rules.json")
+        for other, words in ((dict(sorted(live.items())), "sorted"), (live | {"more": torch.ones(1)}, "elements")):
+            torch.save(other, "other.pt")
+            self.assertIn(words, self.cli("diff", self.saved / name, "other.pt", expect=1).stdout)
 
     def test_replicas_are_compared(self):
         self.assert_exports(self.saved / "drifted", {"weight": torch.ones(3)})

@@ -27,7 +27,9 @@ def _library() -> ctypes.CDLL:
 
 class _Task:
     def __init__(self, request: dict[str, Any], earlier: _Task | None = None) -> None:
-        self._handle = _library().ckptscope_task_start(json.dumps(request).encode(), earlier and earlier._handle)
+        self._handle: int | None = _library().ckptscope_task_start(
+            json.dumps(request).encode(), earlier and earlier._handle
+        )
         if not self._handle:
             raise MemoryError("ckptscope could not start a thread")
         self.free = weakref.finalize(self, _library().ckptscope_task_free, self._handle)

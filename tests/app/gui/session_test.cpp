@@ -21,6 +21,7 @@ private slots:
     void aChangedFileIsOfferedForReloading();
     void layoutThemeAndFilesAreRemembered();
     void unsavedRulesAreAskedAboutAndSurviveACrash();
+    void closingReturnsTheRulesToAProgram();
     void aRunThatFailsOffersItsSteps();
     void badRulesAreExplainedInTheWindow();
     void theExportDialogKeepsItsFields();
@@ -130,6 +131,17 @@ void SessionTest::unsavedRulesAreAskedAboutAndSurviveACrash()
     }
     Driver user;
     QVERIFY(!user.find<QLabel>("Message")->isVisible());
+}
+
+void SessionTest::closingReturnsTheRulesToAProgram()
+{
+    Job user("a.weight:2x2 b.weight:2", "a.weight:2x2");
+    const std::filesystem::path file = user.scratch.write("returned.json", "");
+    user.window.returnRulesTo(file);
+    user.chooseFromContextMenu(Side::Checkpoint, "b.weight", "Exclude");
+    QVERIFY(user.window.close());
+    QCOMPARE(user.document.rules().size(), 1U);
+    QVERIFY(loadRules({{file}}) == user.document.rules());
 }
 
 void SessionTest::aRunThatFailsOffersItsSteps()
