@@ -1,6 +1,7 @@
 """The same work in PyTorch: `peers.py WORK ARGUMENTS`. The last line printed has the seconds after the imports."""
 
 import json
+import mmap
 import resource
 import sys
 import time
@@ -136,6 +137,12 @@ elif sys.argv[1] == "merge_and_unload":
     from transformers import LlamaForCausalLM
 elif sys.argv[1] == "dequantize_4bit":
     from bitsandbytes import functional
+
+if sys.argv[1].startswith("touch_"):
+    # A virtual machine gives free memory back to its host, and fetching it again would take longer than the work.
+    with mmap.mmap(-1, 4 << 30, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        torch.frombuffer(memory, dtype=torch.uint8)[::4096] = 1
 
 start = time.perf_counter()
 result = globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,2 @@
+python: ["3.12"]
+cxx_compiler: [gxx]
