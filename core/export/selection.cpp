@@ -170,7 +170,9 @@ private:
             }
         }
         if (m_plan.keys[Status::Matched] == 0 && m_plan.model) {
-            refuse("nothing would come from the checkpoint: none of its keys matches the model",
+            const std::vector<std::string> notes = ruleNotes(m_plan);
+            refuse("nothing would come from the checkpoint: none of its keys matches the model" +
+                       (notes.empty() ? "" : ". " + notes[0]),
                    WayOut(Remedy::ShowDifferences).then("Check the root, and add rules"));
         }
         if (m_plan.keys[Status::Matched] == 0) {

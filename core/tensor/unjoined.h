@@ -24,6 +24,10 @@ private:
     std::vector<Tensor> m_parts;
 };
 
+bool namesFlatParameter(std::string_view key);
+/// What FSDP1's local state dict has under such a name, once the ranks' shares are merged.
+Tensor flatParameter(const Tensor& merged);
+
 /// A plain unreadable tensor unless all the slices have values, and agree in their type and number of dimensions.
 Tensor unjoinedSlices(std::vector<Tensor> slices, const std::string& reason);
 

@@ -16,6 +16,7 @@ Record = dict[tuple[str, str], Any]
 
 # Values from this size on are taken for a mask, where both sides have them.
 MASK = 1e4
+SMALLEST_VOCABULARY = 16
 
 
 class StopRun(BaseException):
@@ -110,11 +111,16 @@ def compared(sources: list[Any], target: Any, tolerance: float) -> dict[str, Any
 def paired_outputs(source: list[Any], target: list[Any]) -> list[tuple[float, int]]:
     """For each output of the side that has fewer, its difference from its best partner, and the target's index."""
 
+    # Where nothing says that they are arranged otherwise, the best partner would hide two that have changed places.
+    if [each.shape for each in source] == [each.shape for each in target]:
+        return [(distance(each, target[index].detach().cpu()), index) for index, each in enumerate(source)]
+
     def trimmed(first: Any, second: Any) -> float | None:
         """One side may pad its vocabulary."""
         if first.ndim == second.ndim > 2 and first.shape[:-1] == second.shape[:-1] and len(source) == len(target):
             common = min(first.shape[-1], second.shape[-1])
-            return difference(first[..., :common], second[..., :common])
+            if common >= SMALLEST_VOCABULARY:
+                return difference(first[..., :common], second[..., :common])
         return difference(first, second)
 
     table = {

@@ -44,6 +44,8 @@ class Runner:
         self.device = "cpu"
         self.inputs: Any = None
         self.source: dict[str, Any] = {}
+        # The source's, if it returns a dict.
+        self.output_names: list[Any] = []
         # By each tied parameter, what its keys were last given.
         self.tied: dict[int, dict[str, Any]] = {}
 
@@ -118,7 +120,11 @@ class Runner:
         for tensor in tensors_in(inputs):
             tensor.data = tensor.data.to(dtype)
         torch.manual_seed(0)
-        return called(self.model, inputs)
+        result = called(self.model, inputs)
+        names = list(result) if hasattr(result, "keys") else []
+        self.output_names = self.source.get("names", names)
+        is_reordered = names != self.output_names and set(names) == set(self.output_names)
+        return [result[name] for name in self.output_names] if is_reordered else result
 
     def record(self, inputs: str, path: str) -> Any:
         self.choose_inputs(inputs)
@@ -126,7 +132,7 @@ class Runner:
             outputs = [each.cpu() for each in tensors_in(self.forward())]
         if not any(each.isfinite().any() and each.nan_to_num().any() for each in outputs):
             sys.exit("the model returns no tensor of numbers other than 0 and NaN, so there is nothing to compare")
-        torch.save({"inputs": self.inputs, "outputs": outputs, "record": record}, path)
+        torch.save({"inputs": self.inputs, "outputs": outputs, "names": self.output_names, "record": record}, path)
 
     def prepare(self, inputs: str, path: str) -> Any:
         self.source = torch.load(path, weights_only=False)  # the source's process wrote it, in a private folder

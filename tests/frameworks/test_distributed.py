@@ -73,6 +73,7 @@ def write_everything(rank, folder):
     model = FullyShardedDataParallel(model, device_id=torch.device("cpu"))
     with FullyShardedDataParallel.state_dict_type(model, StateDictType.LOCAL_STATE_DICT):
         save("fsdp1-nested", model.state_dict())
+        dcp.save(model.state_dict(), checkpoint_id="fsdp1-dcp")
     save("plain-slices", {"weight": build().up.weight.detach().chunk(4)[rank].clone()})
 
     for name, gap in (("drifted", 1e-6), ("not-replicated", 1)):
@@ -139,12 +140,23 @@ class Distributed(Case):
             self.assertIn(words, self.cli("export", source, "-o", "out.pt", expect=2).stderr)
 
     def test_flat_parameters_are_cut_up_by_the_model(self):
-        for name, live in (("fsdp1-local", self.live), ("fsdp1-nested", nested().state_dict())):
+        for name, live in {
+            "fsdp1-local": self.live,
+            "fsdp1-dcp": (tied := nested().state_dict()),
+            "fsdp1-nested": tied,
+        }.items():
             torch.save(live, "live.pt")
             self.cli("spec", "live.pt", "-o", "model.json", "--force")
             self.cli("suggest", self.saved / name, "model.json", "-o", "rules.json", "--force")
             self.assert_exports(self.saved / name, live, "--model", "model.json", "--rules", "rules.json")
-        for other, words in ((dict(sorted(live.items())), "sorted"), (live | {"more": torch.ones(1)}, "elements")):
+        # As a safetensors file gives it, and with no bias to show the sorting.
+        as_restored = {key: live[key] for key in sorted(live) if "bias" not in key and key != "head.weight"}
+        as_restored["head.weight"] = live["head.weight"]
+        for other, words in (
+            (dict(sorted(live.items())), "sorted"),
+            (as_restored, "sorted"),
+            (live | {"more": torch.ones(1)}, "elements"),
+        ):
             torch.save(other, "other.pt")
             self.assertIn(words, self.cli("diff", self.saved / name, "other.pt", expect=1).stdout)
 

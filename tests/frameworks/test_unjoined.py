@@ -10,7 +10,7 @@ import torch
 from harness import TORCH_2, Case
 
 # With grouped-query attention, so that q, k and v have the ratio 2:1:1.
-PARTS = {"attn.qkv_proj.weight": [8, 4, 4], "attn.qkv_proj.bias": [8, 4, 4], "mlp.gate_up_proj.weight": [6, 6]}
+PARTS = {"attn.qkv_proj.weight": [8, 4, 4], "attn.qkv_proj.bias": [8, 4, 4], "mlp.gate_up_proj": [6, 6]}
 
 
 def slices_of(whole, rank, part_by_part):
@@ -26,7 +26,7 @@ class Slices(Case):
     def setUp(self):
         super().setUp()
         shapes = {"norm.weight": [8], "attn.qkv_proj.weight": [16, 8], "attn.qkv_proj.bias": [16]}
-        shapes |= {"mlp.gate_up_proj.weight": [12, 8], "mlp.down_proj.weight": [8, 6]}
+        shapes |= {"mlp.gate_up_proj": [12, 8], "mlp.down_proj.weight": [8, 6]}
         self.whole = {"embed.weight": torch.randn(11, 8)}
         self.whole |= {f"layers.{i}.{key}": torch.randn(shape) for i in range(2) for key, shape in shapes.items()}
         torch.save({key: torch.zeros_like(tensor) for key, tensor in self.whole.items()}, "model.pt")

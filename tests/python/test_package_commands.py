@@ -80,7 +80,23 @@ class Commands(PackageCase):
         for inputs in (TOKENS, {"input": TOKENS[0]}):
             report = ckptscope.verify(self.trained, twin, inputs=inputs)
             self.assertEqual((report.ok, report.json["fault"]["module"]), (False, "ctc"))
-        self.assertFalse(ckptscope.verify(self.trained, network(), inputs=TOKENS))
+        self.assertFalse(ckptscope.verify(self.trained, network(), inputs=TOKENS, threads=1, rules=[]))
+
+    def test_outputs_that_have_changed_places(self):
+        class Spans(nn.Sequential):
+            names = ("start", "end")
+
+            def forward(self, tokens):
+                outputs = dict(zip(Spans.names, super().forward(tokens).unbind(-1), strict=True))
+                return {name: outputs[name] for name in self.names}
+
+        model = Spans(nn.Embedding(20, 8), nn.utils.weight_norm(nn.Linear(8, 8)), nn.Linear(8, 2))
+        self.assertFalse(ckptscope.verify(model, model, inputs=TOKENS, rules={"rule": "swap-halves", "keys": "2"}))
+        other = Spans(*model)
+        other.names = ("end", "start")
+        self.assertTrue(ckptscope.verify(model, other, inputs=TOKENS))
+        other.forward = torch.no_grad()(other.forward)
+        self.assertIn("original", self.refusal(ckptscope.verify, model, other, inputs=TOKENS))
 
     def test_a_port_by_rules_leaves_both_modules_alone(self):
         model = network("speech").train()

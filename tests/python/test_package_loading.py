@@ -55,7 +55,7 @@ class Loading(PackageCase):
         for rules in ("port.json", [Path("port.json")], rule, [rule], {"rules": [rule]}):
             self.assert_same(ckptscope.load("last.ckpt", rules=rules), wanted)
         self.assertRaises(ValueError, ckptscope.load, "last.ckpt", rules=[rule, "port.json"])
-        self.assertRaises(TypeError, ckptscope.load, "last.ckpt", scope="encoder")
+        self.assertRaises(TypeError, ckptscope.load, "last.ckpt", masters=False)
 
     def test_errors_have_a_file_a_cause_and_a_way_out(self):
         self.assertRaises(ckptscope.NotFoundError, ckptscope.load, "absent.pt")

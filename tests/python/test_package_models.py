@@ -23,7 +23,7 @@ class IntoModel(PackageCase):
     def test_a_scope_map_with_excludes_and_another_head(self):
         model = network("speech", classes=9)
         before = snapshot(model)
-        options = {"scope_map": "encoder.,speech.", "excludes": "ctc"}
+        options = {"scope_map": "encoder.,speech.", "excludes": {"ctc"}}
         self.assertIn('mismatched="skip"', self.refusal(ckptscope.load_into, model, "last.ckpt", **options))
         self.assert_same(model.state_dict(), before)
         report = ckptscope.load_into(model, "last.ckpt", mismatched="skip", **options)
@@ -77,6 +77,29 @@ class IntoModel(PackageCase):
         model = network()
         model._register_state_dict_hook(lambda _, state, *rest: {key: each.clone() for key, each in state.items()})
         self.assertIn("load_state_dict", self.refusal(ckptscope.load_into, model, "last.ckpt"))
+
+    def test_memory_that_cannot_hold_the_values(self):
+        def holder(**tensors):
+            model = nn.Module()
+            for name, tensor in tensors.items():
+                model.register_buffer(name, tensor)
+            return model
+
+        torch.save({"a": torch.full((2, 2), 200), "b": torch.ones(2, 2).long()}, "m.pt")
+        whole = torch.zeros(2, 4).long()
+        for words, a, b in (
+            ("expanded", whole[:, 2:], torch.zeros(2).long().expand(2, 2)),
+            ("do not fit", torch.zeros(2, 2, dtype=torch.int8), whole[:, 2:]),
+            ("shares memory", whole[:, :2], whole[:, 1:3]),
+        ):
+            self.assertIn(words, self.refusal(ckptscope.load_into, holder(a=a, b=b), "m.pt"))
+        ckptscope.load_into(holder(a=whole[:, :2], b=whole[:, 2:]), "m.pt")
+        self.assertEqual(whole.tolist(), [[200, 200, 1, 1]] * 2)
+
+    @unittest.skipUnless(optional("accelerate"), "needs accelerate")
+    def test_an_offloaded_model_is_refused(self):
+        model = optional("accelerate").cpu_offload(network(), execution_device="cpu")
+        self.assertIn("offloaded", self.refusal(ckptscope.load_into, model, "last.ckpt"))
 
     def test_autograd_hears_of_the_change(self):
         model = network()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from ._reports import Report, Rules
@@ -25,7 +25,7 @@ def is_live(model: Model) -> bool:
 
 
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, (list, tuple)) else [value]
+    return list(value) if isinstance(value, (list, tuple, Set)) else [value]
 
 
 def _plain(value: Any) -> Any:
@@ -55,6 +55,8 @@ class Arguments:
         """By the names of the flags, and without those that are not set."""
         options: dict[str, Any] = {}
         for name, value in given.items():
+            if name == "rule":
+                raise TypeError("single rules go into `rules` too, as dicts")
             if value is None or value is False:
                 continue
             if name == "rules":
@@ -63,6 +65,8 @@ class Arguments:
                 options[name] = [_plain(each) for each in _listed(value)]
             elif name in _JOINED:
                 items = value.items() if isinstance(value, dict) else _listed(value)
+                if not all(isinstance(each, (str, int, float, list, tuple)) for each in items):
+                    raise TypeError(f"{name} is a text or a list, and not a {type(value).__name__}")
                 if items:
                     options[name] = ",".join(str(part) or "None" for each in items for part in _listed(each))
             elif name == "dtype":
@@ -96,11 +100,11 @@ def arguments() -> Iterator[Arguments]:
 
 
 def core_request(
-    purpose: str, checkpoint: Place, options: dict[str, Any], also: tuple[str, ...] = ()
+    purpose: str, checkpoint: Place, given: Arguments, options: dict[str, Any], *also: str
 ) -> dict[str, Any]:
     """The command line refuses a flag that it does not know. For the core in this process, that is done here."""
-    known = {"rules", "rule", "root", "step", "no_masters", "trust_masters", "scope_map", "dequantize"}
+    known = {"rules", "root", "step", "no_masters", "trust_masters", "scope_map", "dequantize"}
     known |= {"merge_lora", "lora_alpha", "lora_strength", "init_param", *also}
     if unknown := sorted(options.keys() - known):
         raise TypeError(f"{purpose}() got an unexpected keyword argument {unknown[0]!r}")
-    return {"purpose": purpose, "checkpoint": os.fspath(checkpoint), **options}
+    return {"purpose": purpose, "checkpoint": os.fspath(checkpoint), **given.options(options)}

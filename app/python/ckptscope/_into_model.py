@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from ._arguments import Place, arguments, core_request
 from ._errors import Error, printable, warn
 from ._loading import read_box
 from ._native import Selection
-from ._placement import give_memory, local_part, require_own_tensors
+from ._placement import give_memory, local_part, overlapping, require_own_tensors
 from ._progress import Progress, ProgressChoice
 from ._scripts import script
 
@@ -54,15 +54,23 @@ def _takes_bytes(tensor: Any, dtype: str) -> bool:
     return bool(is_plain and is_here and tensor.is_contiguous() and not is_lazy_view)
 
 
-def _copy_in_blocks(selection: Selection, index: int, tensor: Any, start: list[int]) -> None:
+def _blocks(selection: Selection, index: int, tensor: Any, start: list[int]) -> Iterator[tuple[Any, Any]]:
+    """Parts of the tensor, each with the checkpoint's values for it."""
     size = list(tensor.shape)
     if tensor.numel() <= _STAGED_ELEMENTS or hasattr(tensor, "__tensor_flatten__"):  # a wrapper may have no views
-        tensor.copy_(read_box(selection, index, start, size))
+        yield tensor, read_box(selection, index, start, size)
         return
     rows = max(_STAGED_ELEMENTS // math.prod(size[1:]), 1)
     for row in range(0, size[0], rows):
         block = tensor[row : row + rows]
-        block.copy_(read_box(selection, index, [start[0] + row, *start[1:]], list(block.shape)))
+        yield block, read_box(selection, index, [start[0] + row, *start[1:]], list(block.shape))
+
+
+def _require_values(selection: Selection, index: int, tensor: Any, start: list[int], why: str) -> None:
+    for block, values in _blocks(selection, index, tensor, start):
+        held = block.cpu().to(values.dtype)
+        if not ((held == values) | (held.isnan() & values.isnan())).all():
+            raise Error("", f"'{selection.entries[index].key}' does not hold the checkpoint's values: {why}")
 
 
 def _fill(selection: Selection, parts: dict[int, tuple[Any, list[int]]], progress: Callable[[float], None]) -> None:
@@ -88,9 +96,14 @@ def _fill(selection: Selection, parts: dict[int, tuple[Any, list[int]]], progres
             if index in direct:
                 tensor.view(-1)[:0].zero_()  # tells autograd that it has changed
             else:
-                _copy_in_blocks(selection, index, tensor, start)
+                for block, values in _blocks(selection, index, tensor, start):
+                    block.copy_(values)
+                if not tensor.is_floating_point():
+                    _require_values(selection, index, tensor, start, f"they do not fit into {tensor.dtype}")
                 done += tensor.numel()
                 progress(done / total)
+    for index in overlapping({index: tensor for index, (tensor, _) in parts.items()}):
+        _require_values(selection, index, *parts[index], "it shares memory with a key that got others")
     progress(1)
 
 
@@ -125,7 +138,7 @@ def load_into(
     handlings = _handlings(strict, missing=missing, unexpected=unexpected, mismatched=mismatched)
     state_of = script("describe_model").state_of
     with arguments() as given:
-        request = core_request("load_into", checkpoint, given.options(options), ("excludes", "accept"))
+        request = core_request("load_into", checkpoint, given, options, "excludes", "accept")
         require_own_tensors(model, state_of(model))
         selection = Selection(
             {**request, **handlings, "strict": bool(strict), "dtype": "model", "model": given.model(model)}

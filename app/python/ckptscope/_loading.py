@@ -63,10 +63,10 @@ def load(
     """
     framework_name = _chosen(framework)
     with arguments() as given:
-        flags = given.options({**options, "dtype": dtype or "keep"})
-        if flags["dtype"] not in ("keep", "model", "fp32", "bf16", "fp16"):
+        options["dtype"] = dtype or "keep"
+        request = core_request("load", checkpoint, given, options, "dtype", "excludes", "accept", "allow_partial")
+        if request["dtype"] not in ("keep", "model", "fp32", "bf16", "fp16"):
             raise ValueError(f'dtype is "keep", "model", "fp32", "bf16" or "fp16", and not {dtype!r}')
-        request = core_request("load", checkpoint, flags, ("dtype", "excludes", "accept", "allow_partial"))
         selection = Selection(
             {**request, "strict": bool(strict), **({} if model is None else {"model": given.model(model)})}
         )
@@ -155,4 +155,4 @@ def open(checkpoint: Place, *, framework: Framework = None, **options: Any) -> C
     You get each tensor as it is stored, or as the rules make it. No verdict is made, so quantized codes stay codes.
     """
     with arguments() as given:
-        return Checkpoint(Selection(core_request("open", checkpoint, given.options(options))), _chosen(framework))
+        return Checkpoint(Selection(core_request("open", checkpoint, given, options)), _chosen(framework))

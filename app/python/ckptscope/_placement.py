@@ -10,6 +10,12 @@ from ._errors import Error
 
 def require_own_tensors(model: Any, state: dict[str, Any]) -> None:
     """Writing into a copy that `state_dict` has made would change nothing."""
+    if any(hasattr(each, "_hf_hook") for each in model.modules()) and any(each.is_meta for each in state.values()):
+        raise Error(
+            type(model).__name__,
+            "accelerate has offloaded some of its weights, and would put the old ones back for each run",
+            "Load before you offload it, or export a folder for from_pretrained",
+        )
     own = {id(each) for each in (*model.parameters(), *model.buffers())}
     for key, tensor in state.items():
         if (id(tensor) not in own and not key.endswith("_extra_state")) or hasattr(tensor, "ds_shape"):
@@ -28,6 +34,12 @@ def local_part(key: str, tensor: Any) -> tuple[Any, list[int]]:
     """What this process holds of a tensor, and where that starts in the whole."""
     start, size = [0] * tensor.ndim, list(tensor.shape)
     if not _is_distributed(tensor):
+        if (
+            not tensor.is_sparse
+            and any(step == 0 and length > 1 for step, length in zip(tensor.stride(), size, strict=True))
+            and tensor.numel()
+        ):
+            raise Error("", f"'{key}' is an expanded view, which cannot be written to", "Leave it out with `excludes`")
         return tensor.detach(), start
     local = tensor._local_tensor.detach()
     mesh, coordinate = tensor.device_mesh.shape, tensor.device_mesh.get_coordinate()
@@ -56,6 +68,25 @@ def local_part(key: str, tensor: Any) -> tuple[Any, list[int]]:
             "Export with format='dcp', and load that with torch.distributed.checkpoint",
         )
     return local, start
+
+
+def overlapping(tensors: dict[int, Any]) -> set[int]:
+    """Those whose memory may be another's too, as with a transposed view of a weight."""
+    spans = sorted(
+        (
+            each.data_ptr(),
+            sum((length - 1) * step for length, step in zip(each.shape, each.stride(), strict=True)),
+            index,
+        )
+        for index, each in tensors.items()
+        if not each.is_sparse and not hasattr(each, "__tensor_flatten__")
+    )
+    found: set[int] = set()
+    furthest = (0, 0)
+    for start, last, index in spans:
+        found |= {index, furthest[1]} if start < furthest[0] else set()
+        furthest = max(furthest, (start + (last + 1) * tensors[index].element_size(), index))
+    return found
 
 
 def give_memory(model: Any, tensors: list[Any], device: Any) -> None:

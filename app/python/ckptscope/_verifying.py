@@ -12,6 +12,22 @@ from ._errors import Error
 from ._reports import Report, Rules
 from ._scripts import script
 
+_RULE_OPTIONS = ("rules", "fix", "scope_map", "excludes", "merge_lora", "lora_alpha", "dequantize", "init_param")
+
+
+def _copy_of(model: Any) -> Any:
+    # The old weight norm keeps a computed weight, which deepcopy refuses.
+    computed = [each for module in model.modules() for each in vars(module).values() if getattr(each, "grad_fn", None)]
+    twin = copy.deepcopy(model, {id(each): each.detach().clone() for each in computed})
+    for (path, module), other in zip(model.named_modules(), twin.modules(), strict=True):
+        if "forward" in vars(module) and vars(other).get("forward") is module.forward:
+            raise Error(
+                type(model).__name__,
+                f"{path or 'it'} has a forward that was put in from outside, so a copy would run the original",
+                "Pass the model without that wrapper",
+            )
+    return twin
+
 
 class _Side:
     """Carries out the command line's steps, on a copy, since they load weights and change settings."""
@@ -23,7 +39,7 @@ class _Side:
     def answer(self, step: str, **fields: Any) -> Any:
         try:
             if step == "build":
-                return self._runner.adopt(copy.deepcopy(self._model), fields["device"], fields["spec"])
+                return self._runner.adopt(_copy_of(self._model), fields["device"], fields["spec"])
             return None if step == "load" and self._keeps_weights else getattr(self._runner, step)(**fields)
         except SystemExit as refusal:
             raise Error(type(self._model).__name__, str(refusal.code)) from None
@@ -37,13 +53,13 @@ def _pairing_rules(given: Arguments, source: str, model: Any) -> Rules:
 def verify(source: Any, model: Any, *, inputs: Any = None, model_inputs: Any = None, **options: Any) -> Report:
     """Runs two modules on the same inputs. The report is true if they agree, and else names the first that differs.
 
-    With no options, they are compared as they are. With `rules`, or `fix=True`, the source's weights are loaded through
+    With no rules, they are compared as they are. With `rules`, or `fix=True`, the source's weights are loaded through
     the rules into a copy of the model, and the report's `.rules` carry the proof. Neither module is changed.
     `inputs` is a tuple of arguments or a dict of keywords; for common kinds of model, it can be left out.
     """
     import torch
 
-    is_as_it_is = all(value is None or value is False for name, value in options.items() if name != "device")
+    is_as_it_is = not any(options.get(name) for name in _RULE_OPTIONS)
     sides = {"source": _Side(source, inputs, True), "model": _Side(model, model_inputs, is_as_it_is)}
 
     def answer(question: dict[str, str]) -> Any:
@@ -60,4 +76,7 @@ def verify(source: Any, model: Any, *, inputs: Any = None, model_inputs: Any = N
         if is_as_it_is:
             flags["rules"] = _pairing_rules(given, saved, model)
         report = with_rules(given, "verify", [saved], flags, answer=answer)
-    return Report(report.text, report.json, report.ok) if is_as_it_is else report
+    if is_as_it_is:
+        return Report(report.text, report.json, report.ok)
+    report.text = "The model ran with the source's weights, through the rules, and not with its own.\n" + report.text
+    return report

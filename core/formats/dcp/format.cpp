@@ -4,6 +4,7 @@
 #include "core/formats/dcp/slices.h"
 #include "core/formats/megatron/settings.h"
 #include "core/formats/table.h"
+#include "core/tensor/unjoined.h"
 
 #include <algorithm>
 
@@ -27,10 +28,20 @@ std::optional<std::string> firstSliceIn(const Folder& folder)
     return slice == names.end() ? std::nullopt : std::optional(*slice);
 }
 
+void withholdFlatParameters(Node& node)
+{
+    if (node.tensor && namesFlatParameter(node.name)) {
+        node.tensor = flatParameter(node.tensor);
+    }
+    std::ranges::for_each(node.children, withholdFlatParameters);
+}
+
 Contents readDcpFolder(const Candidate& step, bool /*useMasters*/)
 {
+    Contents contents = dcp::read(step.folder());
+    withholdFlatParameters(contents.tree);
     // Megatron's torch_dcp is plain DCP with the run's settings in it.
-    return megatron::heedingSettings(dcp::read(step.folder()), *step.folder());
+    return megatron::heedingSettings(std::move(contents), *step.folder());
 }
 
 } // namespace

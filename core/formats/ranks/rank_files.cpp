@@ -4,6 +4,7 @@
 #include "core/formats/ranks/state_dict.h"
 #include "core/formats/tensor_file.h"
 #include "core/io/parallel.h"
+#include "core/tensor/unjoined.h"
 #include "core/text/strings.h"
 #include "core/text/wording.h"
 
@@ -99,7 +100,7 @@ Contents mergeRankFiles(const Folder& folder, const std::string& file, Contents 
     const bool isSharded = holdsShards(opened.tree);
     const std::vector<std::string> names = familyOf(folder, file, isSharded);
     const bool isFlattened = std::ranges::any_of(findWeightsRoot(opened.tree).node->children,
-                                                 [](const Node& node) { return node.name.ends_with("flat_param"); });
+                                                 [](const Node& node) { return namesFlatParameter(node.name); });
     if (names.size() == 1 && !isSharded && !isFlattened) {
         return opened;
     }

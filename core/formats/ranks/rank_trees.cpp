@@ -50,18 +50,11 @@ public:
 private:
     Tensor mergeTensor(const Node& node, const std::vector<const Node*>& ranks, bool isPerRank)
     {
-        if (!node.name.ends_with("flat_param")) {
+        if (!namesFlatParameter(node.name)) {
             return mergeShardsOrCopies(node, ranks, isPerRank);
         }
-        const std::string reason = "FSDP's local state dict flattens many parameters into one and saves neither their "
-                                   "names nor their shapes; ";
-        const Tensor flat = shardIn(node) ? mergeShardsOrCopies(node, ranks, false) : nullptr;
-        if (!flat || flat->presence() != Presence::Stored) {
-            return unreadableLike(*node.tensor,
-                                  reason + (flat ? flat->reason() : "save a sharded or full state dict instead"));
-        }
-        return std::make_shared<UnjoinedTensor>(UnjoinedTensor::Kind::Flattened, std::vector{flat},
-                                                reason + "with a model, an unflatten rule takes them from it");
+        return flatParameter(shardIn(node) ? mergeShardsOrCopies(node, ranks, false)
+                                           : unreadableLike(*node.tensor, "save a sharded or full state dict instead"));
     }
 
     Tensor mergeShardsOrCopies(const Node& node, const std::vector<const Node*>& ranks, bool isPerRank)

@@ -125,9 +125,9 @@ void checkSliceJoin(const SliceJoin& rule)
 
 int fusedPartsOf(std::string_view key)
 {
-    static const RE2 three(R"((?i)(qkv\w*|query_key_value|c_attn|w_pack|in_proj)[._](weight|bias)$)");
+    static const RE2 three(R"((?i)(qkv\w*|query_key_value|c_attn|w_pack|in_proj)([._](weight|bias))?$)");
     static const RE2 two(
-        R"((?i)(gate_up\w*|dense_h_to_4h|linear_fc1|up_gate\w*|[._]w?kv(_proj)?|key_value|[._]w1_?[23]|\.ff\.net\.0\.proj)[._](weight|bias)$)");
+        R"((?i)(gate_up\w*|dense_h_to_4h|linear_fc1|up_gate\w*|[._]w?kv(_proj)?|key_value|[._]w1_?[23]|\.ff\.net\.0\.proj)([._](weight|bias))?$)");
     const re2::StringPiece text(key.data(), key.size());
     return RE2::PartialMatch(text, three) ? 3 : RE2::PartialMatch(text, two) ? 2 : 1;
 }

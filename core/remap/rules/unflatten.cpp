@@ -21,9 +21,12 @@ using Parameters = std::vector<const NamedTensor*>;
 bool hasLostItsOrder(const std::vector<NamedTensor>& model)
 {
     std::map<DType, std::vector<std::string_view>> byType;
+    std::unordered_set<const Recipe*> seen;
     for (size_t index = 0; index < model.size(); ++index) {
         const std::string& key = model[index].key;
-        byType[model[index].tensor->dtype()].push_back(key);
+        if (seen.insert(model[index].tensor.get()).second) { // the further names of a tied tensor are added at the end
+            byType[model[index].tensor->dtype()].push_back(key);
+        }
         if (index > 0 && lastSegment(key) == "weight" && model[index - 1].key == joinPath(parentPath(key), "bias")) {
             return true;
         }
@@ -37,7 +40,7 @@ std::map<std::string, Parameters, std::less<>> parametersByUnit(WorkingSet& work
 {
     std::map<std::string, Parameters, std::less<>> units;
     for (const Item& item : working.items()) {
-        if (item.key.ends_with("flat_param")) {
+        if (namesFlatParameter(item.key)) {
             units[std::string(parentPath(item.key))];
         }
     }
@@ -84,7 +87,9 @@ void runUnflattening(const Unflattening& /*rule*/, WorkingSet& working)
     if (!working.modelKeys()) {
         return working.report("there is no model to take the names and shapes from");
     }
-    if (hasLostItsOrder(*working.modelKeys())) {
+    const Checkpoint* model = working.context().model;
+    const std::string_view format = model ? std::string_view(model->contents().formatId) : "";
+    if (format == "safetensors" || format == "shards" || hasLostItsOrder(*working.modelKeys())) {
         return working.report("the model's keys are sorted, so they do not show the order of its parameters; give a "
                               "model from Python or a torch file");
     }
@@ -93,7 +98,7 @@ void runUnflattening(const Unflattening& /*rule*/, WorkingSet& working)
     for (Item& item : working.items()) {
         const auto flat = UnjoinedTensor::partsOf(*item.tensor, UnjoinedTensor::Kind::Flattened);
         try {
-            if (!flat.empty() && item.key.ends_with("flat_param")) {
+            if (!flat.empty() && namesFlatParameter(item.key)) {
                 std::ranges::move(cutUp(item, flat[0], units.find(parentPath(item.key))->second, working),
                                   std::back_inserter(next));
                 continue;
