@@ -24,18 +24,12 @@ def finished_wheel(build: Path, deps: Path, arch: str) -> Path:
         for path in licences.rglob("*"):
             if path.is_file():
                 wheel.write(path, f"ckptscope/licences/{path.relative_to(licences)}")
-    # It refuses a symbol or a library that glibc 2.28 lacks, and writes the wheel's record afresh.
-    repair = [
-        "auditwheel",
-        "repair",
-        "--only-plat",
-        "--plat",
-        f"manylinux_2_28_{arch}",
-        "-w",
-        str(build / "wheel/tagged"),
-    ]
+    # It finds the oldest glibc that has all the symbols, and writes the wheel's record afresh.
+    repair = ["auditwheel", "repair", "--only-plat", "--plat", "auto", "-w", str(build / "wheel/tagged")]
     subprocess.run([*repair, plain], check=True, stdout=sys.stderr)
     (tagged,) = (build / "wheel/tagged").glob("*.whl")
+    if not tagged.name.endswith(f"-manylinux_2_28_{arch}.whl"):
+        sys.exit(f"{tagged} is not for glibc 2.28")
     return tagged.replace(build.parent / tagged.name)
 
 

@@ -101,18 +101,16 @@ private:
                     fixed.push_back(target);
                 }
             }
+            problem = explanation.options.empty() ? after.outcomes.back().problem : problem;
             if (fixed.empty()) {
-                problem = after.outcomes.back().problem;
                 continue;
             }
             explanation.targets = explanation.options.empty() ? fixed : explanation.targets;
             fix.position = plan.rules.size();
             explanation.options.push_back({std::move(fix)});
         }
-        if (explanation.options.empty()) {
-            explanation.confidence = Confidence::None;
-            explanation.why += problem.empty() ? "" : ". With this model, " + problem;
-        }
+        explanation.confidence = explanation.options.empty() ? Confidence::None : Confidence::Question;
+        explanation.why += problem.empty() ? "" : ". With this model, " + problem;
         m_explained.insert(explanation.targets.begin(), explanation.targets.end());
         m_pairing.startGroup();
         m_pairing.add(std::move(explanation));
