@@ -280,9 +280,8 @@ def python():
         gain = ratio(theirs, ours)
         row(f"`load` {source}", pair(ours), f"{against} {pair(theirs)}", pair(gain, "×"), gain[1] >= target)
     for source in ("bf16.pt", "zero3"):
-        report = run([*PEER, "load_into", source], **package).report
-        added = report["result"]
-        row(f"`load_into` {source}", f"{report['seconds']:.2f} s", "", f"the model plus {added:.0f} MB", added < 300)
+        added = run([*PEER, "load_into", source], **package).report["result"]
+        row(f"`load_into` {source}", f"the model plus {added:.0f} MB", "", "", added < 300)
     runs = interleaved({code: [sys.executable, "-c", code] for code in ("import ckptscope", "pass")}, **package)
     seconds = [ours - bare for ours, bare in zip(*map(times, runs.values()), strict=True)]
     row("`import ckptscope`", pair(seconds, digits=3), "", "", seconds[1] < 0.05)
