@@ -1,5 +1,7 @@
 #include "app/cli/for_program.h"
 
+#include "app/cli/commands.h"
+#include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
 #include "core/io/error.h"
 
@@ -12,9 +14,15 @@ bool servesProgram = false;
 
 } // namespace
 
-void serveProgram()
+int serveProgram(int argc, char** argv)
 {
     servesProgram = true;
+    try {
+        return runCommandLine(argc, argv);
+    } catch (const std::exception& failure) {
+        tellProgram("error", errorJson(failure));
+        return exitError;
+    }
 }
 
 bool isForProgram()

@@ -9,7 +9,8 @@ namespace ckptscope::cli {
 /// As the first argument.
 constexpr std::string_view forProgramFlag = "--for-program";
 
-void serveProgram();
+/// As runCommandLine, with errors told as messages too.
+int serveProgram(int argc, char** argv);
 bool isForProgram();
 void tellProgram(const std::string& kind, const Json& value);
 /// Returns the line that the program answers with. Throws Cancelled if there is none.

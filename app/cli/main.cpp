@@ -16,20 +16,15 @@ int main(int argc, char** argv)
 #if !CKPTSCOPE_ATEN
     kernels::useBuiltInArithmetic();
 #endif
-    if (argc > 1 && argv[1] == cli::forProgramFlag) {
-        cli::serveProgram();
-        --argc;
-        ++argv;
-    }
     try {
-        const int status = cli::runCommandLine(argc, argv);
+        const bool isForProgram = argc > 1 && argv[1] == cli::forProgramFlag;
+        const int status = isForProgram ? cli::serveProgram(argc - 1, argv + 1) : cli::runCommandLine(argc, argv);
         cli::requireOutputWritten();
         return status;
     } catch (const std::bad_alloc&) {
         std::fputs("ckptscope: out of memory\n", stderr);
     } catch (const std::exception& error) {
-        cli::isForProgram() ? cli::tellProgram("error", cli::errorJson(error))
-                            : cli::printError(messageOf(error, cli::withFlags));
+        cli::printError(messageOf(error, cli::withFlags));
     }
     return cli::exitError;
 }

@@ -146,6 +146,9 @@ class InBuckets(RemoteCase):
         self.succeeds("export", source, "-o", "s3://bucket/up/", "--max-shard-size", "10kB")
         for name, content in self.exported(source, "--max-shard-size", "10kB", output="up").items():
             self.assertEqual(self.s3.request("GET", f"bucket/up/{name}"), content)
+        self.succeeds("export", source, "-o", "s3://bucket/up.dcp")
+        for name, content in self.exported(source, output="up.dcp").items():
+            self.assertEqual(self.s3.request("GET", f"bucket/up.dcp/{name}"), content)
         self.refuses("only a single file can be replaced", "export", source, "-o", "s3://bucket/up", "--force")
         self.assert_no_upload_is_left()
 

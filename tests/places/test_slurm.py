@@ -46,6 +46,8 @@ class ThroughSlurm(RemoteCase):
         self.assertIn("Wrote to/folder", said)
         self.assertEqual(snapshot("to/folder"), self.exported(source, *arguments, output="folder"))
         self.assertIn("my job", self.slurm.ask("squeue", "--states=all", "-o", "%j"))
+        self.succeeds("export", source, "-o", "to/state", "--format", "dcp", "--slurm", 3, "--wait")
+        self.assertEqual(snapshot("to/state"), self.exported(source, output="state.dcp"))
 
     def test_a_dry_run_prints_a_script_that_does_the_same(self):
         script = self.succeeds("export", "w.safetensors", "-o", "to/out.pt", "--force", "--slurm", 3, "--dry-run")

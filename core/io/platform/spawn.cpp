@@ -55,14 +55,15 @@ pid_t spawn(const std::vector<std::string>& arguments, const SpawnOptions& optio
     if (options.channel >= 0) {
         posix_spawn_file_actions_adddup2(&actions, options.channel, STDERR_FILENO + 1);
     }
-    std::vector<std::string> command = arguments;
+    std::vector<std::string> command;
     if (!options.folder.empty()) {
 #if defined(__GLIBC__) && __GLIBC_MINOR__ >= 29
         posix_spawn_file_actions_addchdir_np(&actions, options.folder.c_str());
 #else
-        command.insert(command.begin(), {"/bin/sh", "-c", R"(cd -- "$0" && exec "$@")", options.folder});
+        command = {"/bin/sh", "-c", R"(cd -- "$0" && exec "$@")", options.folder};
 #endif
     }
+    command.insert(command.end(), arguments.begin(), arguments.end());
     // None of the signals that we block.
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);

@@ -33,6 +33,7 @@ Function* curlFunction(const char* name)
 /// The library's functions, and its idle handles, which keep their connections.
 struct Curl {
     CURLcode started = CURL_FUNCTION(curl_global_init)(CURL_GLOBAL_DEFAULT);
+    unsigned version = CURL_FUNCTION(curl_version_info)(CURLVERSION_FIRST)->version_num;
     decltype(&curl_easy_init) create = CURL_FUNCTION(curl_easy_init);
     decltype(&curl_easy_reset) reset = CURL_FUNCTION(curl_easy_reset);
     decltype(&curl_easy_setopt) set = CURL_FUNCTION(curl_easy_setopt);
@@ -142,6 +143,8 @@ private:
     {
         constexpr long bufferBytes = 1L << 18;
         const long patience = networkPatience().count();
+        constexpr auto protocolsBefore785 = static_cast<CURLoption>(181); // whose name is deprecated
+        set(protocolsBefore785, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
         set(CURLOPT_PROTOCOLS_STR, "http,https");
         set(CURLOPT_NOSIGNAL, 1L);
         set(CURLOPT_MAXCONNECTS, 2L);
@@ -180,6 +183,12 @@ private:
             set(CURLOPT_POSTFIELDS, m_request.body.empty() ? "" : reinterpret_cast<const char*>(m_request.body.data()));
         }
         if (!m_request.awsKeys.empty()) {
+            // The oldest would pass over the option to sign, and send the secret as a password.
+            if (curl().version < CURL_VERSION_BITS(7, 88, 0)) {
+                throw RemoteFailure(
+                    {}, "this system's libcurl is too old to sign requests to S3",
+                    "Install libcurl 7.88 or later, as from conda-forge, and name its folder in LD_LIBRARY_PATH");
+            }
             const size_t colon = m_request.awsKeys.find(':');
             set(CURLOPT_USERNAME, m_request.awsKeys.substr(0, colon).c_str());
             set(CURLOPT_PASSWORD, m_request.awsKeys.substr(colon + 1).c_str());
