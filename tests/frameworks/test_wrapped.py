@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from harness import Case, gpt2, optional
+from harness import TORCH_2, Case, gpt2, optional
 from test_containers import RNG, ContainerCase, tensors_of
 
 joblib = optional("joblib")
@@ -105,6 +105,7 @@ class Archives(ContainerCase):
 
 
 class ExportedPrograms(Case):
+    @unittest.skipUnless(TORCH_2, "PyTorch 1 has no torch.export")
     def test_ties_views_and_types(self):
         model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4), torch.nn.Linear(4, 4)).eval()
         model[2].weight = model[0].weight
