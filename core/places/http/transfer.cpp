@@ -144,7 +144,7 @@ private:
         constexpr long bufferBytes = 1L << 18;
         const long patience = networkPatience().count();
         constexpr auto protocolsBefore785 = static_cast<CURLoption>(181); // whose name is deprecated
-        set(protocolsBefore785, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
+        set<long>(protocolsBefore785, CURLPROTO_HTTP | CURLPROTO_HTTPS);
         set(CURLOPT_PROTOCOLS_STR, "http,https");
         set(CURLOPT_NOSIGNAL, 1L);
         set(CURLOPT_MAXCONNECTS, 2L);
