@@ -43,6 +43,9 @@ def command_line_archive(build: Path, deps: Path, name: str) -> Path:
 
 
 def main(build: Path, deps: Path, arch: str) -> None:
+    for binary in (build / "bin/ckptscope", build / "python/ckptscope/libcore.so"):
+        if folders := subprocess.check_output(["patchelf", "--print-rpath", binary], text=True).strip():
+            sys.exit(f"{binary} looks for libraries in {folders}")
     wheel = finished_wheel(build, deps, arch)
     version = wheel.name.split("-")[1]
     for result in (wheel, command_line_archive(build, deps, f"ckptscope-cli-{version}-linux-{arch}")):

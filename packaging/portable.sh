@@ -25,6 +25,8 @@ install_tools() {
     "$conda" create --yes --quiet --prefix "$deps/conda" --override-channels --channel conda-forge \
         "gxx_impl_linux-$conda_arch" "sysroot_linux-$conda_arch=2.28" cmake ninja ccache patchelf python=3.12 pip
     "$deps/conda/bin/python" -m pip install --quiet --root-user-action=ignore "scikit-build-core>=0.11,<1" "auditwheel>=6.3,<7"
+    # Or the programs would look for libraries in this folder, wherever they run.
+    sed -i -E 's/%\{!static:-rpath [^}]*\}//' "$deps"/conda/lib/gcc/*/*/*specs
 }
 
 # With lists of its own, so that it needs no root and leaves the system's alone.
