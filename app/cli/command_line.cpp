@@ -156,12 +156,7 @@ void addOutputOptions(CLI::App& command, ExportArguments& arguments)
             "The file or folder to write")
         ->required()
         ->type_name("OUT");
-    addChoice<DTypeChoice, DTypeChoice>(command, "--dtype", options.dtype,
-                                        {{"fp32", DTypeChoice::Fp32},
-                                         {"bf16", DTypeChoice::Bf16},
-                                         {"fp16", DTypeChoice::Fp16},
-                                         {"keep", DTypeChoice::Keep},
-                                         {"model", DTypeChoice::Model}},
+    addChoice<DTypeChoice, DTypeChoice>(command, "--dtype", options.dtype, dtypeChoices(),
                                         "What floating tensors become; fp32 by default");
     command.add_flag("--round-to-bf16", options.roundToBf16, "Round fp32 through bf16, and stay fp32");
     command

@@ -3,6 +3,7 @@
 #include "app/cli/remedies.h"
 #include "app/cli/terminal.h"
 #include "core/io/parallel.h"
+#include "core/io/platform/memory.h"
 #include "core/remap/feeders.h"
 #include "core/remap/report.h"
 #include "core/tensor/fold.h"
@@ -13,7 +14,7 @@
 namespace ckptscope::cli {
 namespace {
 
-Json targetJson(const Plan& plan, const Target& target)
+Json targetJson(const Plan& plan, const Target& target, Evidence evidence)
 {
     Json json{{"key", target.key},
               {"status", namesOf(target.status).id},
@@ -38,6 +39,7 @@ Json targetJson(const Plan& plan, const Target& target)
     if (!target.reason.empty()) {
         json["reason"] = target.reason;
     }
+    json["evidence"] = idOf(evidence);
     return json;
 }
 
@@ -82,11 +84,6 @@ Json diffJson(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdi
             rules.back()["problem"] = problem;
         }
     }
-    Json keys = Json::array();
-    for (size_t index = 0; index < plan.targets.size(); ++index) {
-        keys.push_back(targetJson(plan, plan.targets[index]));
-        keys.back()["evidence"] = idOf(verdict.evidence[index]);
-    }
     Json unexpected = Json::array();
     Json dropped = Json::array();
     for (size_t source = 0; source < plan.sources.size(); ++source) {
@@ -107,7 +104,7 @@ Json diffJson(const Plan& plan, const Diagnosis& diagnosis, const Verdict& verdi
             {"notes", notesOn(plan)},
             {"findings", std::move(findings)},
             {"verdict", verdictJson(plan, verdict, withFlags)},
-            {"keys", std::move(keys)},
+            {"keys", LongList::mark()},
             {"unexpected", std::move(unexpected)},
             {"dropped", std::move(dropped)},
             {"differences", differencesJson(plan)},
@@ -182,21 +179,26 @@ void printConclusion(const Plan& plan, const Verdict& verdict)
 
 int runDiff(const DiffArguments& arguments)
 {
-    const auto loaded = arguments.inputs.load();
+    giveBackLargeBlocks();
+    PlanInputs inputs = arguments.inputs;
+    inputs.checkpoint.options.needsOnlyWeights = inputs.modelOptions.needsOnlyWeights = true;
+    const auto loaded = inputs.load();
     const Plan& plan = loaded.plan;
     Diagnosis diagnosis;
     Verdict verdict;
     parallelFor(2, defaultThreadCount(), [&](size_t job, unsigned /*thread*/) {
-        if (job == 0) {
+        if (job == 1) {
             diagnosis = diagnose(plan);
             if (!arguments.json) { // with very many keys, this too takes as long as the verdict
                 printComparison(plan, diagnosis);
             }
         } else {
-            verdict = verdictAsItStands(plan, arguments.inputs.withAccepted(plan, loaded.decisions));
+            verdict = verdictAsItStands(plan, inputs.withAccepted(plan, loaded.decisions));
         }
     });
-    if (!printReport(arguments.json, [&] { return diffJson(plan, diagnosis, verdict); })) {
+    const auto keyJson = [&](size_t index) { return targetJson(plan, plan.targets[index], verdict.evidence[index]); };
+    if (!printReport(arguments.json, [&] { return diffJson(plan, diagnosis, verdict); },
+                     {plan.targets.size(), keyJson})) {
         printConclusion(plan, verdict);
     }
     return plan.hasProblems() ? exitFoundSomething : exitDone;

@@ -30,9 +30,10 @@ bool isForProgram()
     return servesProgram;
 }
 
-void tellProgram(const std::string& kind, const Json& value)
+void tellProgram(const std::string& kind, const Json& value, const LongList& list)
 {
-    printVerbatim("\x1e" + inlineJson({{kind, value}}) + "\n");
+    printVerbatim("\x1e");
+    streamJson({{kind, value}}, 0, list, printVerbatim);
     std::fflush(stdout);
 }
 

@@ -6,9 +6,20 @@
 #include "core/io/parallel.h"
 #include "core/model/model.h"
 #include "core/remap/decided_rules.h"
+#include "core/remap/lean_plan.h"
 #include "core/remap/quantization.h"
 
 namespace ckptscope::cli {
+
+const std::vector<std::pair<std::string, DTypeChoice>>& dtypeChoices()
+{
+    static const std::vector<std::pair<std::string, DTypeChoice>> choices{{"fp32", DTypeChoice::Fp32},
+                                                                          {"bf16", DTypeChoice::Bf16},
+                                                                          {"fp16", DTypeChoice::Fp16},
+                                                                          {"keep", DTypeChoice::Keep},
+                                                                          {"model", DTypeChoice::Model}};
+    return choices;
+}
 
 Plan PlanInputs::plan(Decisions& decisions) const
 {
@@ -41,7 +52,7 @@ Plan PlanInputs::plan(Decisions& decisions) const
         all.erase(all.begin()); // the flag was for that source
     }
     decisions = std::move(loaded.decisions);
-    return makePlan(sides[0], followCheckpoint(sides[1], sides[0]), std::move(all));
+    return makeLeanPlan(sides[0], followCheckpoint(sides[1], sides[0]), std::move(all));
 }
 
 PlanInputs::Loaded PlanInputs::load() const

@@ -15,6 +15,9 @@ struct Input {
     CheckpointPtr open() const { return openCheckpoint(path, options); }
 };
 
+/// As `--dtype` names them.
+const std::vector<std::pair<std::string, DTypeChoice>>& dtypeChoices();
+
 /// What every command that applies rules is given.
 struct PlanInputs {
     Input checkpoint;

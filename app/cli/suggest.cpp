@@ -6,6 +6,7 @@
 #include "core/io/platform/atomic_output.h"
 #include "core/learn/advice.h"
 #include "core/remap/decided_rules.h"
+#include "core/remap/lean_plan.h"
 #include "core/remap/report.h"
 #include "core/remap/rule_json.h"
 #include "core/text/strings.h"
@@ -121,7 +122,7 @@ int runSuggest(const SuggestArguments& arguments)
     }
     const auto [answered, values] =
         arguments.namesOnly ? ValueGuess{guessWithAnswers(plan, answers)} : guessWithValues(plan, answers);
-    const Plan result = makePlan(plan.checkpoint, plan.model, answered.guess.rules);
+    const Plan result = makeLeanPlan(plan.checkpoint, plan.model, answered.guess.rules);
     recordAnswers(answered, result, loaded.decisions);
     const DecidedRules file{
         result.rules, arguments.inputs.withAccepted(result, withUsefulProof(result, loaded.decisions, values.proof))};

@@ -87,12 +87,12 @@ void printJson(const Json& json, int depth)
     printVerbatim(formatJson(json, depth));
 }
 
-bool printReport(bool asJson, const std::function<Json()>& report)
+bool printReport(bool asJson, const std::function<Json()>& report, const LongList& list)
 {
     if (isForProgram()) {
-        tellProgram("report", report());
+        tellProgram("report", report(), list);
     } else if (asJson) {
-        printJson(report(), 2);
+        streamJson(report(), 2, list, printVerbatim);
     }
     return asJson;
 }

@@ -2,7 +2,7 @@
 
 #include "core/remap/status.h"
 #include "core/tensor/checkpoint.h"
-#include "core/text/json.h"
+#include "core/text/json_stream.h"
 
 /// All output goes through here, so that no text from a file reaches a terminal unescaped.
 namespace ckptscope::cli {
@@ -17,7 +17,7 @@ void printLine(std::string_view text = {});
 void printLine(std::string_view text, Status status);
 void printJson(const Json& json, int depth);
 /// Prints a command's result if JSON was asked for, and returns whether it was. A program gets it beside the text.
-bool printReport(bool asJson, const std::function<Json()>& report);
+bool printReport(bool asJson, const std::function<Json()>& report, const LongList& list = {});
 /// On standard error, with nothing in front.
 void printRemark(std::string_view text);
 void printWarning(std::string_view text);

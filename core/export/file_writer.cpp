@@ -1,6 +1,6 @@
 #include "core/export/file_writer.h"
 
-#include "core/io/error.h"
+#include "core/export/value_faults.h"
 #include "core/kernels/scans.h"
 #include "core/text/wording.h"
 
@@ -91,10 +91,7 @@ SlabConverter::Slab FileWriter::read(const OutputTensor& output, const Slab& sla
         return converter.read(*output.tensor, slab.first, slab.count, output.dtype,
                               m_roundToBf16 && !isExtraState(output.key));
     } catch (const Error& error) {
-        const auto files = provenanceOf(*output.tensor).files;
-        throw Error(error.kind(), error.file(), fmt::format("while reading '{}': {}", output.key, error.cause()),
-                    error.remedies())
-            .in(files.empty() ? "" : *files.begin());
+        throw failureIn(output, error);
     }
 }
 
@@ -120,14 +117,10 @@ std::vector<std::string> FileWriter::warnings() const
     std::set<std::string> damaged = m_audit->damagedFiles();
     damaged.insert(m_damagedElsewhere.begin(), m_damagedElsewhere.end());
     if (!damaged.empty()) {
-        warnings.push_back(fmt::format("Some weights may be wrong: the bytes of {} do not match their CRC, so they "
-                                       "changed after saving",
-                                       listSome(std::vector(damaged.begin(), damaged.end()), 3)));
+        warnings.push_back(damageWarning(damaged));
     }
     for (const auto& [dtype, overflow] : m_overflows) {
-        const char* name = dtype == DType::F16 ? "fp16" : dtype == DType::F32 ? "fp32" : "bf16";
-        warnings.push_back(fmt::format("{} overflowed {} and became infinite, in {}", counted(overflow.values, "value"),
-                                       name, listSome(overflow.keys)));
+        warnings.push_back(overflowWarning(dtype, overflow.values, overflow.keys));
     }
     if (!m_nans.empty()) {
         std::vector<std::string> keys;

@@ -74,7 +74,7 @@ public:
             }
         }
         for (const Target& target : plan.targets) {
-            if (target.status == Status::Matched && target.expected) {
+            if (target.status == Status::Matched && target.expected && !options.fill.empty()) {
                 m_loadedInto[target.expected.get()] = &target;
             }
         }
@@ -89,6 +89,7 @@ public:
             std::ranges::copy(m_plan.model->warnings(), std::back_inserter(m_selection.warnings));
         }
 
+        m_selection.tensors.reserve(m_plan.targets.size() + m_plan.extraState.size());
         for (size_t position = 0; position < m_plan.targets.size(); ++position) {
             addExtraStateBefore(position);
             addTarget(m_plan.targets[position]);
@@ -203,8 +204,7 @@ private:
             ++m_selection.fromCheckpoint;
         } else if (!m_plan.model) {
             m_neverSaved.push_back(target.key);
-        } else if (const auto twin = m_loadedInto.find(target.expected.get());
-                   twin != m_loadedInto.end() && !m_options.fill.empty()) {
+        } else if (const auto twin = m_loadedInto.find(target.expected.get()); twin != m_loadedInto.end()) {
             add(target, twin->second->tensor);
             m_tied.push_back(target.key);
             m_selection.filled.push_back(target.key);
@@ -299,7 +299,7 @@ private:
     const Plan& m_plan;
     const ExportOptions& m_options;
     std::vector<std::unordered_map<std::string_view, Tensor>> m_donors;
-    /// By the model's tensor, which tied keys share.
+    /// By the model's tensor, which tied keys share. Empty unless keys are filled in.
     std::unordered_map<const Recipe*, const Target*> m_loadedInto;
 
     Selection m_selection;

@@ -116,7 +116,8 @@ CheckpointPtr openAt(const Location& location, const OpenOptions& options, bool 
             contents->warnings.emplace_back(
                 "The Hub was not reached, so this is its local cache, where files may be old or absent");
         }
-        return std::make_shared<Checkpoint>(std::move(contents), options.root);
+        return options.needsOnlyWeights ? Checkpoint::taking(std::move(*contents), options.root)
+                                        : std::make_shared<Checkpoint>(std::move(contents), options.root);
     } catch (const SeveralRuns&) {
         throw;
     } catch (const std::bad_alloc&) {

@@ -11,6 +11,8 @@ struct OpenOptions {
     std::optional<std::string> step{};
     /// Otherwise the 16-bit copies are taken where a checkpoint has both.
     bool useMasters = true;
+    /// For work that never walks the tree, and may use Checkpoint::taking.
+    bool needsOnlyWeights = false;
 };
 
 /// Opens a checkpoint or a model of any supported format, by file or folder. Reads metadata only, but for a few values

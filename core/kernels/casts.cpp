@@ -6,11 +6,10 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <stdexcept>
 
 #ifdef __x86_64__
-#include <limits>
-
 #include <immintrin.h>
 #endif
 

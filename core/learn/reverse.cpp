@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/learn/script.h"
+#include "core/remap/lean_plan.h"
 #include "core/remap/report.h"
 #include "core/remap/rule_json.h"
 #include "core/remap/rules/reparametrized.h"
@@ -306,6 +307,9 @@ Reversal reversalOf(const Plan& plan)
         throw Error(ErrorKind::Refused, {},
                     "these rules take keys from several sources, so there is no one checkpoint to go back to",
                     "Reverse the rules of one source alone");
+    }
+    if (actKeyByKey(plan.rules)) { // it may be lean, and the way back follows the stages
+        return Reverser(makePlan(plan.checkpoint, plan.model, plan.rules)).run();
     }
     return Reverser(plan).run();
 }

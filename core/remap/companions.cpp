@@ -75,9 +75,12 @@ Role quantizationRole(std::string_view name, const std::string& weight)
 
 class CompanionFinder {
 public:
-    explicit CompanionFinder(const std::vector<Companions::Entry>& entries) : m_entries(entries) {}
+    explicit CompanionFinder(const std::vector<Companions::Entry>& entries)
+        : m_entries(entries), m_isFound(entries.size())
+    {
+    }
 
-    std::map<size_t, Companion> run()
+    std::vector<std::pair<size_t, Companion>> run()
     {
         std::set<std::string_view> adapted;
         for (size_t index = 0; index < m_entries.size(); ++index) {
@@ -96,6 +99,7 @@ public:
         for (const std::string_view module : adapted) {
             findRestOfAdapter(module);
         }
+        std::ranges::sort(m_found, {}, &std::pair<size_t, Companion>::first);
         return std::move(m_found);
     }
 
@@ -109,8 +113,14 @@ private:
             std::iota(m_sorted.begin(), m_sorted.end(), 0);
             std::ranges::stable_sort(m_sorted, {}, keyAt);
         }
-        return std::ranges::equal_range(m_sorted, start, {},
-                                        [&](size_t index) { return keyAt(index).substr(0, start.size()); });
+        const auto first = std::ranges::lower_bound(m_sorted, start, {}, keyAt);
+        // Most scopes hold a few keys, so the end is near.
+        ptrdiff_t reach = 4;
+        const auto startsSo = [&](size_t index) { return keyAt(index).starts_with(start); };
+        while (reach < m_sorted.end() - first && startsSo(first[reach])) {
+            reach *= 2;
+        }
+        return {first, std::partition_point(first, first + std::min(reach, m_sorted.end() - first), startsSo)};
     }
 
     std::optional<size_t> indexOf(std::string_view key)
@@ -132,8 +142,9 @@ private:
 
     void add(std::optional<size_t> index, const Companion& companion)
     {
-        if (index && index != companion.weight) {
-            m_found.emplace(*index, companion);
+        if (index && index != companion.weight && !m_isFound[*index]) {
+            m_isFound[*index] = true;
+            m_found.emplace_back(*index, companion);
         }
     }
 
@@ -171,7 +182,7 @@ private:
             addNamed(5, "_mask", "pruning");
             addNamed(5, "_u", "spectral norm");
             addNamed(5, "_v", "spectral norm");
-        } else if (isParametrized(key) && !key.ends_with("original0") && !m_found.contains(index)) {
+        } else if (isParametrized(key) && !key.ends_with("original0") && !m_isFound[index]) {
             const bool isDirection = key.ends_with("original1");
             for (const size_t other : startingWith(scopeWithDot(key))) {
                 const std::string_view name = lastSegment(m_entries[other].key);
@@ -194,7 +205,7 @@ private:
             if (const auto codes = indexOf(parentPath(key))) {
                 findScalesOf(*codes, "bitsandbytes");
             }
-        } else if (mayHoldCodes(tensor) && !soundsLikeQuantization(name) && !m_found.contains(index)) {
+        } else if (mayHoldCodes(tensor) && !soundsLikeQuantization(name) && !m_isFound[index]) {
             findScalesOf(index, isFloat8(tensor->dtype()) ? "float8" : "integer quantization");
         } else if (name != "scale" && contains(name, "scale") && quantizationRole(name, "weight") == Role::Scale) {
             if (const auto weight = indexOf(joinPath(parentPath(key), "weight"));
@@ -244,7 +255,8 @@ private:
 
     const std::vector<Companions::Entry>& m_entries;
     std::vector<size_t> m_sorted;
-    std::map<size_t, Companion> m_found;
+    std::vector<bool> m_isFound;
+    std::vector<std::pair<size_t, Companion>> m_found;
 };
 
 } // namespace
@@ -252,23 +264,29 @@ private:
 void Companions::find(const std::vector<Entry>& entries)
 {
     m_companions = CompanionFinder(entries).run();
+    std::vector<std::pair<size_t, size_t>> pairs;
     for (const auto& [index, companion] : m_companions) {
         if (companion.weight) {
-            m_byWeight[*companion.weight].push_back(index);
+            pairs.emplace_back(*companion.weight, index);
         }
+    }
+    std::ranges::sort(pairs);
+    for (const auto& [weight, index] : pairs) {
+        m_weights.push_back(weight);
+        m_byWeight.push_back(index);
     }
 }
 
 const Companion* Companions::at(size_t index) const
 {
-    const auto found = m_companions.find(index);
-    return found == m_companions.end() ? nullptr : &found->second;
+    const auto found = std::ranges::lower_bound(m_companions, index, {}, &std::pair<size_t, Companion>::first);
+    return found == m_companions.end() || found->first != index ? nullptr : &found->second;
 }
 
 std::span<const size_t> Companions::of(size_t weight) const
 {
-    const auto found = m_byWeight.find(weight);
-    return found == m_byWeight.end() ? std::span<const size_t>() : found->second;
+    const auto found = std::ranges::equal_range(m_weights, weight);
+    return std::span(m_byWeight).subspan(found.begin() - m_weights.begin(), found.size());
 }
 
 std::optional<size_t> Companions::neededBy(size_t weight, CompanionKind kind) const

@@ -3,7 +3,6 @@
 #include "core/tensor/recipe.h"
 
 #include <span>
-#include <unordered_map>
 
 /// A companion is a tensor without which a weight is not itself. This is the one place that knows their names.
 namespace ckptscope {
@@ -60,15 +59,18 @@ public:
     std::span<const size_t> of(size_t weight) const;
     /// The first of them that is of this kind and needed.
     std::optional<size_t> neededBy(size_t weight, CompanionKind kind) const;
-    const std::map<size_t, Companion>& all() const { return m_companions; }
+    /// In the order of their positions.
+    const std::vector<std::pair<size_t, Companion>>& all() const { return m_companions; }
     /// Whether any tensor is a needed companion of this kind.
     bool has(CompanionKind kind) const;
 
 private:
     void find(const std::vector<Entry>& entries);
 
-    std::map<size_t, Companion> m_companions;
-    std::unordered_map<size_t, std::vector<size_t>> m_byWeight;
+    std::vector<std::pair<size_t, Companion>> m_companions;
+    /// The positions of those that have a weight, in the order of their weights; and beside each, that weight.
+    std::vector<size_t> m_byWeight;
+    std::vector<size_t> m_weights;
 };
 
 /// What a key's name alone says about an adapter. Companions also finds those of unknown names, by their neighbours.

@@ -2,12 +2,10 @@
 
 #include "core/io/arena_map.h"
 #include "core/io/parallel.h"
-#include "core/remap/replan.h"
+#include "core/remap/judging.h"
+#include "core/remap/lean_plan.h"
 #include "core/remap/sources.h"
 #include "core/tensor/key_index.h"
-#include "core/tensor/transforms.h"
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -53,56 +51,17 @@ struct ItemsByKey : ArenaMap<std::string_view, Offers> {
     }
 };
 
-/// `load_state_dict` takes a one-element vector for a scalar, as files from before torch 0.4 have no scalars.
-/// FunASR's loader does not.
-bool passesAsScalar(const Target& target, const Plan& plan)
+void judgeOffers(Target& target, std::span<const Item* const> offers, const Plan& plan)
 {
-    const auto isScopeMap = [](const Rule& rule) {
-        return rule.enabled && std::holds_alternative<ScopeMapRule>(rule.action);
-    };
-    return target.expected->hasShape() && target.expected->shape().empty() && target.tensor->shape() == Shape{1} &&
-           std::ranges::none_of(plan.rules, isScopeMap);
-}
-
-void judge(Target& target, std::span<const Item* const> offers, const Plan& plan)
-{
-    const auto conclude = [&target](Status status, std::string reason = {}) {
-        target.status = status;
-        target.reason = std::move(reason);
-    };
     for (const Item* offer : offers) {
         target.sources.insert(target.sources.end(), offer->sources.begin(), offer->sources.end());
         target.rules.insert(target.rules.end(), offer->rules.begin(), offer->rules.end());
     }
-    if (offers.empty()) {
-        return conclude(Status::Missing);
+    if (offers.size() == 1) {
+        target.tensor = offers[0]->tensor;
+        target.stage = offers[0]->stage;
     }
-    if (offers.size() > 1) {
-        return conclude(Status::Conflict, fmt::format("{} tensors land on this key", offers.size()));
-    }
-    target.tensor = offers[0]->tensor;
-    target.stage = offers[0]->stage;
-    if (const Presence presence = target.tensor->presence(); presence >= Presence::NotSaved) {
-        return conclude(presence == Presence::NotSaved ? Status::Missing : Status::Unreadable, target.tensor->reason());
-    }
-    if (!target.expected || target.expected->admits(target.tensor->shape())) {
-        return conclude(Status::Matched,
-                        target.expected && !target.expected->hasShape() ? "its shape is unverified" : "");
-    }
-    if (!target.expected->hasShape()) {
-        return conclude(Status::ShapeMismatch,
-                        shapeText(target.tensor->shape()) + " in the checkpoint, and another in the model");
-    }
-    if (target.expected->dtype() == DType::Unknown && target.expected->shape().empty()) {
-        return conclude(Status::Unreadable, "its shape in the model is not known: " + target.expected->reason());
-    }
-    if (passesAsScalar(target, plan)) {
-        target.tensor = reshaped(target.tensor, {});
-        return conclude(Status::Matched, "stored as a vector of one, which PyTorch loads into a scalar");
-    }
-    conclude(Status::ShapeMismatch,
-             fmt::format("{} in the checkpoint, {} in the model", shapeText(target.tensor->shape()),
-                         shapeText(target.expected->shape())));
+    judge(target, offers.size(), plan);
 }
 
 void addModelTargets(Plan& plan, const RuleResults& results)
@@ -132,11 +91,9 @@ void addModelTargets(Plan& plan, const RuleResults& results)
         Target& target = plan.targets[each];
         target.key = wanted[each].key;
         target.expected = wanted[each].tensor;
-        judge(target, offers[each].items(), plan);
+        judgeOffers(target, offers[each].items(), plan);
         if (const std::optional<size_t> keptBy = results.keptBy[each]) {
-            target.status = Status::Excluded;
-            target.rules.push_back(*keptBy);
-            target.reason = fmt::format("the model keeps its own values, by rule {}", *keptBy + 1);
+            markKept(target, *keptBy);
         }
     });
     for (const auto& [repeat, first] : index->repeats()) {
@@ -152,7 +109,7 @@ void addOutputTargets(Plan& plan, const RuleResults& results)
     ItemsByKey byKey(results.items);
     for (const Item& item : results.items) {
         if (const auto offers = byKey.extract(item.key)) {
-            judge(plan.targets.emplace_back(Target{.key = item.key}), offers.mapped().items(), plan);
+            judgeOffers(plan.targets.emplace_back(Target{.key = item.key}), offers.mapped().items(), plan);
         }
     }
 }
@@ -183,16 +140,9 @@ void traceSources(Plan& plan, const RuleResults& results)
         const auto& removal = results.removals[source];
         fate.folded = results.folded[source];
         if (fate.targets.empty() && removal && !inPlay[source]) {
-            fate.dropped = removal->dropped;
-            fate.status = removal->dropped ? Status::Excluded : Status::Unexpected;
-            fate.rules = {removal->rule};
-            const SourceRule* winner = sourceRuleOf(plan.rules[removal->rule]);
-            fate.reason =
-                winner ? "overridden by " + winner->scope()
-                       : fmt::format("{} by rule {}", removal->dropped ? "dropped" : "replaced", removal->rule + 1);
-        } else if (const Tensor& tensor = plan.checkpoint->weights()[source].tensor;
-                   fate.targets.empty() && tensor->presence() >= Presence::NotSaved) {
-            fate.reason = tensor->reason();
+            markRemoved(fate, *removal, plan.rules);
+        } else if (fate.targets.empty()) {
+            markUnused(fate, *plan.checkpoint->weights()[source].tensor);
         }
     }
 }
@@ -243,81 +193,27 @@ void matchExtraState(Plan& plan)
     }
 }
 
-/// What only the model shows about a rule: that it sends two tensors to one key, or a part of one to none.
-void blameRules(Plan& plan, const std::vector<Item>& items)
+Plan planBy(decltype(runRules)* run, CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
 {
-    const auto blame = [&plan](size_t rule, const auto& makeText) {
-        if (std::string& problem = plan.outcomes[rule].problem; problem.empty()) {
-            problem = makeText();
-        }
-    };
-    const bool canLoseParts = std::ranges::any_of(plan.rules, changesTensors);
-    ArenaSet<std::string_view> wanted(canLoseParts ? plan.targets.size() : 0);
-    for (const Target& target : plan.targets) {
-        if (canLoseParts) {
-            wanted.insert(target.key);
-        }
-        if (target.status == Status::Conflict && target.sources.size() > 1 && !target.rules.empty()) {
-            blame(std::ranges::max(target.rules), [&] {
-                return fmt::format("'{}' and '{}' both land on '{}'", plan.sourceKey(target.sources.front()),
-                                   plan.sourceKey(target.sources.back()), target.key);
-            });
-        }
+    checkpoint = withSources(checkpoint, rules);
+    Plan plan{std::move(checkpoint), std::move(model), std::move(rules)};
+    RuleResults results = run(plan.rules, plan.checkpoint->weights(), plan.model ? &plan.model->weights() : nullptr,
+                              {plan.checkpoint.get(), plan.model.get()});
+    if (plan.model) {
+        addModelTargets(plan, results);
+        matchExtraState(plan);
+    } else {
+        addOutputTargets(plan, results);
     }
-    for (const Item& item : canLoseParts ? std::span(items) : std::span<const Item>()) {
-        // The source counts as matched for its other parts, so nothing else would show that this one is lost.
-        const bool isLost = !wanted.contains(item.key) && !item.rules.empty() && !item.isCopy &&
-                            (item.sources.empty() || !plan.sources[item.sources[0]].targets.empty());
-        const auto maker = std::ranges::find_if(item.rules, [&](size_t rule) {
-            return item.sources.empty() || std::holds_alternative<SplitRule>(plan.rules[rule].action);
-        });
-        if (isLost && maker != item.rules.end()) {
-            blame(*maker, [&] { return fmt::format("it makes '{}', which the model has no key for", item.key); });
-        }
-    }
+    traceSources(plan, results);
+    plan.outcomes = std::move(results.outcomes);
+    blameRules(plan, results.items);
+    recordFinalKeys(plan, std::move(results.items));
+    countKeys(plan);
+    return plan;
 }
 
 } // namespace
-
-void countKeys(Plan& plan)
-{
-    struct Size {
-        const Recipe* tensor = nullptr;
-        int64_t elements = 0;
-        Status status = Status::Missing;
-        bool isShapeless = false;
-    };
-    std::vector<Size> sizes(plan.targets.size());
-    parallelForMany(sizes.size(), [&](size_t index) {
-        const Target& target = plan.targets[index];
-        const bool hasShape = target.expected && target.expected->hasShape();
-        const Tensor& tensor = hasShape ? target.expected : target.tensor;
-        sizes[index] = {tensor.get(), tensor ? tensor->count() : 0, target.status, target.expected && !hasShape};
-    });
-    const int64_t elements =
-        std::transform_reduce(sizes.begin(), sizes.end(), int64_t{0}, std::plus(), std::mem_fn(&Size::elements));
-    const bool mayHaveTies =
-        !plan.model || elements != plan.model->parameters() || std::ranges::any_of(sizes, &Size::isShapeless);
-
-    plan.keys = plan.parameters = {};
-    plan.unverified = 0;
-    plan.countsParameters = true;
-    // A tied tensor counts once, and loads if any of its names does.
-    ArenaSet<const Recipe*> seen(mayHaveTies ? sizes.size() : 0);
-    for (const bool matched : {true, false}) {
-        for (const Size& size : sizes) {
-            if ((size.status == Status::Matched) == matched) {
-                plan.unverified += matched && size.isShapeless ? 1 : 0;
-                plan.countsParameters = plan.countsParameters && (matched || !size.isShapeless);
-                ++plan.keys[size.status];
-                plan.parameters[size.status] += !mayHaveTies || seen.insert(size.tensor).second ? size.elements : 0;
-            }
-        }
-    }
-    for (const SourceFate& fate : plan.sources) {
-        plan.keys[fate.status] += fate.targets.empty() ? 1 : 0;
-    }
-}
 
 bool Plan::hasProblems() const
 {
@@ -348,23 +244,13 @@ double Plan::loadedShare() const
 
 Plan makePlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
 {
-    checkpoint = withSources(checkpoint, rules);
-    Plan plan{std::move(checkpoint), std::move(model), std::move(rules)};
-    RuleResults results =
-        runRules(plan.rules, plan.checkpoint->weights(), plan.model ? &plan.model->weights() : nullptr,
-                 {plan.checkpoint.get(), plan.model.get()});
-    if (plan.model) {
-        addModelTargets(plan, results);
-        matchExtraState(plan);
-    } else {
-        addOutputTargets(plan, results);
-    }
-    traceSources(plan, results);
-    plan.outcomes = std::move(results.outcomes);
-    blameRules(plan, results.items);
-    recordFinalKeys(plan, std::move(results.items));
-    countKeys(plan);
-    return plan;
+    return planBy(runRules, std::move(checkpoint), std::move(model), std::move(rules));
+}
+
+Plan makeLeanPlan(CheckpointPtr checkpoint, CheckpointPtr model, Rules rules)
+{
+    const auto run = actKeyByKey(rules) ? runWithoutStages : runRules;
+    return planBy(run, std::move(checkpoint), std::move(model), std::move(rules));
 }
 
 Plan withRulesAdded(const Plan& plan, const Rules& added)

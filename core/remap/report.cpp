@@ -3,7 +3,7 @@
 #include "core/io/error.h"
 #include "core/remap/quantization.h"
 #include "core/remap/rules/working_set.h"
-#include "core/tensor/fold.h"
+#include "core/tensor/fold_each.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -28,9 +28,15 @@ std::string detailOf(const Plan& plan, size_t source)
     return typeText(*plan.checkpoint->weights()[source].tensor) + (fate.rules.empty() ? "" : ", renamed by a rule");
 }
 
-void addGroups(std::vector<KeyGroup>& groups, Status status, bool inModel, std::vector<Fold> keys)
+void addGroups(std::vector<KeyGroup>& groups, const Plan& plan, Status status, bool inModel,
+               const std::vector<size_t>& keys)
 {
-    for (Fold& fold : foldKeys(std::move(keys))) {
+    const auto keyAt = [&](size_t index) {
+        const size_t key = keys[index];
+        return inModel ? Fold{plan.targets[key].key, detailOf(plan.targets[key]), {key}}
+                       : Fold{plan.sourceKey(key), detailOf(plan, key), {key}};
+    };
+    for (Fold& fold : foldEach(keys.size(), keyAt)) {
         groups.push_back({status, inModel, std::move(fold.name), std::move(fold.tag), std::move(fold.members)});
     }
 }
@@ -64,21 +70,21 @@ std::vector<KeyGroup> groupDifferences(const Plan& plan)
 {
     std::vector<KeyGroup> groups;
     for (const Status status : allStatuses) {
-        std::vector<Fold> targets;
+        std::vector<size_t> targets;
         for (size_t i = 0; i < plan.targets.size(); ++i) {
             if (plan.targets[i].status == status && status != Status::Matched) {
-                targets.push_back({plan.targets[i].key, detailOf(plan.targets[i]), {i}});
+                targets.push_back(i);
             }
         }
-        addGroups(groups, status, true, std::move(targets));
+        addGroups(groups, plan, status, true, targets);
 
-        std::vector<Fold> sources;
+        std::vector<size_t> sources;
         for (size_t i = 0; i < plan.sources.size(); ++i) {
             if (plan.sources[i].status == status && plan.sources[i].targets.empty()) {
-                sources.push_back({plan.sourceKey(i), detailOf(plan, i), {i}});
+                sources.push_back(i);
             }
         }
-        addGroups(groups, status, false, std::move(sources));
+        addGroups(groups, plan, status, false, sources);
     }
     return groups;
 }

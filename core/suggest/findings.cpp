@@ -6,7 +6,7 @@
 #include "core/suggest/pairing/investigation.h"
 #include "core/suggest/pairing/steps.h"
 #include "core/suggest/sample/shortcut.h"
-#include "core/tensor/fold.h"
+#include "core/tensor/fold_each.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -20,11 +20,10 @@ using namespace suggest;
 using Indices = std::vector<size_t>;
 
 /// "adaptor.layers.{0-2}.*".
-std::string foldedName(std::vector<Fold> keys)
+std::string foldedName(const std::vector<std::string_view>& keys)
 {
-    const size_t count = keys.size();
-    const std::string first = keys.empty() ? "" : keys[0].name;
-    const std::vector<Fold> folds = foldKeys(std::move(keys));
+    const std::vector<Fold> folds =
+        foldEach(keys.size(), [&keys](size_t index) { return Fold{std::string(keys[index]), {}, {}}; });
     if (folds.size() < 2) {
         return folds.empty() ? "" : folds[0].name;
     }
@@ -36,7 +35,7 @@ std::string foldedName(std::vector<Fold> keys)
         folds, [&](const Fold& fold) { return lastSegment(fold.name) == lastSegment(folds[0].name); });
     const std::string end =
         hasOneEnd && lastSegment(folds[0].name) != "weight" ? "*." + std::string(lastSegment(folds[0].name)) : "*";
-    return scope.empty() && end == "*" ? fmt::format("{} and {} more", first, count - 1) : joinPath(scope, end);
+    return scope.empty() && end == "*" ? fmt::format("{} and {} more", keys[0], keys.size() - 1) : joinPath(scope, end);
 }
 
 /// What the plan knows about keys that have no counterpart.
@@ -176,27 +175,27 @@ void describeKeys(const Plan& plan, Finding& finding)
         std::ranges::sort(*indices);
         indices->erase(std::ranges::unique(*indices).begin(), indices->end());
     }
-    std::vector<Fold> targets;
-    std::vector<Fold> sources;
+    std::vector<std::string_view> targets;
+    std::vector<std::string_view> sources;
     targets.reserve(finding.targets.size());
     sources.reserve(finding.sources.size());
     Tally tally;
     for (const size_t target : finding.targets) {
-        targets.push_back({plan.targets[target].key, {}, {}});
+        targets.emplace_back(plan.targets[target].key);
         ++tally[plan.targets[target].status];
         for (const size_t source : finding.sources.empty() ? plan.targets[target].sources : Indices()) {
-            sources.push_back({plan.sourceKey(source), {}, {}});
+            sources.emplace_back(plan.sourceKey(source));
         }
     }
     for (const size_t source : finding.sources) {
-        sources.push_back({plan.sourceKey(source), {}, {}});
+        sources.emplace_back(plan.sourceKey(source));
     }
     finding.status = !finding.targets.empty()
                          ? *std::ranges::max_element(allStatuses, {}, [&tally](Status status) { return tally[status]; })
                      : finding.sources.empty() ? Status::Matched
                                                : Status::Unexpected;
-    finding.modelKeys = foldedName(std::move(targets));
-    finding.checkpointKeys = foldedName(std::move(sources));
+    finding.modelKeys = foldedName(targets);
+    finding.checkpointKeys = foldedName(sources);
 }
 
 std::string_view idOf(Cause cause)

@@ -116,7 +116,39 @@ void Checkpoint::collect(const Node& node, const std::string& path)
 
 CheckpointPtr Checkpoint::withRoot(const std::string& root) const
 {
-    return std::make_shared<Checkpoint>(m_contents, root);
+    if (!m_contents->lacksWeights) {
+        return std::make_shared<Checkpoint>(m_contents, root);
+    }
+    Contents whole = *m_contents;
+    for (const auto& [key, tensor] : base().weights()) {
+        whole.tree.children.push_back(tensorNode(key, tensor));
+    }
+    whole.lacksWeights = false;
+    return taking(std::move(whole), root);
+}
+
+CheckpointPtr Checkpoint::taking(Contents contents, const std::optional<std::string>& root)
+{
+    const auto own = std::make_shared<Contents>(std::move(contents));
+    auto checkpoint = std::make_shared<Checkpoint>(own, root);
+    std::vector<Node>& nodes = own->tree.children;
+    const bool isFlat = checkpoint->m_root.empty() && checkpoint->m_extraState.empty() &&
+                        std::ranges::count(nodes, Node::Kind::Tensor, &Node::kind) == std::ssize(checkpoint->m_weights);
+    if (isFlat) {
+        std::vector<Node> others;
+        auto weight = checkpoint->m_weights.begin();
+        for (Node& node : nodes) {
+            if (node.is(Node::Kind::Tensor)) {
+                // The keys were copied side by side, so freeing those leaves one large gap and not many small ones.
+                std::swap((weight++)->key, node.name);
+            } else {
+                others.push_back(std::move(node));
+            }
+        }
+        nodes = std::move(others);
+        own->lacksWeights = true;
+    }
+    return checkpoint;
 }
 
 CheckpointPtr Checkpoint::combined(const CheckpointPtr& base, std::vector<AddedSource> added)

@@ -67,6 +67,8 @@ struct Contents {
     std::shared_ptr<const ConfigFile> config{};
     /// Whether some master weights cannot be used, though their 16-bit copies can.
     bool hasOnlySoundCopies = false;
+    /// Whether the weights were at the top of the tree, and have been moved out of it. See Checkpoint::taking.
+    bool lacksWeights = false;
 
     void addDoubt(const std::string& doubt)
     {
@@ -110,6 +112,9 @@ class Checkpoint {
 public:
     /// Without a `root`, it is found by findWeightsRoot. "" and "." are the top.
     Checkpoint(std::shared_ptr<const Contents> contents, const std::optional<std::string>& root);
+    /// The same, but where the tree's tensors are one flat list, they move out of it, which saves a third of the
+    /// memory.
+    static std::shared_ptr<const Checkpoint> taking(Contents contents, const std::optional<std::string>& root);
 
     const Contents& contents() const { return *m_contents; }
     const std::string& path() const { return m_contents->path; }

@@ -1,5 +1,6 @@
 #include "core/tensor/fold.h"
 
+#include "core/tensor/fold_each.h"
 #include "core/text/strings.h"
 
 #include <fmt/format.h>
@@ -28,56 +29,80 @@ std::vector<NumberedSegment> numberedSegments(std::string_view key)
     return found;
 }
 
-/// Folds on the `nth` numbered segment of each name.
-std::vector<Fold> foldOn(size_t nth, std::vector<Fold> folds)
-{
+/// Merges the folds that differ in one segment only.
+class SegmentFolder {
+public:
+    /// On its `nth` numbered segment. With `orLast`, on its last if it has fewer.
+    void add(Fold fold, size_t nth, bool orLast = false)
+    {
+        const auto segments = numberedSegments(fold.name);
+        m_levels = std::max(m_levels, segments.size());
+        if (segments.empty() || (nth >= segments.size() && !orLast)) {
+            m_merged.push_back(std::move(fold));
+            m_groups.emplace_back();
+            return;
+        }
+        const NumberedSegment segment = segments[std::min(nth, segments.size() - 1)];
+        m_rest.assign(fold.name).replace(segment.start, segment.length, 1, '\0').append(1, '\0').append(fold.tag);
+        const auto [entry, isNew] = m_byRest.try_emplace(m_rest, m_merged.size());
+        if (isNew) {
+            m_merged.push_back(std::move(fold));
+            m_groups.push_back({segment, {}});
+        } else {
+            std::ranges::copy(fold.members, std::back_inserter(m_merged[entry->second].members));
+        }
+        m_groups[entry->second].values.push_back(segment.value);
+    }
+
+    /// The most numbered segments that a name had.
+    size_t levels() const { return m_levels; }
+
+    std::vector<Fold> take()
+    {
+        for (size_t i = 0; i < m_merged.size(); ++i) {
+            if (auto& [segment, values] = m_groups[i]; !values.empty()) {
+                m_merged[i].name.replace(segment.start, segment.length, numberSetText(std::move(values)));
+            }
+        }
+        return std::move(m_merged);
+    }
+
+private:
     struct Group {
         NumberedSegment segment;
         std::vector<int64_t> values;
     };
-    std::vector<Fold> merged;
-    std::vector<Group> groups;
-    std::unordered_map<std::string, size_t> byRest;
-    for (Fold& fold : folds) {
-        const auto segments = numberedSegments(fold.name);
-        if (nth >= segments.size()) {
-            merged.push_back(std::move(fold));
-            groups.emplace_back();
-            continue;
-        }
-        const NumberedSegment segment = segments[nth];
-        const std::string rest =
-            std::string(fold.name).replace(segment.start, segment.length, 1, '\0') + '\0' + fold.tag;
-        const auto [entry, isNew] = byRest.emplace(rest, merged.size());
-        if (isNew) {
-            merged.push_back(std::move(fold));
-            groups.push_back({segment, {}});
-        } else {
-            std::ranges::copy(fold.members, std::back_inserter(merged[entry->second].members));
-        }
-        groups[entry->second].values.push_back(segment.value);
-    }
-    for (size_t i = 0; i < merged.size(); ++i) {
-        if (auto& [segment, values] = groups[i]; !values.empty()) {
-            merged[i].name.replace(segment.start, segment.length, numberSetText(std::move(values)));
-        }
-    }
-    return merged;
-}
+
+    std::vector<Fold> m_merged;
+    std::vector<Group> m_groups;
+    std::unordered_map<std::string, size_t> m_byRest;
+    std::string m_rest;
+    size_t m_levels = 0;
+};
 
 } // namespace
 
-std::vector<Fold> foldKeys(std::vector<Fold> keys)
+std::vector<Fold> foldEach(size_t count, const std::function<Fold(size_t)>& keyAt)
 {
     constexpr size_t mostLevels = 8;
-    size_t levels = 0;
-    for (const Fold& key : keys) {
-        levels = std::max(levels, numberedSegments(key.name).size());
+    SegmentFolder innermost;
+    for (size_t index = 0; index < count; ++index) {
+        innermost.add(keyAt(index), mostLevels - 1, true);
     }
-    for (size_t nth = std::min(levels, mostLevels); nth-- > 0;) {
-        keys = foldOn(nth, std::move(keys));
+    std::vector<Fold> folds = innermost.take();
+    for (size_t nth = std::clamp<size_t>(innermost.levels(), 1, mostLevels) - 1; nth-- > 0;) {
+        SegmentFolder outer;
+        for (Fold& fold : folds) {
+            outer.add(std::move(fold), nth);
+        }
+        folds = outer.take();
     }
-    return keys;
+    return folds;
+}
+
+std::vector<Fold> foldKeys(std::vector<Fold> keys)
+{
+    return foldEach(keys.size(), [&keys](size_t index) { return std::move(keys[index]); });
 }
 
 std::string numberSetText(std::vector<int64_t> numbers)
@@ -98,10 +123,9 @@ std::string numberSetText(std::vector<int64_t> numbers)
 
 std::vector<std::string> foldedNames(const std::vector<std::string>& keys)
 {
-    std::vector<Fold> folds;
-    std::ranges::transform(keys, std::back_inserter(folds), [](const std::string& key) { return Fold{key, {}, {}}; });
     std::vector<std::string> names;
-    std::ranges::transform(foldKeys(std::move(folds)), std::back_inserter(names), &Fold::name);
+    std::ranges::transform(foldEach(keys.size(), [&keys](size_t index) { return Fold{keys[index], {}, {}}; }),
+                           std::back_inserter(names), &Fold::name);
     return names;
 }
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace ckptscope {
@@ -14,6 +15,17 @@ namespace {
 Error noValues(const Recipe& tensor)
 {
     return {ErrorKind::Refused, {}, "a tensor has no values: " + tensor.reason()};
+}
+
+/// Neighbouring tensors mostly have one of a few shapes.
+std::shared_ptr<const Shape> sharedShape(Shape shape)
+{
+    thread_local std::array<std::shared_ptr<const Shape>, 16> recent;
+    thread_local size_t oldest = 0;
+    const auto found = std::ranges::find_if(recent, [&shape](const auto& each) { return each && *each == shape; });
+    return found != recent.end()
+               ? *found
+               : recent.at(oldest++ % recent.size()) = std::make_shared<const Shape>(std::move(shape));
 }
 
 class AbsentTensor : public Recipe {
@@ -46,11 +58,11 @@ Recipe::Recipe(DType dtype, Shape shape, Presence presence, std::string reason)
     : m_dtype(dtype),
       m_nominalDType(dtype),
       m_presence(presence),
-      m_shape(std::move(shape)),
-      m_count(elementCount(m_shape)),
-      m_reason(std::move(reason))
+      m_shape(sharedShape(std::move(shape))),
+      m_count(elementCount(*m_shape)),
+      m_making(reason.empty() ? nullptr : std::make_shared<Making>(Making{{}, std::move(reason)}))
 {
-    if (std::ssize(m_shape) > limits::dimensions || m_count > limits::tensorElements) {
+    if (std::ssize(*m_shape) > limits::dimensions || m_count > limits::tensorElements) {
         throw overLimit({}, "a tensor has more than 64 dimensions or 2^40 elements");
     }
 }
@@ -58,6 +70,7 @@ Recipe::Recipe(DType dtype, Shape shape, Presence presence, std::string reason)
 Recipe::Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs)
     : Recipe(dtype, std::move(shape), Presence::Stored, {})
 {
+    std::string reason;
     for (const Tensor& each : inputs) {
         m_steps += each->m_steps;
         if (m_steps > limits::recipeSteps) {
@@ -67,7 +80,7 @@ Recipe::Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs)
         m_isTransposed = m_isTransposed || each->isTransposed();
         if (each->presence() > m_presence) {
             m_presence = each->presence();
-            m_reason = each->reason();
+            reason = each->reason();
         }
     }
     const auto sharesTypes = [&](const Tensor& each) {
@@ -76,12 +89,20 @@ Recipe::Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs)
     if (!inputs.empty() && std::ranges::all_of(inputs, sharesTypes)) {
         m_nominalDType = inputs[0]->nominalDType();
     }
-    m_inputs = std::move(inputs);
+    if (!inputs.empty()) {
+        m_making = std::make_shared<Making>(Making{std::move(inputs), std::move(reason)});
+    }
+}
+
+const Recipe::Making& Recipe::making() const
+{
+    static const Making none;
+    return m_making ? *m_making : none;
 }
 
 void Recipe::trace(Provenance& provenance) const
 {
-    for (const Tensor& each : m_inputs) {
+    for (const Tensor& each : making().inputs) {
         each->trace(provenance);
     }
 }
@@ -89,11 +110,11 @@ void Recipe::trace(Provenance& provenance) const
 void Recipe::expectBox(const Box& box, ReadPlan& plan) const
 {
     constexpr int64_t mostTableBytes = int64_t{1} << 16;
-    for (const Tensor& each : m_inputs) {
-        const bool isAlike = each->shape().size() == m_shape.size();
+    for (const Tensor& each : making().inputs) {
+        const bool isAlike = each->shape().size() == shape().size();
         Box part = Box::whole(each->shape());
-        for (size_t dim = 0; isAlike && dim < m_shape.size(); ++dim) {
-            const double ratio = static_cast<double>(part.size[dim]) / static_cast<double>(m_shape[dim]);
+        for (size_t dim = 0; isAlike && dim < shape().size(); ++dim) {
+            const double ratio = static_cast<double>(part.size[dim]) / static_cast<double>(shape()[dim]);
             const auto end =
                 static_cast<int64_t>(std::ceil(ratio * static_cast<double>(box.start[dim] + box.size[dim])));
             part.start[dim] = static_cast<int64_t>(ratio * static_cast<double>(box.start[dim]));

@@ -49,7 +49,7 @@ public:
     virtual ~Recipe() = default;
 
     DType dtype() const { return m_dtype; }
-    const Shape& shape() const { return m_shape; }
+    const Shape& shape() const { return *m_shape; }
     int64_t count() const { return m_count; }
     int64_t byteSize() const { return m_count * sizeOf(m_dtype); }
 
@@ -58,14 +58,14 @@ public:
     /// False for a model key that is known by name only.
     virtual bool hasShape() const { return true; }
     /// Whether a tensor of this shape could be loaded into this one.
-    virtual bool admits(const Shape& other) const { return other == m_shape; }
+    virtual bool admits(const Shape& other) const { return other == *m_shape; }
 
     /// Whether a few rows of it are spread over all its bytes, so that only large slabs are cheap to read.
     bool isTransposed() const { return m_isTransposed; }
 
     Presence presence() const { return m_presence; }
     /// Why there are no values.
-    const std::string& reason() const { return m_reason; }
+    const std::string& reason() const { return making().reason; }
 
     /// Writes the elements of a non-empty box to `out`, row-major and dense.
     virtual void readBox(const Box& box, std::byte* out) const = 0;
@@ -78,21 +78,28 @@ protected:
     Recipe(DType dtype, Shape shape, std::vector<Tensor> inputs = {});
     Recipe(DType dtype, Shape shape, Presence presence, std::string reason);
 
-    const Recipe& input(size_t index = 0) const { return *m_inputs[index]; }
+    const Recipe& input(size_t index = 0) const { return *m_making->inputs[index]; }
     void setNominalDType(DType dtype) { m_nominalDType = dtype; }
     void setTransposed(bool isTransposed = true) { m_isTransposed = isTransposed; }
 
 private:
+    /// Apart, since a stored tensor has neither, and there may be 100,000 of those.
+    struct Making {
+        std::vector<Tensor> inputs;
+        std::string reason;
+    };
+    const Making& making() const;
+
     DType m_dtype;
     DType m_nominalDType;
     Presence m_presence = Presence::Stored;
     bool m_isTransposed = false;
     /// This and all below it, counting a recipe each time that it is used.
     int32_t m_steps = 1;
-    Shape m_shape;
+    /// Shared with others of this shape.
+    std::shared_ptr<const Shape> m_shape;
     int64_t m_count;
-    std::vector<Tensor> m_inputs;
-    std::string m_reason;
+    std::shared_ptr<const Making> m_making;
 };
 
 /// Reads `count` elements of the flattened tensor, from `first` on. Everything that needs values goes through here.

@@ -1,6 +1,6 @@
 // JSON as text.
 
-#include "core/text/json.h"
+#include "core/text/json_stream.h"
 #include "core/text/strings.h"
 #include "core/text/unicode.h"
 #include "core/text/wording.h"
@@ -23,43 +23,76 @@ void writeScalar(std::string& out, const Json& value)
     }
 }
 
-void write(std::string& out, const Json& value, int depth, size_t indent)
-{
-    if (!value.is_structured() || value.empty()) {
-        writeScalar(out, value);
-        return;
+class JsonWriter {
+public:
+    explicit JsonWriter(LongList list = {}, std::function<void(std::string_view)> take = {})
+        : m_list(std::move(list)), m_take(std::move(take))
+    {
     }
-    const std::string lineStart = depth > 0 ? "\n" + std::string(indent + 2, ' ') : "";
-    out += value.is_object() ? '{' : '[';
-    for (auto item = value.begin(); item != value.end(); ++item) {
-        if (item != value.begin()) {
-            out += depth > 0 ? "," : ", ";
-        }
-        out += lineStart;
-        if (value.is_object()) {
-            writeScalar(out, item.key());
-            out += ": ";
-        }
-        write(out, *item, depth - 1, indent + 2);
+
+    /// Returns what has not been handed over yet.
+    std::string run(const Json& value, int depth)
+    {
+        write(value, depth, 0);
+        return std::move(m_out);
     }
-    out += lineStart.substr(0, indent + 1);
-    out += value.is_object() ? '}' : ']';
-}
+
+private:
+    void write(const Json& value, int depth, size_t indent)
+    {
+        if (value.is_binary()) {
+            writeItems("[]", m_list.size, depth, indent,
+                       [&](size_t index) { write(m_list.at(index), depth - 1, indent + 2); });
+        } else if (value.is_structured()) {
+            auto item = value.begin();
+            writeItems(value.is_object() ? "{}" : "[]", value.size(), depth, indent, [&](size_t /*index*/) {
+                if (value.is_object()) {
+                    writeScalar(m_out, item.key());
+                    m_out += ": ";
+                }
+                write(*item++, depth - 1, indent + 2);
+            });
+        } else {
+            writeScalar(m_out, value);
+        }
+    }
+
+    void writeItems(std::string_view brackets, size_t count, int depth, size_t indent, const auto& writeItem)
+    {
+        constexpr size_t partBytes = size_t{1} << 16;
+        const std::string lineStart = depth > 0 && count > 0 ? "\n" + std::string(indent + 2, ' ') : "";
+        m_out += brackets[0];
+        for (size_t index = 0; index < count; ++index) {
+            m_out.append(index == 0 ? "" : depth > 0 ? "," : ", ").append(lineStart);
+            writeItem(index);
+            if (m_take && m_out.size() > partBytes) {
+                m_take(m_out);
+                m_out.clear();
+            }
+        }
+        m_out.append(lineStart.substr(0, indent + 1)) += brackets[1];
+    }
+
+    LongList m_list;
+    std::function<void(std::string_view)> m_take;
+    std::string m_out;
+};
 
 } // namespace
 
 std::string inlineJson(const Json& value)
 {
-    std::string out;
-    write(out, value, 0, 0);
-    return out;
+    return JsonWriter().run(value, 0);
 }
 
 std::string formatJson(const Json& value, int depth)
 {
-    std::string out;
-    write(out, value, depth, 0);
-    return out + "\n";
+    return JsonWriter().run(value, depth) + "\n";
+}
+
+void streamJson(const Json& value, int depth, const LongList& list, const std::function<void(std::string_view)>& take)
+{
+    take(JsonWriter(list, take).run(value, depth) + "\n");
 }
 
 } // namespace ckptscope

@@ -2,9 +2,11 @@
 
 import json
 import mmap
+import os
 import resource
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from safetensors import safe_open
@@ -90,6 +92,21 @@ def touch_ours(path):
 
 def touch_theirs(path):
     return touched(load_file(path) if path.endswith(".safetensors") else torch.load(path, weights_only=True))
+
+
+def touch_unmapped(path):
+    return touched(load_file(path, backend="pread"))
+
+
+def touch_copy(path):
+    """The least that any loader does which does not map the file: its bytes go into new, large pages."""
+    page = 2 << 20
+    memory = mmap.mmap(-1, os.path.getsize(path) // page * page, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    memory.madvise(mmap.MADV_HUGEPAGE)
+    with open(path, "rb") as file, ThreadPoolExecutor(os.cpu_count()) as threads:
+        starts = range(0, len(memory), page)
+        list(threads.map(lambda at: os.preadv(file.fileno(), [memoryview(memory)[at : at + page]], at), starts))
+    return touched({"": torch.frombuffer(memory, dtype=torch.uint8)})
 
 
 def touch_zero(path):

@@ -33,11 +33,15 @@ def agreement():
             require_same(f"out/ours.{ending}", "out/peer/pytorch_model.bin" if "zero" in source else "out/peer")
 
 
-def export():
+def widened():
     run([OURS, "export", given("bf16.pt"), "-o", "fp32.safetensors", "--skip-existing"])
+    return "fp32.safetensors"
+
+
+def export():
     for flushes in (False, True):
         for source in SOURCES:
-            commands = {"copy": [BUILD / "tests/plain_copy", "fp32.safetensors", "out/copy", *["flush"] * flushes]}
+            commands = {"copy": [BUILD / "tests/plain_copy", widened(), "out/copy", *["flush"] * flushes]}
             for ending in ("safetensors", "pt"):
                 commands[ending] = [
                     OURS,
@@ -105,6 +109,8 @@ def diff():
     row("`diff`, 120,000 keys a side, 20 rules", pair(small), "", f"{peak:.0f} MB", small[1] < 1 and peak < 200)
     growth = ratio(large, small)
     row("ten times the keys", pair(large), "", f"{pair(growth, '×', 1)}, {large_peak:.0f} MB", growth[1] <= 12)
+    each = interleaved({"": [OURS, "diff", "experts", "experts-model", *rules, "--json"]})[""]
+    row("the first as JSON", pair(times(each)), "", f"{max(one.megabytes for one in each):.0f} MB")
     for work, flags in [("one key", ["--rules", given("all-but-one.json")]), ("all 120,000 keys", [])]:
         each = interleaved({"": [OURS, "diff", "experts", "experts-model", *flags]})[""]
         row(
@@ -267,18 +273,27 @@ def python():
     package = {"PYTHONPATH": str(BUILD / "python")}
     for name in ("Q4_K", "Q8_0"):
         run([*PEER, "write_gguf", f"{name}.gguf", name])
-    for source, peer, against, target in [
-        (given("bf16.safetensors"), "touch_theirs", "`load_file`", 1),
-        (given("bf16.pt"), "touch_theirs", "`torch.load`", 1.5),
-        (given("zero3"), "touch_zero", "`get_fp32_state_dict_from_zero_checkpoint`", 4),
-        ("Q4_K.gguf", "touch_gguf", "the `gguf` package", 5),
-        ("Q8_0.gguf", "touch_gguf", "the `gguf` package", 5),
+    for source, peer, against, target, cold in [
+        (given("bf16.safetensors"), "touch_theirs", "`load_file`", 1, []),
+        ("bf16.safetensors", "touch_theirs", "`load_file`", 1, ["bf16.safetensors"]),
+        ("bf16.safetensors", "touch_unmapped", "`load_file` with `pread`", 1, []),
+        (given("bf16.pt"), "touch_theirs", "`torch.load`", 1.5, []),
+        (given("zero3"), "touch_zero", "`get_fp32_state_dict_from_zero_checkpoint`", 4, []),
+        ("Q4_K.gguf", "touch_gguf", "the `gguf` package", 5, []),
+        ("Q8_0.gguf", "touch_gguf", "the `gguf` package", 5, []),
     ]:
-        runs = interleaved({"ours": [*PEER, "touch_ours", source], "peer": [*PEER, peer, source]}, **package)
+        runs = interleaved({"ours": [*PEER, "touch_ours", source], "peer": [*PEER, peer, source]}, cold, **package)
         assert runs["ours"][0].report["result"] == runs["peer"][0].report["result"], source
         ours, theirs = (times(each, imports=False) for each in runs.values())
         gain = ratio(theirs, ours)
-        row(f"`load` {source}", pair(ours), f"{against} {pair(theirs)}", pair(gain, "×"), gain[1] >= target)
+        work = f"`load` {source}" + ", from the disk" * bool(cold)
+        row(work, pair(ours), f"{against} {pair(theirs)}", pair(gain, "×"), gain[1] >= target)
+    for source, same_bytes in [("bf16.safetensors", "bf16.safetensors"), ("zero3", widened())]:
+        runs = interleaved(
+            {"ours": [*PEER, "touch_ours", source], "copy": [*PEER, "touch_copy", same_bytes]}, **package
+        )
+        ours, copy = (times(each, imports=False) for each in runs.values())
+        row(f"`load` {source}", pair(ours), f"a bare copy {pair(copy)}", pair(ratio(ours, copy), "×"))
     for source in ("bf16.pt", "zero3"):
         added = run([*PEER, "load_into", source], **package).report["result"]
         row(f"`load_into` {source}", f"the model plus {added:.0f} MB", "", "", added < 300)

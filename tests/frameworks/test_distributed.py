@@ -149,6 +149,9 @@ class Distributed(Case):
             self.cli("spec", "live.pt", "-o", "model.json", "--force")
             self.cli("suggest", self.saved / name, "model.json", "-o", "rules.json", "--force")
             self.assert_exports(self.saved / name, live, "--model", "model.json", "--rules", "rules.json")
+        by_hand = (self.saved / name, "--model", "model.json", "--rule", '{"rule": "unflatten"}', "--strict")
+        self.assertIn("flat_order", self.cli("export", *by_hand, "-o", "x.pt", expect=2).stderr)
+        self.assert_exports(by_hand[0], live, *by_hand[1:], "--accept", "flat_order")
         # As a safetensors file gives it, and with no bias to show the sorting.
         as_restored = {key: live[key] for key in sorted(live) if "bias" not in key and key != "head.weight"}
         as_restored["head.weight"] = live["head.weight"]

@@ -58,6 +58,25 @@ class Slices(Case):
         self.cli("suggest", source, "model.pt", "-o", "rules.json", *answers)
         self.assert_exports(source, self.whole, "--model", "model.pt", "--rules", "rules.json", "--strict")
 
+    def test_a_fused_tensor_of_any_name_shows_by_its_shape(self):
+        shapes = {"mix.enter.weight": [24, 8], "mix.enter.bias": [24], "mix.leave.weight": [8, 12], "norm.weight": [8]}
+        whole = {f"layers.{i}.{key}": torch.randn(shape) for i in range(2) for key, shape in shapes.items()}
+        torch.save({key: torch.zeros_like(tensor) for key, tensor in whole.items()}, "model.pt")
+
+        def cut(key, tensor, rank):
+            if "enter" in key:
+                return torch.cat([part.chunk(2)[rank] for part in tensor.chunk(2)])
+            return tensor.chunk(2, 1)[rank].clone() if "leave" in key else tensor
+
+        for rank in range(2):
+            torch.save({key: cut(key, tensor, rank) for key, tensor in whole.items()}, f"model_part-{rank}.pt")
+        general = ("--rule", '{"rule": "join-slices"}')
+        keys = self.report("diff", "model_part-0.pt", "model.pt", *general, expect=1)["keys"]
+        unreadable = [each["key"] for each in keys if each["status"] == "unreadable"]
+        self.assertEqual(unreadable, [key for key in whole if "enter" in key])
+        self.cli("suggest", "model_part-0.pt", "model.pt", "-o", "rules.json")
+        self.assert_exports("model_part-0.pt", whole, "--model", "model.pt", "--rules", "rules.json")
+
     def test_what_does_not_fit_stays_unreadable(self):
         source = self.save("a/model_part-{}.pt")
 

@@ -82,6 +82,12 @@ class Commands(PackageCase):
             self.assertEqual((report.ok, report.json["fault"]["module"]), (False, "ctc"))
         self.assertFalse(ckptscope.verify(self.trained, network(), inputs=TOKENS, threads=1, rules=[]))
 
+    def test_rules_count_even_if_they_are_false(self):
+        self.assertTrue(ckptscope.verify(self.trained, network(), inputs=TOKENS, rules=ckptscope.Rules()))
+        turning = ckptscope.Rules({"rules": [{"rule": "transpose", "keys": "ctc.weight"}]})
+        report = ckptscope.Report("", {}, False, turning)
+        self.assertFalse(ckptscope.verify(self.trained, self.trained, inputs=TOKENS, rules=report))
+
     def test_outputs_that_have_changed_places(self):
         class Spans(nn.Sequential):
             names = ("start", "end")

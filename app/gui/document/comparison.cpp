@@ -2,7 +2,7 @@
 
 #include "core/io/parallel.h"
 #include "core/model/model.h"
-#include "core/remap/replan.h"
+#include "core/remap/lean_plan.h"
 #include "core/remap/sources.h"
 
 #include <QCoreApplication>
@@ -240,9 +240,9 @@ ComparisonPtr compare(const PerSide<Opened>& opened, const Rules& rules, const C
         const bool hasSameSides = previous && previous->hasBothSides() &&
                                   previous->plan->checkpoint == sides.checkpoint.checkpoint &&
                                   previous->plan->model == sides.model.checkpoint;
-        const std::shared_ptr<Plan> spare = hasSameSides ? previous->spare->take() : nullptr;
+        const std::shared_ptr<ReusablePlan> spare = hasSameSides ? previous->spare->take() : nullptr;
         comparison->plan = std::make_shared<Plan>(
-            spare ? replan(*spare, rules) : makePlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
+            spare ? spare->with(rules) : makeLeanPlan(sides.checkpoint.checkpoint, sides.model.checkpoint, rules));
         if (hasSameSides) {
             comparison->namesakes = previous->namesakes;
             comparison->spare->discardLater(spare);

@@ -1,5 +1,7 @@
 #include "app/gui/document/preview.h"
 
+#include "core/remap/lean_plan.h"
+
 #include <utility>
 
 namespace ckptscope::gui {
@@ -23,7 +25,7 @@ PreviewPtr previewOf(const ComparisonPtr& comparison, const Rules& rules)
 {
     const Plan& before = *comparison->plan;
     openAdapters(rules);
-    const Plan after = makePlan(before.checkpoint, before.model, rules);
+    const Plan after = makeLeanPlan(before.checkpoint, before.model, rules);
     auto preview = std::make_shared<Preview>(Preview{comparison, effectOf(before, after)});
     for (const Side side : bothSides) {
         const KeyTree& tree = *comparison->sides[side].tree;

@@ -65,16 +65,13 @@ QString titleOf(const Finding& finding)
 
 QString titleOf(const Doubt& doubt)
 {
-    static const std::map<std::string_view, const char*> titles{{damageDoubt, "Damaged values would be exported"},
-                                                                {failedRunDoubt, "The two models disagree"},
-                                                                {"names_only", "Only names and shapes speak for this"},
-                                                                {"unknown_shape", "Some shapes are not known"},
-                                                                {"guessed_rule", "A rule is a guess"},
-                                                                {"left_behind", "Is something needed left behind?"},
-                                                                {"rule", "A rule does not do what it says"},
-                                                                {"unexplained", "Values speak against these keys"},
-                                                                {"not_in_example", "The example had no such keys"},
-                                                                {"other_size", "The example had another size"}};
+    static const std::map<std::string_view, const char*> titles{
+        {damageDoubt, "Damaged values would be exported"},      {failedRunDoubt, "The two models disagree"},
+        {"names_only", "Only names and shapes speak for this"}, {"unknown_shape", "Some shapes are not known"},
+        {"flat_order", "Is this the model that was trained?"},  {"guessed_rule", "A rule is a guess"},
+        {"left_behind", "Is something needed left behind?"},    {"rule", "A rule does not do what it says"},
+        {"unexplained", "Values speak against these keys"},     {"not_in_example", "The example had no such keys"},
+        {"other_size", "The example had another size"}};
     const auto cause = std::ranges::find(causeTitles(), doubt.about, [](const auto& each) { return idOf(each.first); });
     return QObject::tr(titles.contains(doubt.about)   ? titles.at(doubt.about)
                        : cause != causeTitles().end() ? cause->second

@@ -5,6 +5,7 @@
 #include "app/gui/findings/tasks.h"
 #include "app/gui/findings/wording.h"
 #include "core/model/architecture.h"
+#include "core/remap/lean_plan.h"
 #include "core/tensor/key_path.h"
 #include "core/tensor/masters.h"
 #include "core/text/strings.h"
@@ -53,13 +54,13 @@ public:
             }
         }
         for (const size_t target : std::span(targets).first(std::min(targets.size(), mostListed))) {
-            describeChain(plan.targets[target].stage);
+            describeChain(lastStageOf(plan, plan.targets[target]));
         }
         if (const size_t most = std::max(sources.size(), targets.size()); most > mostListed) {
             add(QObject::tr("%1 more are not listed.").arg(most - mostListed));
         }
         if (targets.empty()) {
-            describeChain(plan.sources[weight].stage);
+            describeChain(lastStageOfSource(plan, weight));
         }
         return m_lines;
     }

@@ -12,7 +12,7 @@ from ._errors import Error
 from ._reports import Report, Rules
 from ._scripts import script
 
-_RULE_OPTIONS = ("rules", "fix", "scope_map", "excludes", "merge_lora", "lora_alpha", "dequantize", "init_param")
+_RULE_OPTIONS = ("fix", "scope_map", "excludes", "merge_lora", "lora_alpha", "dequantize", "init_param")
 
 
 def _copy_of(model: Any) -> Any:
@@ -53,13 +53,14 @@ def _pairing_rules(given: Arguments, source: str, model: Any) -> Rules:
 def verify(source: Any, model: Any, *, inputs: Any = None, model_inputs: Any = None, **options: Any) -> Report:
     """Runs two modules on the same inputs. The report is true if they agree, and else names the first that differs.
 
-    With no rules, they are compared as they are. With `rules`, or `fix=True`, the source's weights are loaded through
+    Without `rules`, they are compared as they are. With `rules`, or `fix=True`, the source's weights are loaded through
     the rules into a copy of the model, and the report's `.rules` carry the proof. Neither module is changed.
     `inputs` is a tuple of arguments or a dict of keywords; for common kinds of model, it can be left out.
     """
     import torch
 
-    is_as_it_is = not any(options.get(name) for name in _RULE_OPTIONS)
+    # A Report or a Rules counts even if it is false.
+    is_as_it_is = options.get("rules") in (None, [], ()) and not any(options.get(name) for name in _RULE_OPTIONS)
     sides = {"source": _Side(source, inputs, True), "model": _Side(model, model_inputs, is_as_it_is)}
 
     def answer(question: dict[str, str]) -> Any:

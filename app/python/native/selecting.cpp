@@ -122,15 +122,14 @@ public:
     }
 
     /// Files often hold a tied weight twice.
-    void settleTies(ExportOptions& options) const
+    void settleTies(const Verdict& verdict, Decisions& decisions) const
     {
-        const Verdict verdict = verdictOn(m_plan, options);
         for (const Doubt& doubt : verdict.open) {
             if (doubt.about == idOf(Cause::TiedApart) && !m_areTiesEqual && !verdict.blocker) {
                 refuse("the model ties keys to which the checkpoint gives different values: " + doubt.keys,
                        "Untie them in the model, or drop the one that should not load");
             } else if (doubt.about == idOf(Cause::TiedApart)) {
-                record(options.decisions, decide(m_plan, doubt, "Their values are the same"));
+                record(decisions, decide(m_plan, doubt, "Their values are the same"));
             }
         }
     }
@@ -174,12 +173,8 @@ private:
 
 DTypeChoice choiceIn(const Json& request)
 {
-    static const std::map<std::string, DTypeChoice> choices{{"keep", DTypeChoice::Keep},
-                                                            {"model", DTypeChoice::Model},
-                                                            {"fp32", DTypeChoice::Fp32},
-                                                            {"bf16", DTypeChoice::Bf16},
-                                                            {"fp16", DTypeChoice::Fp16}};
-    return choices.at(request.at("dtype"));
+    const auto& choices = cli::dtypeChoices();
+    return std::map(choices.begin(), choices.end()).at(request.at("dtype"));
 }
 
 } // namespace
@@ -201,10 +196,11 @@ Json select(const Json& request, ExportJob& job)
         inputs.accept(plan, options);
         if (request.at("purpose") == "load_into") {
             LiveFit fit(plan);
-            if (!verdictOn(plan, options).blocker) { // which says more than a list of keys
+            const Verdict verdict = verdictOn(plan, options);
+            if (!verdict.blocker) { // which says more than a list of keys
                 fit.refuseGaps(request);
             }
-            fit.settleTies(options);
+            fit.settleTies(verdict, options.decisions);
             reply["keys"] = fit.json();
         }
         Cleared cleared = clearForExport(plan, options);

@@ -3,6 +3,7 @@
 #include "core/export/destination.h"
 #include "core/io/error.h"
 #include "core/places/place.h"
+#include "core/remap/lean_plan.h"
 
 #include <fmt/format.h>
 
@@ -91,8 +92,8 @@ std::function<std::string()> fingerprinterOf(const Plan& plan, const ExportJob& 
         digest.add(target.key);
         digest.add(static_cast<int64_t>(target.status));
         std::ranges::for_each(target.sources, [&](size_t source) { digest.add(plan.sourceKey(source)); });
-        if (target.stage) {
-            digest.add(*target.stage);
+        if (const StagePtr stage = lastStageOf(plan, target)) {
+            digest.add(*stage);
         }
     }
     std::ranges::for_each(job.selection.filled, [&digest](const std::string& key) { digest.add(key); });

@@ -4,7 +4,7 @@
 #include "core/suggest/answers.h"
 #include "core/suggest/findings.h"
 #include "core/suggest/questions/codebases.h"
-#include "core/tensor/fold.h"
+#include "core/tensor/fold_each.h"
 #include "core/text/wording.h"
 
 #include <fmt/format.h>
@@ -115,11 +115,32 @@ void addQuestions(const Plan& plan, Doubts& doubts)
     }
 }
 
+/// Leaves out a rule that is a guess, since that is a doubt already.
+std::vector<size_t> cutOutByOrder(const Plan& plan)
+{
+    std::vector<size_t> rules;
+    for (size_t rule = 0; rule < plan.rules.size(); ++rule) {
+        if (kindName(plan.rules[rule]) == "unflatten" && !plan.rules[rule].note.starts_with(uncertainMark)) {
+            rules.push_back(rule);
+        }
+    }
+    return targetsWhere(plan, [&rules](const Target& target) {
+        return target.status == Status::Matched &&
+               std::ranges::find_first_of(target.rules, rules) != target.rules.end();
+    });
+}
+
 void addUnproven(const Plan& plan, Doubts& doubts)
 {
     if (plan.unverified > 0) {
         doubts.push_back({"unknown_shape", "The error gives no shape for these keys, so they are unverified",
                           targetsWhere(plan, &Target::isUnverified)});
+    }
+    if (std::vector<size_t> cut = cutOutByOrder(plan); !cut.empty()) {
+        doubts.push_back({"flat_order",
+                          "These keys were cut out of flat parameters in the model's order, and nothing shows whether "
+                          "the code that was trained declared them in that order",
+                          std::move(cut)});
     }
     if (std::vector<size_t> ported = portedTargets(plan); !ported.empty()) {
         doubts.push_back({"names_only",
@@ -187,16 +208,18 @@ bool isAboutProof(const Doubt& doubt)
 
 void nameKeys(const Plan& plan, Doubt& doubt)
 {
-    std::vector<std::string> keys;
-    for (const size_t target : doubt.targets) {
-        keys.push_back(plan.targets[target].key);
-    }
-    for (const size_t source : doubt.sources) {
-        keys.push_back(plan.sourceKey(source));
-    }
+    const size_t targets = doubt.targets.size();
+    const size_t keys = targets + doubt.sources.size();
+    const auto keyAt = [&](size_t index) {
+        return Fold{index < targets ? plan.targets[doubt.targets[index]].key
+                                    : plan.sourceKey(doubt.sources[index - targets]),
+                    {},
+                    {}};
+    };
+    std::vector<std::string> folds;
+    std::ranges::transform(foldEach(keys, keyAt), std::back_inserter(folds), &Fold::name);
     constexpr size_t mostFolds = 2;
-    const std::vector<std::string> folds = foldedNames(keys);
-    doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys.size(), folds[0]) : listSome(folds);
+    doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys, folds[0]) : listSome(folds);
 }
 
 Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven,

@@ -3,20 +3,21 @@
 #include "core/export/verdict/hazards.h"
 
 #include "core/export/verdict/doubts.h"
+#include "core/io/arena_map.h"
 #include "core/io/error.h"
 #include "core/remap/companions.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace ckptscope {
 namespace {
 
 class CompanionChecks {
 public:
-    CompanionChecks(const Plan& plan, const Selection& written) : m_plan(plan), m_saved(plan.checkpoint->weights())
+    CompanionChecks(const Plan& plan, const Selection& written)
+        : m_plan(plan), m_saved(plan.checkpoint->weights()), m_writtenAs(written.tensors.size())
     {
         for (const OutputTensor& output : written.tensors) {
             if (output.dtype != output.tensor->dtype()) {
@@ -135,7 +136,7 @@ private:
 
     const Plan& m_plan;
     Companions m_saved;
-    std::unordered_map<const Recipe*, DType> m_writtenAs;
+    ArenaMap<const Recipe*, DType> m_writtenAs;
     Doubts m_doubts;
 };
 

@@ -70,7 +70,7 @@ Tensor provenReplica(const std::vector<Tensor>& pieces, bool isWhole)
         "it may be split over the tensor-parallel ranks, and its name does not tell along which axis";
     const bool canTell = isWhole || pieces[0]->count() == 0 || pieces[0]->shape().empty() || !looksConstant(*pieces[0]);
     const Tensor replica = canTell ? oneOfReplicas(pieces, Likeness::LastBits, whyNot) : nullptr;
-    return replica && replica->reason() != whyNot ? replica : unjoinedSlices(pieces, whyNot);
+    return replica && !areSeenToDiffer(pieces, *replica) ? replica : unjoinedSlices(pieces, whyNot);
 }
 
 /// A norm of queries or keys may span one head, all heads, or only this rank's, as in InternViT and OLMo.

@@ -88,7 +88,7 @@ private:
         Tensor& merged = m_merged[copies];
         if (!merged) {
             merged = oneOfReplicas(copies, Likeness::Exact, whyNot);
-            if (merged->reason() == whyNot && m_found.areAllRead && !m_isSharded) {
+            if (areSeenToDiffer(copies, *merged) && m_found.areAllRead && !m_isSharded) {
                 merged = unjoinedSlices(copies, whyNot);
             }
         }

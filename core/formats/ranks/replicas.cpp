@@ -208,6 +208,12 @@ Tensor oneOfReplicas(const std::vector<Tensor>& copies, Likeness likeness, const
     return isProven ? first : std::make_shared<ComparedReplicas>(first, std::move(unproven), likeness, whyNot);
 }
 
+bool areSeenToDiffer(const std::vector<Tensor>& copies, const Recipe& one)
+{
+    return one.presence() != Presence::Stored &&
+           std::ranges::none_of(copies, [&one](const Tensor& copy) { return copy.get() == &one; });
+}
+
 Tensor comparedOnReading(const std::vector<Tensor>& copies, Likeness likeness, const std::string& whyNot)
 {
     const Tensor settled = settledUnread(copies, likeness, whyNot);

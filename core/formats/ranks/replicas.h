@@ -15,7 +15,9 @@ SourcePtr withRecordedCrc(SourcePtr bytes, uint32_t crc);
 /// The first copy, or an unreadable tensor with the reason `whyNot` if another is seen to differ. Only a few copies are
 /// sampled now, so what is not proven yet is compared when it is read, and that read throws.
 Tensor oneOfReplicas(const std::vector<Tensor>& copies, Likeness likeness, const std::string& whyNot);
-/// The same, but nothing is read now.
+/// Whether that result is unreadable because the copies differ, and not because one has no values.
+bool areSeenToDiffer(const std::vector<Tensor>& copies, const Recipe& one);
+/// As oneOfReplicas, but nothing is read now.
 Tensor comparedOnReading(const std::vector<Tensor>& copies, Likeness likeness, const std::string& whyNot);
 
 /// Going by a sample, of two tensors that have values.

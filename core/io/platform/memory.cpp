@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <sys/mman.h>
+#include <unistd.h>
 #ifdef __linux__
 #include <malloc.h>
 #endif
@@ -20,10 +21,29 @@ void preferLargePages([[maybe_unused]] std::span<std::byte> memory)
 #endif
 }
 
+void touchPages([[maybe_unused]] std::span<std::byte> memory)
+{
+#ifdef __linux__
+    constexpr int populateForWriting = 23; // of Linux 5.14, and so not in older headers
+    static const auto page = static_cast<size_t>(::getpagesize());
+    void* start = memory.data();
+    if (size_t size = memory.size(); std::align(page, page, start, size)) {
+        ::madvise(start, size / page * page, populateForWriting);
+    }
+#endif
+}
+
 void mergeBlocksAsTheyAreFreed()
 {
 #ifdef M_MXFAST
     mallopt(M_MXFAST, 0);
+#endif
+}
+
+void giveBackLargeBlocks()
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 1 << 19);
 #endif
 }
 

@@ -1,5 +1,6 @@
 #include "core/remap/pointing/placing.h"
 
+#include "core/remap/lean_plan.h"
 #include "core/remap/pointing/renumbering.h"
 #include "core/tensor/key_path.h"
 #include "core/text/strings.h"
@@ -132,7 +133,7 @@ private:
     Attempt attempt(const Proposal& proposal, size_t position) const
     {
         Attempt result{{proposal, position}};
-        const Plan after = makePlan(m_plan.checkpoint, m_plan.model, result.placed.appliedTo(m_plan.rules));
+        const Plan after = makeLeanPlan(m_plan.checkpoint, m_plan.model, result.placed.appliedTo(m_plan.rules));
         result.placed.effect = effectOf(m_plan, after);
         result.hits = after.outcomes[position].hits;
         for (size_t source = 0; source < after.sources.size(); ++source) {

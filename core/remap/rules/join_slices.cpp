@@ -1,12 +1,12 @@
-#include "core/remap/rules/join_slices.h"
+// join-slices.
 
 #include "core/formats/ranks/replicas.h"
 #include "core/io/error.h"
+#include "core/remap/rules/fused_slices.h"
 #include "core/remap/rules/parts.h"
 #include "core/tensor/unjoined.h"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -63,7 +63,8 @@ Tensor joinedPartByPart(std::span<const Tensor> slices, size_t dim, const Shape&
     return concatenated(all, dim);
 }
 
-op::Custom sliceJoinOf(const SliceJoin& rule, const Item& item, std::span<const Tensor> slices, WorkingSet& working)
+op::Custom sliceJoinOf(const SliceJoin& rule, const Item& item, std::span<const Tensor> slices, bool isFused,
+                       WorkingSet& working)
 {
     const Tensor expected = working.expected(item.key);
     if (!expected) {
@@ -77,8 +78,9 @@ op::Custom sliceJoinOf(const SliceJoin& rule, const Item& item, std::span<const 
                     ? slices[0]
                     : oneOfReplicas({slices.begin(), slices.end()}, Likeness::LastBits,
                                     "it has the model's shape on every rank, but not the same values");
-    } else if (rule.ratios.empty() && fusedPartsOf(item.key) > 1) {
-        unfit("its name says that it fuses several parts; give their ratios if each rank has a share of every part, "
+    } else if (rule.ratios.empty() && isFused) {
+        unfit("its name or its shape says that it fuses several parts; give their ratios if each rank has a share of "
+              "every part, "
               "or else the ratio 1");
     } else {
         const Shape ratios = rule.ratios.empty() ? Shape{1} : rule.ratios;
@@ -96,15 +98,19 @@ op::Custom sliceJoinOf(const SliceJoin& rule, const Item& item, std::span<const 
 void runSliceJoin(const SliceJoin& rule, WorkingSet& working)
 {
     const auto pattern = working.pattern(Syntax::Segments, rule.keys.empty() ? "**" : rule.keys);
+    const FusedSlices fused(working.modelKeys());
     for (Item& item : working.items()) {
         const auto slices = UnjoinedTensor::partsOf(*item.tensor, UnjoinedTensor::Kind::Slices);
+        if (slices.empty() || !pattern->matches(item.key)) {
+            continue;
+        }
+        const bool isFused = fused.partsOf(item) > 1;
         // Without a pattern, it leaves the fused ones to later rules, and what the model has no use for.
-        if (slices.empty() || !pattern->matches(item.key) ||
-            (rule.keys.empty() && working.modelKeys() && (fusedPartsOf(item.key) > 1 || !working.expected(item.key)))) {
+        if (rule.keys.empty() && working.modelKeys() && (isFused || !working.expected(item.key))) {
             continue;
         }
         try {
-            item = working.derived({&item}, item.key, sliceJoinOf(rule, item, slices, working));
+            item = working.derived({&item}, item.key, sliceJoinOf(rule, item, slices, isFused, working));
         } catch (const Error& error) {
             working.report(fmt::format("it cannot join '{}': {}", item.key, error.cause()));
         }
@@ -122,15 +128,6 @@ void checkSliceJoin(const SliceJoin& rule)
 }
 
 } // namespace
-
-int fusedPartsOf(std::string_view key)
-{
-    static const RE2 three(R"((?i)(qkv\w*|query_key_value|c_attn|w_pack|in_proj)([._](weight|bias))?$)");
-    static const RE2 two(
-        R"((?i)(gate_up\w*|dense_h_to_4h|linear_fc1|up_gate\w*|[._]w?kv(_proj)?|key_value|[._]w1_?[23]|\.ff\.net\.0\.proj)([._](weight|bias))?$)");
-    const re2::StringPiece text(key.data(), key.size());
-    return RE2::PartialMatch(text, three) ? 3 : RE2::PartialMatch(text, two) ? 2 : 1;
-}
 
 RuleKind joinSlicesKind()
 {

@@ -1,6 +1,7 @@
 #include "core/suggest/fixes/fix_builder.h"
 
 #include "core/io/error.h"
+#include "core/remap/lean_plan.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -34,7 +35,7 @@ std::optional<Fix> FixBuilder::build(const Option& option)
         return fix;
     }
     auto after =
-        std::make_shared<const Plan>(makePlan(m_plan->checkpoint, m_plan->model, fix.appliedTo(m_plan->rules)));
+        std::make_shared<const Plan>(makeLeanPlan(m_plan->checkpoint, m_plan->model, fix.appliedTo(m_plan->rules)));
     fix.effect = effectOf(*m_plan, *after);
     if (!fix.position && (fix.effect.broken > 0 || !loadsAsLinked(*after, option))) {
         return std::nullopt;

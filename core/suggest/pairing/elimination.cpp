@@ -1,5 +1,6 @@
 // Rules take keys out of the running, which must not make what is left any surer.
 
+#include "core/remap/lean_plan.h"
 #include "core/remap/sources.h"
 #include "core/suggest/pairing/investigation.h"
 #include "core/suggest/pairing/steps.h"
@@ -73,7 +74,7 @@ void doubtElimination(Pairing& pairing, const std::stop_token& stop)
     if (folding.size() == plan.rules.size() || std::ranges::none_of(pairing.explanations(), mayRestOnElimination)) {
         return;
     }
-    const Plan untouched = makePlan(plan.checkpoint, plan.model, std::move(folding));
+    const Plan untouched = makeLeanPlan(plan.checkpoint, plan.model, std::move(folding));
     const FirstSight firstSight(pairWhatCorresponds(untouched, stop));
     std::vector<Explanation> doubted;
     std::set<size_t> targets;

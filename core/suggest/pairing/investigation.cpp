@@ -1,6 +1,7 @@
 #include "core/suggest/pairing/investigation.h"
 
 #include "core/remap/averaged_copy.h"
+#include "core/remap/lean_plan.h"
 #include "core/suggest/outline/kinship.h"
 #include "core/suggest/pairing/steps.h"
 
@@ -82,7 +83,7 @@ std::optional<std::string> findBetterRoot(const Plan& plan, size_t paired, const
             static_cast<size_t>(candidate.tensors) * 3 < most) {
             continue;
         }
-        const Plan other = makePlan(plan.checkpoint->withRoot(candidate.path), plan.model, plan.rules);
+        const Plan other = makeLeanPlan(plan.checkpoint->withRoot(candidate.path), plan.model, plan.rules);
         Pairing pairing(other, stop);
         pairAll(pairing);
         if (const size_t count = pairedTargets(pairing); count > most) {

@@ -1,7 +1,7 @@
 #include "core/suggest/pairing/unjoined_parts.h"
 
 #include "core/remap/rule_json.h"
-#include "core/remap/rules/join_slices.h"
+#include "core/remap/rules/fused_slices.h"
 #include "core/suggest/fixes/selectors.h"
 #include "core/suggest/outline/lexicon.h"
 #include "core/tensor/unjoined.h"
@@ -34,13 +34,17 @@ public:
         std::vector<size_t> plain;
         // By their ratios, and whether their names are those of a layout that goes head by head.
         std::map<std::pair<Shape, bool>, std::vector<size_t>> fused;
+        std::optional<apply::FusedSlices> signs;
         for (size_t index = 0; index < m_pairing.items().size(); ++index) {
             const Item& item = m_pairing.items()[index];
             if (!UnjoinedTensor::partsOf(*item.tensor, UnjoinedTensor::Kind::Flattened).empty()) {
                 flat.push_back(index);
             } else if (!UnjoinedTensor::partsOf(*item.tensor, UnjoinedTensor::Kind::Slices).empty() &&
                        m_pairing.targetNamed(item.key)) {
-                const int parts = apply::fusedPartsOf(item.key);
+                if (!signs) {
+                    signs.emplace(&m_pairing.plan().model->weights());
+                }
+                const int parts = signs->partsOf(item);
                 (parts == 1 ? plain : fused[layoutOf(item.key, parts)]).push_back(index);
             }
         }

@@ -1,5 +1,6 @@
 #include "core/suggest/sample/sample.h"
 
+#include "core/remap/lean_plan.h"
 #include "core/suggest/outline/key_order.h"
 
 #include <algorithm>
@@ -82,16 +83,19 @@ SampledSide::SampledSide(const Checkpoint& whole, const LongLists& lists, size_t
     }
 
     const Contents& all = whole.contents();
-    auto sample = std::make_shared<const Checkpoint>(
-        std::make_shared<Contents>(Contents{.path = all.path,
-                                            .format = all.format,
-                                            .tree = TreeThinner(whole, isKept).copyOf(all.tree),
-                                            .files = all.files,
-                                            .folder = all.folder,
-                                            .weightsRoot = whole.root(),
-                                            .formatId = all.formatId,
-                                            .config = all.config}),
-        std::nullopt);
+    Node tree = TreeThinner(whole, isKept).copyOf(all.tree);
+    for (const size_t weight : all.lacksWeights ? std::span(m_inWhole) : std::span<size_t>()) {
+        tree.children.push_back(tensorNode(weights[weight].key, weights[weight].tensor));
+    }
+    auto sample = std::make_shared<const Checkpoint>(std::make_shared<Contents>(Contents{.path = all.path,
+                                                                                         .format = all.format,
+                                                                                         .tree = std::move(tree),
+                                                                                         .files = all.files,
+                                                                                         .folder = all.folder,
+                                                                                         .weightsRoot = whole.root(),
+                                                                                         .formatId = all.formatId,
+                                                                                         .config = all.config}),
+                                                     std::nullopt);
     const auto isSame = [&](const NamedTensor& own, size_t weight) { return own.key == weights[weight].key; };
     // Tied weights count once, so the sum is off if one that is left out has a tie.
     if (std::ranges::equal(sample->weights(), m_inWhole, isSame) &&
@@ -122,7 +126,7 @@ Sample::Sample(const Plan& whole, const LongLists& sources, const LongLists& tar
     : m_whole(whole), m_sources(*whole.checkpoint, sources, members), m_targets(*whole.model, targets, members)
 {
     if (m_sources.checkpoint() && m_targets.checkpoint()) {
-        m_plan = makePlan(m_sources.checkpoint(), m_targets.checkpoint(), whole.rules);
+        m_plan = makeLeanPlan(m_sources.checkpoint(), m_targets.checkpoint(), whole.rules);
         m_isFaithful = mirrors(m_plan, whole);
     }
 }
@@ -139,8 +143,8 @@ bool Sample::hasOrderOfWhole() const
 
 bool Sample::staysFaithful(const Rules& rules) const
 {
-    return mirrors(makePlan(m_plan.checkpoint, m_plan.model, rules),
-                   makePlan(m_whole.checkpoint, m_whole.model, rules));
+    return mirrors(makeLeanPlan(m_plan.checkpoint, m_plan.model, rules),
+                   makeLeanPlan(m_whole.checkpoint, m_whole.model, rules));
 }
 
 bool Sample::mirrors(const Plan& sample, const Plan& whole) const

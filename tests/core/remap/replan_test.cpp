@@ -1,3 +1,4 @@
+#include "core/remap/lean_plan.h"
 #include "core/remap/replan.h"
 #include "core/remap/report.h"
 #include "tests/support/support.h"
@@ -10,7 +11,7 @@
 using namespace ckptscope;
 using namespace ckptscope::test;
 
-/// An edit that redoes only some keys gives just what starting afresh does.
+/// A lean plan, and an edit that redoes only some keys, give just what makePlan does.
 class ReplanTest : public QObject {
     Q_OBJECT
 
@@ -28,17 +29,18 @@ QString everythingIn(const Plan& plan)
         return stage ? chainLines(plan, *stage) : std::vector<std::string>();
     };
     for (const Target& each : plan.targets) {
-        text +=
-            fmt::format("{} {} {} {} {} {} {} {}\n", each.key, namesOf(each.status).id, fmt::ptr(each.expected.get()),
-                        fmt::ptr(each.tensor.get()), each.sources, each.rules, each.reason, chainOf(each.stage));
+        text += fmt::format("{} {} {} {} {} {} {} {}\n", each.key, namesOf(each.status).id,
+                            fmt::ptr(each.expected.get()), fmt::ptr(each.tensor.get()), each.sources, each.rules,
+                            each.reason, chainOf(lastStageOf(plan, each)));
     }
-    for (const SourceFate& each : plan.sources) {
-        text += fmt::format("{} {} {} {} {} {} {}\n", namesOf(each.status).id, each.targets,
-                            each.finalKey.value_or("-"), each.rules, each.dropped, each.reason, chainOf(each.stage));
+    for (size_t source = 0; source < plan.sources.size(); ++source) {
+        const SourceFate& each = plan.sources[source];
+        text +=
+            fmt::format("{} {} {} {} {} {} {}\n", namesOf(each.status).id, each.targets, each.finalKey.value_or("-"),
+                        each.rules, each.dropped, each.reason, chainOf(lastStageOfSource(plan, source)));
     }
     for (const RuleOutcome& outcome : plan.outcomes) {
         text += fmt::format("{} {}", outcome.hits, outcome.problem);
-        std::ranges::for_each(outcome.examples, [&text](const StagePtr& example) { text += " " + example->key; });
     }
     for (const Status status : allStatuses) {
         text += fmt::format("\n{} {}", plan.keys[status], plan.parameters[status]);
@@ -46,7 +48,7 @@ QString everythingIn(const Plan& plan)
     return QString::fromStdString(text);
 }
 
-/// More layers than a rule keeps examples, so that most keys are not redone for that reason.
+/// More layers than a rule keeps examples, since those keys have a stage for each rule.
 Plan startingPlan(const QString& rules)
 {
     std::vector<int> numbers(70);
@@ -81,7 +83,8 @@ void ReplanTest::anyRunOfEditsGivesTheSamePlan()
                 *place = kind == 2 ? other : Rule{place->action, !place->enabled};
             }
             const QString wanted = everythingIn(makePlan(plan.checkpoint, plan.model, rules));
-            plan = replan(plan, rules);
+            QCOMPARE(everythingIn(makeLeanPlan(plan.checkpoint, plan.model, rules)).split('\n'), wanted.split('\n'));
+            plan = ReusablePlan(plan).with(rules);
             QCOMPARE(everythingIn(plan).split('\n'), wanted.split('\n'));
         }
     }
@@ -90,10 +93,10 @@ void ReplanTest::anyRunOfEditsGivesTheSamePlan()
 void ReplanTest::untouchedKeysAreNotMadeAgain()
 {
     Plan plan = startingPlan(R"({"rule": "map", "from": "^net.b", "to": "m.l"})");
-    const StagePtr before = plan.targets.at(180).stage;
+    const StagePtr before = plan.targets.at(180).stage; // a key that is redone loses its stage
     Rules rules = plan.rules;
     rules.push_back({MapRule{"k", "key"}});
-    plan = replan(plan, rules);
+    plan = ReusablePlan(plan).with(rules);
     QCOMPARE(plan.keys[Status::Matched], 210);
     QVERIFY(before && plan.targets[180].stage == before);
 }

@@ -16,6 +16,7 @@ private slots:
     void saysWhatEveryKeyWould();
     void declinesWhereMembersDiffer_data();
     void declinesWhereMembersDiffer();
+    void samplesWeightsThatHaveLeftTheTree();
     void aSampleKnowsRulesThatSingleOutAMember();
 };
 
@@ -114,6 +115,17 @@ void ShortcutTest::declinesWhereMembersDiffer()
     QFETCH(QString, checkpoint);
     QFETCH(QString, rules);
     QVERIFY(!explainedQuickly(planOf(checkpoint, mixtureOf(plainExpert), rules)));
+}
+
+void ShortcutTest::samplesWeightsThatHaveLeftTheTree()
+{
+    const Plan plan = planOf(mixtureOf("w1.weight:6x4 w2.weight:4x6"), mixtureOf(plainExpert));
+    const auto taken = [](const CheckpointPtr& side) { return Checkpoint::taking(side->contents(), std::nullopt); };
+    const Plan lean = makePlan(taken(plan.checkpoint), taken(plan.model), {});
+    QVERIFY(lean.checkpoint->contents().lacksWeights);
+    const auto quick = explainedQuickly(lean);
+    QVERIFY(quick);
+    QCOMPARE(spelledOut(*quick), spelledOut(explainKeyByKey(plan)));
 }
 
 void ShortcutTest::aSampleKnowsRulesThatSingleOutAMember()

@@ -12,6 +12,7 @@ class KeyTreeTest : public QObject {
 private slots:
     void theRootFollowsWrappersAndLoneDicts();
     void tensorsOutsideTheWeightsAreNamed();
+    void onlyAFlatListOfWeightsLeavesTheTree();
     void foldsStandForExactlyTheirKeys();
     void theKeyTreeSortsLayersAndMergesLoneKeys();
 };
@@ -76,10 +77,33 @@ void KeyTreeTest::tensorsOutsideTheWeightsAreNamed()
     VERIFY_ERROR(ErrorKind::BadArgument, "'ema.v1'", checkpoint.withRoot("ema"));
 }
 
+void KeyTreeTest::onlyAFlatListOfWeightsLeavesTheTree()
+{
+    const auto keysOf = [](const CheckpointPtr& checkpoint) {
+        QStringList keys;
+        for (const NamedTensor& weight : checkpoint->weights()) {
+            keys << QString::fromStdString(weight.key);
+        }
+        return keys.join(' ');
+    };
+    const Node note{"note", Node::Kind::String, "kept"};
+    const CheckpointPtr flat = Checkpoint::taking({.tree = dict({}, {leaf("b.w"), note, leaf("a.w")})}, std::nullopt);
+    QCOMPARE(keysOf(flat), "b.w a.w");
+    QCOMPARE(flat->contents().tree.children.size(), size_t{1});
+    QCOMPARE(keysOf(flat->withRoot(".")), "b.w a.w");
+    QCOMPARE(flat->withRoot("a.w")->weights().at(0).tensor, flat->weights()[1].tensor);
+
+    const CheckpointPtr nested = Checkpoint::taking({.tree = dict({}, {leaf("w"), dict("ema", {leaf("v")})})}, ".");
+    QCOMPARE(keysOf(nested), "w ema.v");
+    QCOMPARE(keysOf(nested->withRoot("ema")), "v");
+}
+
 void KeyTreeTest::foldsStandForExactlyTheirKeys()
 {
     QCOMPARE(folded("h.0.w h.1.w h.2.w h.5.w h.0.b top"), "h.{0-2,5}.w h.0.b top");
     QCOMPARE(folded("h.0.e.0 h.0.e.1 h.1.e.0 h.1.e.1 h.2.e.0"), "h.{0-1}.e.{0-1} h.2.e.0");
+    QCOMPARE(folded("h.0.n h.0.e.0 h.0.e.1 top h.1.e.1 h.1.n h.1.e.0 h.2.n h.1.x.3 h.2.x.3"),
+             "h.{0-2}.n h.{0-1}.e.{0-1} top h.{1-2}.x.3");
 }
 
 void KeyTreeTest::theKeyTreeSortsLayersAndMergesLoneKeys()
