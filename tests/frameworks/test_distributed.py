@@ -152,6 +152,13 @@ class Distributed(Case):
         by_hand = (self.saved / name, "--model", "model.json", "--rule", '{"rule": "unflatten"}', "--strict")
         self.assertIn("flat_order", self.cli("export", *by_hand, "-o", "x.pt", expect=2).stderr)
         self.assert_exports(by_hand[0], live, *by_hand[1:], "--accept", "flat_order")
+        Path("decided.json").write_text(
+            self.cli("rules", by_hand[0], "model.json", *by_hand[3:5], "--accept", "flat_order").stdout
+        )
+        decided = ("export", by_hand[0], "--rules", "decided.json", "--strict", "-o", "x.pt", "--force", "--model")
+        self.cli(*decided, "model.json")
+        torch.save({key: live[key] for key in sorted(live, key=lambda key: "body.down" not in key)}, "reordered.pt")
+        self.assertIn("flat_order", self.cli(*decided, "reordered.pt", expect=2).stderr)
         # As a safetensors file gives it, and with no bias to show the sorting.
         as_restored = {key: live[key] for key in sorted(live) if "bias" not in key and key != "head.weight"}
         as_restored["head.weight"] = live["head.weight"]

@@ -58,24 +58,44 @@ class Slices(Case):
         self.cli("suggest", source, "model.pt", "-o", "rules.json", *answers)
         self.assert_exports(source, self.whole, "--model", "model.pt", "--rules", "rules.json", "--strict")
 
-    def test_a_fused_tensor_of_any_name_shows_by_its_shape(self):
-        shapes = {"mix.enter.weight": [24, 8], "mix.enter.bias": [24], "mix.leave.weight": [8, 12], "norm.weight": [8]}
-        whole = {f"layers.{i}.{key}": torch.randn(shape) for i in range(2) for key, shape in shapes.items()}
+    def save_block(self, block):
+        """Each key has its shape, the dimension of the split, and the number of parts that it fuses."""
+        splits = {f"layers.{i}.{key}": each for i in range(2) for key, each in block.items()}
+        whole = {key: torch.randn(shape) for key, (shape, _, _) in splits.items()}
         torch.save({key: torch.zeros_like(tensor) for key, tensor in whole.items()}, "model.pt")
-
-        def cut(key, tensor, rank):
-            if "enter" in key:
-                return torch.cat([part.chunk(2)[rank] for part in tensor.chunk(2)])
-            return tensor.chunk(2, 1)[rank].clone() if "leave" in key else tensor
-
         for rank in range(2):
-            torch.save({key: cut(key, tensor, rank) for key, tensor in whole.items()}, f"model_part-{rank}.pt")
-        general = ("--rule", '{"rule": "join-slices"}')
-        keys = self.report("diff", "model_part-0.pt", "model.pt", *general, expect=1)["keys"]
-        unreadable = [each["key"] for each in keys if each["status"] == "unreadable"]
-        self.assertEqual(unreadable, [key for key in whole if "enter" in key])
-        self.cli("suggest", "model_part-0.pt", "model.pt", "-o", "rules.json")
-        self.assert_exports("model_part-0.pt", whole, "--model", "model.pt", "--rules", "rules.json")
+            own = {
+                key: torch.cat([part.chunk(2, dim)[rank] for part in whole[key].chunk(parts, dim)], dim)
+                for key, (_, dim, parts) in splits.items()
+            }
+            torch.save(own, f"model_part-{rank}.pt")
+        return whole
+
+    def general_join(self, expect):
+        return self.report("diff", "model_part-0.pt", "model.pt", "--rule", '{"rule": "join-slices"}', expect=expect)
+
+    def test_a_fused_tensor_of_any_name_shows_by_its_shape(self):
+        for weight, bias in (("enter.weight", "enter.bias"), ("enter_weight", "enter_bias")):
+            block = {f"mix.{weight}": ([24, 8], 0, 2), f"mix.{bias}": ([24], 0, 2), "mix.leave.weight": ([8, 12], 1, 1)}
+            whole = self.save_block(block)
+            unreadable = [each["key"] for each in self.general_join(1)["keys"] if each["status"] == "unreadable"]
+            self.assertEqual(unreadable, [key for key in whole if "enter" in key])
+            self.cli("suggest", "model_part-0.pt", "model.pt", "-o", "rules.json", "--force")
+            self.assert_exports("model_part-0.pt", whole, "--model", "model.pt", "--rules", "rules.json")
+
+    def test_a_query_that_is_wider_than_the_values_is_not_fused(self):
+        self.save_block({"attn.q_proj.weight": ([12, 8], 0, 1), "attn.o_proj.weight": ([8, 8], 1, 1)})
+        self.assertEqual(self.general_join(0)["verdict"]["status"], "clear")
+
+    def test_what_may_be_fused_is_a_doubt(self):
+        for block in (
+            {"moe.enter": ([2, 12, 8], 1, 2)},
+            {"ff.0.enter.weight": ([24, 8], 0, 2), "ff.2.weight": ([8, 12], 1, 1)},
+            {"enter.weight": ([24, 8], 0, 3), "out.weight": ([8, 8], 1, 1), "down.weight": ([8, 24], 1, 1)},
+        ):
+            self.save_block(block)
+            (doubt,) = self.general_join(0)["verdict"]["doubts"]
+            self.assertRegex(doubt["why"], "enter.* end to end")
 
     def test_what_does_not_fit_stays_unreadable(self):
         source = self.save("a/model_part-{}.pt")

@@ -115,19 +115,29 @@ void addQuestions(const Plan& plan, Doubts& doubts)
     }
 }
 
-/// Leaves out a rule that is a guess, since that is a doubt already.
-std::vector<size_t> cutOutByOrder(const Plan& plan)
+void addFlatOrder(const Plan& plan, Doubts& doubts)
 {
     std::vector<size_t> rules;
     for (size_t rule = 0; rule < plan.rules.size(); ++rule) {
-        if (kindName(plan.rules[rule]) == "unflatten" && !plan.rules[rule].note.starts_with(uncertainMark)) {
+        if (kindName(plan.rules[rule]) == "unflatten") {
             rules.push_back(rule);
         }
     }
-    return targetsWhere(plan, [&rules](const Target& target) {
-        return target.status == Status::Matched &&
-               std::ranges::find_first_of(target.rules, rules) != target.rules.end();
-    });
+    Doubt doubt{"flat_order",
+                "These keys were cut out of flat parameters in the model's order, and nothing shows whether the code "
+                "that was trained declared them in that order",
+                targetsWhere(plan, [&rules](const Target& target) {
+                    return target.status == Status::Matched &&
+                           std::ranges::find_first_of(target.rules, rules) != target.rules.end();
+                })};
+    if (doubt.targets.empty()) {
+        return;
+    }
+    // So that a decision lapses when the order or a size changes. Keys that do not load take their places too.
+    for (const Target& target : plan.targets) {
+        doubt.subject += fmt::format("{} {} ", target.key, target.expected ? target.expected->count() : 0);
+    }
+    doubts.push_back(std::move(doubt));
 }
 
 void addUnproven(const Plan& plan, Doubts& doubts)
@@ -136,12 +146,7 @@ void addUnproven(const Plan& plan, Doubts& doubts)
         doubts.push_back({"unknown_shape", "The error gives no shape for these keys, so they are unverified",
                           targetsWhere(plan, &Target::isUnverified)});
     }
-    if (std::vector<size_t> cut = cutOutByOrder(plan); !cut.empty()) {
-        doubts.push_back({"flat_order",
-                          "These keys were cut out of flat parameters in the model's order, and nothing shows whether "
-                          "the code that was trained declared them in that order",
-                          std::move(cut)});
-    }
+    addFlatOrder(plan, doubts);
     if (std::vector<size_t> ported = portedTargets(plan); !ported.empty()) {
         doubts.push_back({"names_only",
                           "These keys come from another codebase, and only their names and shapes were checked; those "

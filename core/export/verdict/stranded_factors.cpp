@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace ckptscope {
 namespace {
@@ -79,6 +80,12 @@ void refuseHalfOfBrokenTie(const Plan& plan, const Companions& companions)
 
 void refuseStrandedFactors(const Plan& plan)
 {
+    const auto loadsAsItIs = [&plan](size_t source) {
+        return isExported(plan, source) && !plan.sources[source].folded;
+    };
+    if (std::ranges::all_of(std::views::iota(size_t{0}, plan.sources.size()), loadsAsItIs)) {
+        return; // which spares the search for companions
+    }
     // A key that is filled or left out may be just the one that an adapter was trained for.
     const bool suppliesAll = plan.keys[Status::Matched] == std::ssize(plan.targets);
     const Companions companions(plan.checkpoint->weights());

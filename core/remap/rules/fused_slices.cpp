@@ -9,13 +9,19 @@
 namespace ckptscope::apply {
 namespace {
 
-int partsByName(std::string_view key)
+std::optional<int> partsByName(std::string_view key)
 {
     static const RE2 three(R"((?i)(qkv\w*|query_key_value|c_attn|w_pack|in_proj)([._](weight|bias))?$)");
     static const RE2 two(
         R"((?i)(gate_up\w*|dense_h_to_4h|linear_fc1|up_gate\w*|[._]w?kv(_proj)?|key_value|[._]w1_?[23]|\.ff\.net\.0\.proj)([._](weight|bias))?$)");
-    const re2::StringPiece text(key.data(), key.size());
-    return RE2::PartialMatch(text, three) ? 3 : RE2::PartialMatch(text, two) ? 2 : 1;
+    static const RE2 one(
+        R"((?i)(^|\.)((to_|w_?)?([qkvo]|query|key|value|out|output|down)(_[ab])?(_proj|_lin|_layer|\.\d+)?|dense|c_proj|\w*(embed|norm)\w*|wte|wpe|shared|(lm_)?head)([._](weight|bias))?$)");
+    for (const auto& [pattern, parts] : {std::pair(&three, 3), std::pair(&two, 2), std::pair(&one, 1)}) {
+        if (RE2::PartialMatch({key.data(), key.size()}, *pattern)) {
+            return parts;
+        }
+    }
+    return std::nullopt;
 }
 
 std::string_view blockOf(std::string_view key)
@@ -35,14 +41,11 @@ FusedSlices::FusedSlices(const std::vector<NamedTensor>* model)
     }
 }
 
-int FusedSlices::partsOf(const Item& item) const
+std::optional<int> FusedSlices::partsOf(const Item& item) const
 {
     const auto slices = UnjoinedTensor::partsOf(*item.tensor, UnjoinedTensor::Kind::Slices);
     const auto own = m_byKey.find(item.key);
-    const auto matrix = lastSegment(item.key) == "bias" ? m_byKey.find(joinPath(parentPath(item.key), "weight")) : own;
-    if (const int named = partsByName(item.key); named > 1 || slices.empty() || own == m_byKey.end() ||
-                                                 matrix == m_byKey.end() ||
-                                                 matrix->second->tensor->shape().size() != 2) {
+    if (const auto named = partsByName(item.key); named || slices.empty() || own == m_byKey.end()) {
         return named;
     }
     const Shape& whole = own->second->tensor->shape();
@@ -50,31 +53,42 @@ int FusedSlices::partsOf(const Item& item) const
     if (split == whole.end()) {
         return 1;
     }
-    const Shape& shape = matrix->second->tensor->shape();
-    return partsByShape(*matrix->second, own == matrix ? split - whole.begin() : *split == shape[0] ? 0 : 1);
+    if (whole.size() == 2) {
+        return partsByShape(*own->second, split - whole.begin());
+    }
+    constexpr std::string_view bias = "bias";
+    const auto matrix = item.key.ends_with(bias) && whole.size() == 1
+                            ? m_byKey.find(item.key.substr(0, item.key.size() - bias.size()) + "weight")
+                            : m_byKey.end();
+    if (matrix == m_byKey.end() || matrix->second->tensor->shape().size() != 2) {
+        return std::nullopt;
+    }
+    return partsByShape(*matrix->second, *split == matrix->second->tensor->shape()[0] ? 0 : 1);
 }
 
-/// What one matrix splits, another in its block takes in, and brings back to the model's width. If no such matrix takes
-/// as many values as this one gives, but one takes a fraction of them, this one gives several things.
-int FusedSlices::partsByShape(const NamedTensor& matrix, size_t dim) const
+/// What one matrix splits, another in its block takes in, and brings back to the model's width. If that one takes only
+/// a fraction of the values that this one gives, this one gives several things.
+std::optional<int> FusedSlices::partsByShape(const NamedTensor& matrix, size_t dim) const
 {
     constexpr int64_t mostParts = 4;
     const Shape& shape = matrix.tensor->shape();
-    int parts = 1;
+    std::set<int> readings;
+    bool takesFromFused = false;
     for (auto [each, end] = m_matrices.equal_range(blockOf(matrix.key)); each != end; ++each) {
         const Shape& other = each->second->tensor->shape();
         if (each->second == &matrix || other[dim] != shape[1 - dim]) {
             continue;
         }
         const int64_t taken = other[1 - dim];
-        if (taken == shape[dim]) {
-            return 1;
+        if (taken <= shape[dim] && shape[dim] <= mostParts * taken) {
+            readings.insert(taken == shape[dim] ? 1 : shape[dim] == 2 * taken ? 2 : 3);
         }
-        if (taken < shape[dim] && shape[dim] <= mostParts * taken) {
-            parts = parts == 2 || shape[dim] == 2 * taken ? 2 : 3;
-        }
+        takesFromFused = takesFromFused || (dim == 1 && shape[dim] < taken && taken <= mostParts * shape[dim]);
     }
-    return parts;
+    if (readings.empty()) {
+        return takesFromFused ? std::optional(1) : std::nullopt;
+    }
+    return readings.size() > 1 && readings.contains(1) ? std::nullopt : std::optional(*readings.begin());
 }
 
 } // namespace ckptscope::apply

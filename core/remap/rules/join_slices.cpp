@@ -4,7 +4,9 @@
 #include "core/io/error.h"
 #include "core/remap/rules/fused_slices.h"
 #include "core/remap/rules/parts.h"
+#include "core/tensor/fold.h"
 #include "core/tensor/unjoined.h"
+#include "core/text/wording.h"
 
 #include <fmt/format.h>
 
@@ -99,21 +101,32 @@ void runSliceJoin(const SliceJoin& rule, WorkingSet& working)
 {
     const auto pattern = working.pattern(Syntax::Segments, rule.keys.empty() ? "**" : rule.keys);
     const FusedSlices fused(working.modelKeys());
+    std::vector<std::string> unknown;
     for (Item& item : working.items()) {
         const auto slices = UnjoinedTensor::partsOf(*item.tensor, UnjoinedTensor::Kind::Slices);
         if (slices.empty() || !pattern->matches(item.key)) {
             continue;
         }
-        const bool isFused = fused.partsOf(item) > 1;
+        const std::optional<int> parts = fused.partsOf(item);
+        const bool isFused = parts > 1;
         // Without a pattern, it leaves the fused ones to later rules, and what the model has no use for.
         if (rule.keys.empty() && working.modelKeys() && (isFused || !working.expected(item.key))) {
             continue;
         }
         try {
             item = working.derived({&item}, item.key, sliceJoinOf(rule, item, slices, isFused, working));
+            if (!parts && rule.ratios.empty()) {
+                unknown.push_back(item.key);
+            }
         } catch (const Error& error) {
             working.report(fmt::format("it cannot join '{}': {}", item.key, error.cause()));
         }
+    }
+    if (!unknown.empty()) {
+        working.report(
+            fmt::format("it lays the slices of {} end to end, though neither names nor shapes show that nothing "
+                        "is fused there; give those ratios in a rule above, or the ratio 1",
+                        listSome(foldedNames(unknown))));
     }
 }
 

@@ -44,7 +44,7 @@ public:
                 if (!signs) {
                     signs.emplace(&m_pairing.plan().model->weights());
                 }
-                const int parts = signs->partsOf(item);
+                const int parts = signs->partsOf(item).value_or(1);
                 (parts == 1 ? plain : fused[layoutOf(item.key, parts)]).push_back(index);
             }
         }

@@ -1,5 +1,6 @@
 #include "core/suggest/questions/codebases.h"
 
+#include "core/io/parallel.h"
 #include "core/remap/averaged_copy.h"
 #include "core/suggest/outline/bare_key.h"
 #include "core/suggest/outline/lexicon.h"
@@ -114,10 +115,14 @@ const std::string& keyAfterFolds(const Plan& plan, const Target& target)
 
 std::vector<size_t> portedTargets(const Plan& plan)
 {
-    std::vector<size_t> ported;
-    for (size_t index = 0; index < plan.targets.size(); ++index) {
+    std::vector<char> marks(plan.targets.size());
+    parallelForMany(marks.size(), [&](size_t index) {
         const Target& target = plan.targets[index];
-        if (target.status == Status::Matched && !target.sources.empty() && isPorted(plan, target)) {
+        marks[index] = target.status == Status::Matched && !target.sources.empty() && isPorted(plan, target) ? 1 : 0;
+    });
+    std::vector<size_t> ported;
+    for (size_t index = 0; index < marks.size(); ++index) {
+        if (marks[index] != 0) {
             ported.push_back(index);
         }
     }
