@@ -141,7 +141,9 @@ void MainWindow::connectCommands()
     connect(m_ruleCommands, &RuleCommands::rowChosen, compare, &CompareView::goTo);
     connect(m_ruleCommands, &RuleCommands::failed, m_banner, &Banner::showError);
     connect(&m_document, &Document::noticed, this,
-            [this](const QString& text) { m_banner->offer(text, {{tr("OK")}}); });
+            [this](const QString& text) { m_banner->offer(m_notice = text, {{tr("OK")}}); });
+    // It is about one step, and may name rules by their numbers.
+    connect(&m_document.undoStack(), &QUndoStack::indexChanged, this, [this] { m_banner->withdraw(m_notice); });
     connect(&m_document, &Document::fileOpened, this, [](const QString& path) {
         if (mayExist(path)) {
             addRecentFile(path);

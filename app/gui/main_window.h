@@ -65,6 +65,8 @@ private:
     /// Each with what says whether it can be used now.
     std::vector<std::pair<QAction*, std::function<bool()>>> m_conditions;
 
+    /// The last thing that the document noticed.
+    QString m_notice;
     Banner* m_banner;
     Recovery* m_recovery;
     QStackedWidget* m_pages;

@@ -41,6 +41,13 @@ void Banner::addControl(QWidget* control)
     m_layout->insertWidget(1, control);
 }
 
+void Banner::withdraw(const QString& text)
+{
+    if (m_text->text() == text) {
+        hide();
+    }
+}
+
 void Banner::showError(const QString& text)
 {
     offer("⚠ " + text, {{tr("Dismiss")}});

@@ -25,6 +25,8 @@ public:
     void offer(const QString& text, const std::vector<Choice>& choices);
     /// Puts a control of the owner's before the buttons.
     void addControl(QWidget* control);
+    /// Hides it if it still says this.
+    void withdraw(const QString& text);
     void showError(const QString& text);
 
 private:

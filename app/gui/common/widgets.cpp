@@ -7,8 +7,9 @@
 #include <QHeaderView>
 #include <QLineEdit>
 #include <QPainter>
-#include <QPushButton>
 #include <QStyle>
+#include <QStyleOptionButton>
+#include <QStylePainter>
 #include <QTableView>
 #include <QToolButton>
 #include <QTreeWidget>
@@ -168,6 +169,17 @@ void ElidedLabel::paintEvent(QPaintEvent* /*event*/)
 {
     QPainter painter(this);
     painter.drawText(rect(), static_cast<int>(alignment()), fontMetrics().elidedText(text(), m_mode, width()));
+}
+
+void ElidedButton::paintEvent(QPaintEvent* /*event*/)
+{
+    QStyleOptionButton option;
+    initStyleOption(&option);
+    if (const int lacking = sizeHint().width() - width(); lacking > 0) {
+        const int room = fontMetrics().size(Qt::TextShowMnemonic, text()).width() - lacking;
+        option.text = fontMetrics().elidedText(text(), Qt::ElideRight, room, Qt::TextShowMnemonic);
+    }
+    QStylePainter(this).drawControl(QStyle::CE_PushButton, option);
 }
 
 } // namespace ckptscope::gui

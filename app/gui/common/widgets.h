@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QLabel>
+#include <QPushButton>
 
 #include <filesystem>
 #include <functional>
@@ -8,7 +9,6 @@
 class QAction;
 class QLineEdit;
 class QMenu;
-class QPushButton;
 class QTableView;
 class QToolButton;
 class QTreeWidget;
@@ -59,6 +59,15 @@ protected:
 
 private:
     Qt::TextElideMode m_mode;
+};
+
+/// The same for a button, whose text QPushButton would cut at both ends.
+class ElidedButton : public QPushButton {
+public:
+    QSize minimumSizeHint() const override { return {1, sizeHint().height()}; }
+
+protected:
+    void paintEvent(QPaintEvent* event) override;
 };
 
 } // namespace ckptscope::gui

@@ -8,7 +8,6 @@
 #include <QAction>
 #include <QBoxLayout>
 #include <QLineEdit>
-#include <QPushButton>
 #include <QToolButton>
 
 namespace ckptscope::gui {
@@ -41,10 +40,9 @@ FilterBar::FilterBar() : m_counts(new QWidget), m_search(new QLineEdit)
 
 QPushButton* FilterBar::addChip(const QString& name, const QString& adjective)
 {
-    auto* chip = new QPushButton;
+    auto* chip = new ElidedButton; // many kinds at once must not widen the window
     chip->setObjectName(name);
     chip->setCheckable(true);
-    chip->setMinimumWidth(1); // many kinds at once must not widen the window
     chip->setToolTip(tr("Show only the keys that are %1").arg(adjective));
     connect(chip, &QPushButton::clicked, this, &FilterBar::filterChanged);
     m_counts->layout()->addWidget(chip);
@@ -84,6 +82,9 @@ void FilterBar::fitChips()
     for (QPushButton* chip : chips) {
         chip->setText(chip->accessibleName());
     }
+    // Or the layouts would answer with the widths of the texts before.
+    m_counts->layout()->invalidate();
+    m_counts->updateGeometry();
     const int room = width() -
                      (layout()->sizeHint().width() - m_counts->sizeHint().width() - m_search->sizeHint().width()) -
                      m_search->minimumWidth();

@@ -43,9 +43,6 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
       m_document(document),
       m_plan(document.comparison()->plan),
       m_otherInputs{toPath(document.rulesPath())},
-      m_decisions(document.decisionsInForce()),
-      m_observations(document.observations()),
-      m_doubts(document.isCurrent(document.advice()) ? document.advice()->verdict.open : Doubts()),
       m_form(new ExportForm(m_plan)),
       m_verdict(messageLabel("warning")),
       m_headline(messageLabel("title")),
@@ -85,8 +82,30 @@ ExportDialog::ExportDialog(Document& document, QWidget* parent)
     m_progressTimer.setInterval(50);
     connect(&m_progressTimer, &QTimer::timeout, this, [this] { m_progress->setValue(*m_permille); });
 
+    connect(&document, &Document::adviceChanged, this, &ExportDialog::followAdvice);
+
     m_form->setFocus();
+    takeAdvice();
     prepareSoon();
+}
+
+bool ExportDialog::takeAdvice()
+{
+    const Decisions decisions = std::exchange(m_decisions, m_document.decisionsInForce());
+    const Doubts doubts = std::exchange(
+        m_doubts, m_document.isCurrent(m_document.advice()) ? m_document.advice()->verdict.open : Doubts());
+    m_observations = m_document.observations();
+    const bool wasSettled = std::exchange(m_isSettled, m_document.isSettled());
+    return wasSettled != m_isSettled || decisions != m_decisions ||
+           !std::ranges::equal(doubts, m_doubts, {}, &Doubt::text, &Doubt::text);
+}
+
+void ExportDialog::followAdvice()
+{
+    // The form is off while the export runs, and once it is done.
+    if (m_document.comparison()->plan == m_plan && takeAdvice() && m_form->isEnabled()) {
+        prepareSoon();
+    }
 }
 
 void ExportDialog::createLayout(QWidget* buttons)
@@ -186,10 +205,10 @@ void ExportDialog::showDraft(const Draft& draft)
     m_copy->setEnabled(true);
     const Selection& selection = draft.job->selection;
     const Verdict& verdict = *draft.job->verdict;
-    showMessage(m_verdict,
-                verdict.open.empty()
-                    ? QString()
-                    : tr("%1. The result may be wrong even if it loads.").arg(shown(openCountText(verdict))));
+    showMessage(m_verdict, !verdict.open.empty()
+                               ? tr("%1. The result may be wrong even if it loads.").arg(shown(openCountText(verdict)))
+                           : m_isSettled ? QString()
+                                         : tr("Still checking, so a doubt may yet come up."));
     m_python->setText(shown(m_form->hostRequest() ? loadingLineOnHost(*draft.job) : loadingLine(*draft.job)));
     m_python->home(false);
     showMessage(m_headline, shown(headlineOf(*draft.job)));
@@ -203,6 +222,8 @@ void ExportDialog::showDraft(const Draft& draft)
                       .arg(shown(counted(std::ssize(selection.leftOut), "model key")));
     } else if (draft.job->options.strict && !verdict.open.empty()) {
         problem = tr("A strict export allows no doubts. Settle or accept them under To do.");
+    } else if (draft.job->options.strict && !m_isSettled) {
+        problem = tr("A strict export waits until the checks have ended.");
     } else if (draft.outputExists && draft.job->options.ifExists != IfExists::Replace) {
         problem = tr("The output already exists. Choose another name, or replace it.");
     }
@@ -228,8 +249,11 @@ void ExportDialog::write()
     if (request) {
         request->command = m_document.commandOptions();
     }
+    ExportOptions options = m_draft.job->options;
+    options.decisions = m_decisions; // which may have changed during an attempt that failed
+    options.observations = m_observations;
     m_writeJob.start(
-        [plan = m_plan, request, options = m_draft.job->options, permille = m_permille, stop = m_stop.get_token()] {
+        [plan = m_plan, request, options = std::move(options), permille = m_permille, stop = m_stop.get_token()] {
             const auto progress = [&permille](int64_t done, int64_t total) {
                 *permille = static_cast<int>(done * progressSteps / total);
             };

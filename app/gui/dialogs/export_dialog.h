@@ -23,7 +23,7 @@ class ExportDialog : public QDialog {
     Q_OBJECT
 
 public:
-    /// Of the document as it is now, which has a plan.
+    /// Of the document's plan as it is now. The verdict on that may still be on its way.
     ExportDialog(Document& document, QWidget* parent);
     ~ExportDialog() override;
 
@@ -40,6 +40,9 @@ private:
     };
 
     void createLayout(QWidget* buttons);
+    /// Returns whether the verdict may have changed.
+    bool takeAdvice();
+    void followAdvice();
     void prepareSoon();
     void prepare();
     void copyCommand();
@@ -57,6 +60,7 @@ private:
     Observations m_observations;
     /// Those of the window, for an export that is refused before it has a verdict of its own.
     Doubts m_doubts;
+    bool m_isSettled = false;
     ExportForm* m_form;
     QLabel* m_verdict;
     QLabel* m_headline;

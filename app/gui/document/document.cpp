@@ -69,6 +69,7 @@ void Document::swapSides()
     next.setAside.reset();
     next.decisions.clear();
     QStringList losses;
+    QString failure;
     try {
         const Reversal reversal =
             m_comparison->plan && !next.rules.empty() ? reversalOf(*m_comparison->plan) : Reversal{next.rules};
@@ -78,11 +79,13 @@ void Document::swapSides()
     } catch (const std::exception& error) {
         // As they are, the rules could put a weight in the wrong place.
         std::ranges::for_each(next.rules, [](Rule& rule) { rule.enabled = false; });
-        emit noticed(tr("The rules could not be reversed, so they are switched off. %1").arg(failureText(error)));
+        failure = failureText(error);
     }
     next.rulesPath.clear(); // saving must not replace the way there with the way back
     change(tr("swap the sides"), std::move(next));
-    if (!losses.isEmpty()) {
+    if (!failure.isEmpty()) {
+        emit noticed(tr("The rules could not be reversed, so they are switched off. %1").arg(failure));
+    } else if (!losses.isEmpty()) {
         emit noticed(tr("The rules are reversed, but not everything comes back. %1 The export can fill missing keys in "
                         "from the model.")
                          .arg(losses.join(' ')));

@@ -57,6 +57,8 @@ public:
     Decisions decisionsInForce() const;
     /// Whether the advice by names is there, and that by values is still to come.
     bool isWeighingValues() const { return m_valuesJob.isRunning(); }
+    /// Whether no further advice is on its way.
+    bool isSettled() const { return isCurrent(m_advice) && !isWeighingValues(); }
     void setUsesValues(bool usesValues);
     DecidedRules decidedRules() const { return {m_state.rules, m_state.decisions}; }
     /// Null unless rules are being previewed.

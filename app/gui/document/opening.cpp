@@ -159,11 +159,10 @@ void Document::take(Side side, const Opened& opened, const QString& label)
     }
     State next = isOtherFile && m_state.isExample ? State() : m_state;
     next.sides[side] = opened;
-    if (isOtherFile && side == Side::Checkpoint && isFromError(next.sides.model.checkpoint)) {
+    const bool outdatesError = isOtherFile && side == Side::Checkpoint && isFromError(next.sides.model.checkpoint);
+    if (outdatesError) {
         next.sides.model = {};
         next.ruledPaths.model.clear();
-        emit noticed(tr("The pasted error was about another checkpoint, and says nothing of this one. Paste the error "
-                        "that this one gives."));
     }
     // A rule that was right for one file can silently spoil another that has the same keys.
     if (isOtherFile && (!next.rules.empty() || !next.decisions.empty())) {
@@ -176,6 +175,10 @@ void Document::take(Side side, const Opened& opened, const QString& label)
         exchange(next);
     } else {
         change(label, std::move(next));
+    }
+    if (outdatesError) {
+        emit noticed(tr("The pasted error was about another checkpoint, and says nothing of this one. Paste the error "
+                        "that this one gives."));
     }
 }
 

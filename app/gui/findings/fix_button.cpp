@@ -6,8 +6,6 @@
 
 #include <QEvent>
 #include <QMenu>
-#include <QStyleOptionButton>
-#include <QStylePainter>
 
 namespace ckptscope::gui {
 
@@ -39,16 +37,6 @@ FixButton::FixButton(Document& document, AdvicePtr advice, size_t finding, size_
     connect(this, &QPushButton::clicked, this, [this, menu] { menu->popup(mapToGlobal(rect().bottomLeft())); });
 }
 
-void FixButton::paintEvent(QPaintEvent* /*event*/)
-{
-    QStyleOptionButton option;
-    initStyleOption(&option);
-    if (width() < sizeHint().width()) {
-        option.text = fontMetrics().elidedText(text(), Qt::ElideRight, width() - fontMetrics().height());
-    }
-    QStylePainter(this).drawControl(QStyle::CE_PushButton, option);
-}
-
 bool FixButton::event(QEvent* event)
 {
     const bool isKeyboardFocus =
@@ -58,7 +46,7 @@ bool FixButton::event(QEvent* event)
     } else if (event->type() == QEvent::Leave || event->type() == QEvent::FocusOut) {
         m_document.endPreview();
     }
-    return QPushButton::event(event);
+    return ElidedButton::event(event);
 }
 
 void FixButton::preview(const Fix& fix)

@@ -1,25 +1,20 @@
 #pragma once
 
+#include "app/gui/common/widgets.h"
 #include "app/gui/document/document.h"
-
-#include <QPushButton>
 
 namespace ckptscope::gui {
 
 /// Applies one of a finding's fixes, or offers several in a menu. Pointing at a fix previews it among the keys.
-class FixButton : public QPushButton {
+class FixButton : public ElidedButton {
     Q_OBJECT
 
 public:
     /// For `count` of the finding's fixes, from `first` on.
     FixButton(Document& document, AdvicePtr advice, size_t finding, size_t first, size_t count);
 
-    QSize minimumSizeHint() const override { return {1, sizeHint().height()}; }
-
 protected:
     bool event(QEvent* event) override;
-    /// Shortens a text that is too long, which QPushButton would cut at both ends.
-    void paintEvent(QPaintEvent* event) override;
 
 private:
     void apply(const Fix& fix);

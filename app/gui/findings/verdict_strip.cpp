@@ -56,8 +56,7 @@ void VerdictStrip::refresh()
     const bool isCurrent = m_document.isCurrent(m_document.advice());
     Headline headline = headlineOf(advice);
     // What is outdated may linger for a moment, but never as good news.
-    if (const bool isSettled = isCurrent && !m_document.isWeighingValues();
-        !isSettled && (qstrcmp(headline.tone, "good") == 0 || !advice.comparison->plan)) {
+    if (!m_document.isSettled() && (qstrcmp(headline.tone, "good") == 0 || !advice.comparison->plan)) {
         headline = {tr("Checking…")};
     }
     m_headline->setText(headline.text);

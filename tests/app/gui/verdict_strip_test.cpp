@@ -1,3 +1,4 @@
+#include "app/gui/compare/filter_bar.h"
 #include "app/gui/values/tensor_preview.h"
 #include "core/export/export.h"
 #include "core/tensor/stored.h"
@@ -7,6 +8,8 @@
 #include <QTreeWidget>
 
 #include <cmath>
+#include <numeric>
+#include <random>
 
 using namespace ckptscope;
 using namespace ckptscope::test;
@@ -26,6 +29,10 @@ private slots:
     void twoStepsDifferInTheirMetadata();
     void aNaNThatAnExportMeetsIsNotForgotten();
     void aSlipThatDisplacesAKeyIsNotGreen();
+    void aStrictExportWaitsForTheValues();
+    void aFoldedRowSaysThatItIsReordered();
+    void countsAreNeverCutWhileTheirSymbolsFit();
+    void aNoticeGoesWithTheStepThatItIsAbout();
 };
 
 namespace {
@@ -239,6 +246,88 @@ void VerdictStripTest::aSlipThatDisplacesAKeyIsNotGreen()
     user.release();
     QCOMPARE(toneOf(user), "warning");
     QVERIFY(user.tasks().contains("Rule 1 displaces 1 key"));
+}
+
+void VerdictStripTest::aStrictExportWaitsForTheValues()
+{
+    std::mt19937 random(17);
+    const auto matrix = [&random] {
+        std::vector<float> values(256);
+        std::ranges::generate(values, [&random] { return std::normal_distribution<float>()(random); });
+        return floatTensor(values, {16, 16});
+    };
+    std::vector<NamedTensor> weights{{"a.weight", matrix()}, {"b.weight", matrix()}, {"c.weight", matrix()}};
+    const gui::Opened checkpoint = openedWith(weights);
+    weights[2].tensor = matrix();
+    Driver user;
+    user.document.setUsesValues(false);
+    user.document.start({}, {{checkpoint, openedWith(weights)}});
+    user.settle();
+    user.press(Qt::Key_E, Qt::ControlModifier);
+    user.click("Strict");
+    QAbstractButton* write = user.button("Export");
+    QTRY_VERIFY(write->isEnabled());
+
+    user.document.setUsesValues(true);
+    bool wasEnabled = write->isEnabled();
+    user.waitUntil(
+        [&] {
+            wasEnabled = wasEnabled || write->isEnabled();
+            return user.textOf("What stands in the way").contains("allows no doubts");
+        },
+        "the doubt reaches the dialog");
+    QVERIFY(!wasEnabled);
+    user.click("Cancel");
+}
+
+void VerdictStripTest::aFoldedRowSaysThatItIsReordered()
+{
+    for (const auto& [to, isReordered] : {std::pair("l.{i+8}", false), std::pair("l.{11-i}", true)}) {
+        const Plan plan = planOf(layers("b.#.w:2 b.#.v:3", {0, 1, 2, 3}), layers("l.#.w:2 l.#.v:3", {8, 9, 10, 11}));
+        Driver user;
+        user.document.start(
+            {}, {{gui::Opened::from(plan.checkpoint), gui::Opened::from(plan.model)}, {{MapRule{"b.{i}", to}}}});
+        user.settle();
+        QCOMPARE(user.count(Status::Matched), 8);
+        QCOMPARE(user.lines().join('\n').contains("reordered"), isReordered);
+    }
+}
+
+void VerdictStripTest::countsAreNeverCutWhileTheirSymbolsFit()
+{
+    std::vector<int> numbers(120);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    const Plan plan = planOf(layers("l.#.a:2 l.#.b:2 l.#.c:2 l.#.d:2 l.#.e:2 l.#.x:2", numbers),
+                             layers("l.#.a:2 l.#.b:3 l.#.c:2 l.#.k:2 l.#.m:5", numbers));
+    Driver user;
+    user.window.resize(1298, 740);
+    user.document.start({}, {{gui::Opened::from(plan.checkpoint), gui::Opened::from(plan.model)}});
+    for (const Rules& rules : {Rules{{MapRule{"d", "c"}}}, Rules{{MapRule{"d", "c"}}, {KeepRule{"k"}}}, Rules{}}) {
+        user.document.editRules("edit", rules);
+        user.settle();
+        for (const QPushButton* chip : user.window.findChild<gui::FilterBar*>()->findChildren<QPushButton*>()) {
+            QTRY_VERIFY2(!chip->isVisible() || chip->width() >= chip->sizeHint().width(), qPrintable(chip->text()));
+        }
+    }
+}
+
+void VerdictStripTest::aNoticeGoesWithTheStepThatItIsAbout()
+{
+    const Plan plan = planOf("a.w:2 spare.w:3", "b.w:2");
+    Driver user;
+    user.document.start({}, {{gui::Opened::from(plan.checkpoint), gui::Opened::from(plan.model)},
+                             {{MapRule{"a", "b"}}, {DropRule{"spare"}}}});
+    user.settle();
+    const auto isSaid = [&user] {
+        return std::ranges::any_of(user.window.findChildren<QLabel*>(), [](const QLabel* label) {
+            return label->isVisible() && label->text().contains("not everything comes back");
+        });
+    };
+    user.document.swapSides();
+    user.settle();
+    QVERIFY(isSaid());
+    user.press(Qt::Key_Z, Qt::ControlModifier);
+    QVERIFY(!isSaid());
 }
 
 TEST_SUITE(VerdictStripTest)

@@ -5,6 +5,7 @@
 #include "core/remap/feeders.h"
 #include "core/remap/sources.h"
 #include "core/tensor/key_path.h"
+#include "core/text/strings.h"
 #include "core/text/wording.h"
 
 #include <map>
@@ -178,6 +179,18 @@ RowStatus howUnused(const Alignment& alignment, const AlignedLine& line)
     return status;
 }
 
+/// Whether the members of a folded row get their layers in another order, which the two ranges would not show.
+bool isReordered(const Comparison& comparison, const RowLayout::Fold& fold)
+{
+    std::vector<std::string_view> paths;
+    for (const int member : fold.members) {
+        if (const int partner = comparison.rows.model[member].partner; partner > KeyTree::top) {
+            paths.emplace_back(comparison.row(Side::Checkpoint, partner).path);
+        }
+    }
+    return !std::ranges::is_sorted(paths, naturalLess);
+}
+
 } // namespace
 
 RowStatus howOf(const Alignment& alignment, const AlignedLine& line)
@@ -194,7 +207,12 @@ RowStatus howOf(const Alignment& alignment, const AlignedLine& line)
         return howUnused(alignment, line);
     }
     const KeyTree::Row& entry = comparison.row(Side::Model, line.owner);
-    return entry.isKey() ? howOfKey(alignment, line, status) : howOfScope(alignment, line, status);
+    status = entry.isKey() ? howOfKey(alignment, line, status) : howOfScope(alignment, line, status);
+    if (const RowLayout::Fold* fold = alignment.layout(Side::Model).foldAt(line.owner);
+        fold && isReordered(comparison, *fold)) {
+        putBefore({QObject::tr("reordered")}, status);
+    }
+    return status;
 }
 
 } // namespace ckptscope::gui
