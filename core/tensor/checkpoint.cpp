@@ -132,7 +132,8 @@ CheckpointPtr Checkpoint::taking(Contents contents, const std::optional<std::str
     const auto own = std::make_shared<Contents>(std::move(contents));
     auto checkpoint = std::make_shared<Checkpoint>(own, root);
     std::vector<Node>& nodes = own->tree.children;
-    const bool isFlat = checkpoint->m_root.empty() && checkpoint->m_extraState.empty() &&
+    const bool isFlat = own->tree.is(Node::Kind::Dict) && checkpoint->m_root.empty() &&
+                        checkpoint->m_extraState.empty() &&
                         std::ranges::count(nodes, Node::Kind::Tensor, &Node::kind) == std::ssize(checkpoint->m_weights);
     if (isFlat) {
         std::vector<Node> others;

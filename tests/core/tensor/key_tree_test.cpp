@@ -96,6 +96,9 @@ void KeyTreeTest::onlyAFlatListOfWeightsLeavesTheTree()
     const CheckpointPtr nested = Checkpoint::taking({.tree = dict({}, {leaf("w"), dict("ema", {leaf("v")})})}, ".");
     QCOMPARE(keysOf(nested), "w ema.v");
     QCOMPARE(keysOf(nested->withRoot("ema")), "v");
+    QVERIFY(!Checkpoint::taking({.tree = dict({}, {leaf("w")}, Node::Kind::Object)}, std::nullopt)
+                 ->contents()
+                 .lacksWeights);
 }
 
 void KeyTreeTest::foldsStandForExactlyTheirKeys()
