@@ -23,9 +23,12 @@ std::shared_ptr<const Shape> sharedShape(Shape shape)
     thread_local std::array<std::shared_ptr<const Shape>, 16> recent;
     thread_local size_t oldest = 0;
     const auto found = std::ranges::find_if(recent, [&shape](const auto& each) { return each && *each == shape; });
-    return found != recent.end()
-               ? *found
-               : recent.at(oldest++ % recent.size()) = std::make_shared<const Shape>(std::move(shape));
+    if (found != recent.end()) {
+        return *found;
+    }
+    auto made = std::make_shared<Shape>(std::move(shape));
+    recent.at(oldest++ % recent.size()) = made;
+    return made;
 }
 
 class AbsentTensor : public Recipe {
