@@ -22,19 +22,18 @@ using Indices = std::vector<size_t>;
 /// "adaptor.layers.{0-2}.*".
 std::string foldedName(const std::vector<std::string_view>& keys)
 {
-    const std::vector<Fold> folds =
-        foldEach(keys.size(), [&keys](size_t index) { return Fold{std::string(keys[index]), {}, {}}; });
+    const std::vector<std::string> folds = foldedNamesOf(keys);
     if (folds.size() < 2) {
-        return folds.empty() ? "" : folds[0].name;
+        return folds.empty() ? "" : folds[0];
     }
-    std::string_view scope = parentPath(folds[0].name);
-    for (const Fold& fold : folds) {
-        scope = widenedToHold(scope, fold.name);
+    std::string_view scope = parentPath(folds[0]);
+    for (const std::string& fold : folds) {
+        scope = widenedToHold(scope, fold);
     }
-    const bool hasOneEnd = std::ranges::all_of(
-        folds, [&](const Fold& fold) { return lastSegment(fold.name) == lastSegment(folds[0].name); });
+    const bool hasOneEnd =
+        std::ranges::all_of(folds, [&](const std::string& fold) { return lastSegment(fold) == lastSegment(folds[0]); });
     const std::string end =
-        hasOneEnd && lastSegment(folds[0].name) != "weight" ? "*." + std::string(lastSegment(folds[0].name)) : "*";
+        hasOneEnd && lastSegment(folds[0]) != "weight" ? "*." + std::string(lastSegment(folds[0])) : "*";
     return scope.empty() && end == "*" ? fmt::format("{} and {} more", keys[0], keys.size() - 1) : joinPath(scope, end);
 }
 

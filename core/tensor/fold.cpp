@@ -123,9 +123,15 @@ std::string numberSetText(std::vector<int64_t> numbers)
 
 std::vector<std::string> foldedNames(const std::vector<std::string>& keys)
 {
+    return foldedNamesOf({keys.begin(), keys.end()});
+}
+
+std::vector<std::string> foldedNamesOf(const std::vector<std::string_view>& keys)
+{
     std::vector<std::string> names;
-    std::ranges::transform(foldEach(keys.size(), [&keys](size_t index) { return Fold{keys[index], {}, {}}; }),
-                           std::back_inserter(names), &Fold::name);
+    std::ranges::transform(
+        foldEach(keys.size(), [&keys](size_t index) { return Fold{std::string(keys[index]), {}, {}}; }),
+        std::back_inserter(names), &Fold::name);
     return names;
 }
 

@@ -213,18 +213,17 @@ bool isAboutProof(const Doubt& doubt)
 
 void nameKeys(const Plan& plan, Doubt& doubt)
 {
-    const size_t targets = doubt.targets.size();
-    const size_t keys = targets + doubt.sources.size();
-    const auto keyAt = [&](size_t index) {
-        return Fold{index < targets ? plan.targets[doubt.targets[index]].key
-                                    : plan.sourceKey(doubt.sources[index - targets]),
-                    {},
-                    {}};
-    };
-    std::vector<std::string> folds;
-    std::ranges::transform(foldEach(keys, keyAt), std::back_inserter(folds), &Fold::name);
+    std::vector<std::string_view> keys;
+    keys.reserve(doubt.targets.size() + doubt.sources.size());
+    for (const size_t target : doubt.targets) {
+        keys.emplace_back(plan.targets[target].key);
+    }
+    for (const size_t source : doubt.sources) {
+        keys.emplace_back(plan.sourceKey(source));
+    }
     constexpr size_t mostFolds = 2;
-    doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys, folds[0]) : listSome(folds);
+    const std::vector<std::string> folds = foldedNamesOf(keys);
+    doubt.keys = folds.size() > mostFolds ? fmt::format("{} keys, such as {}", keys.size(), folds[0]) : listSome(folds);
 }
 
 Doubts doubtsAbout(const Plan& plan, const Selection& written, const std::vector<Proven>& proven,

@@ -82,8 +82,7 @@ op::Custom sliceJoinOf(const SliceJoin& rule, const Item& item, std::span<const 
                                     "it has the model's shape on every rank, but not the same values");
     } else if (rule.ratios.empty() && isFused) {
         unfit("its name or its shape says that it fuses several parts; give their ratios if each rank has a share of "
-              "every part, "
-              "or else the ratio 1");
+              "every part, or else the ratio 1");
     } else {
         const Shape ratios = rule.ratios.empty() ? Shape{1} : rule.ratios;
         const auto config = configuredHeads(rule.fromConfig, item.key, working);
