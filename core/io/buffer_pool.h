@@ -1,27 +1,30 @@
 #pragma once
 
-#include <cstddef>
-#include <map>
+#include "core/io/platform/memory.h"
+
+#include <deque>
 #include <memory>
 #include <mutex>
 
 namespace ckptscope {
 
-/// Hands large buffers out again. A fresh one costs a page fault for every 4 kB, and those that many threads have
-/// freed stay in their heaps. It must outlive its buffers.
+/// Hands large buffers out again, since the system clears each fresh one. It must outlive its buffers.
 class BufferPool {
 public:
+    static constexpr int64_t mostIdleBytes = int64_t{48} << 20;
+
     /// Not cleared.
     std::shared_ptr<std::byte> take(size_t bytes);
 
 private:
-    using Buffer = std::unique_ptr<std::byte[]>; // NOLINT(modernize-avoid-c-arrays)
+    using Buffer = std::unique_ptr<Pages>;
 
-    void giveBack(Buffer buffer, size_t capacity);
+    void giveBack(Buffer buffer);
 
     std::mutex m_mutex;
-    std::multimap<size_t, Buffer> m_idle;
-    size_t m_idleBytes = 0;
+    /// The latest first.
+    std::deque<Buffer> m_idle;
+    int64_t m_idleBytes = 0;
 };
 
 } // namespace ckptscope

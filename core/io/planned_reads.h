@@ -68,6 +68,7 @@ private:
 
     std::mutex m_mutex;
     std::condition_variable_any m_hasMoved;
+    int64_t m_aheadBytes = 0;
     size_t m_stepsBegun = 0;
     std::deque<Slot*> m_waiting;
     /// Being fetched, or fetched before their first step has begun.

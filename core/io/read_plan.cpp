@@ -1,5 +1,7 @@
 #include "core/io/read_plan.h"
 
+#include "core/io/buffer_pool.h"
+
 #include <algorithm>
 
 namespace ckptscope {
@@ -32,14 +34,14 @@ void ReadPlan::add(const FileSource& file, int64_t offset, int64_t length)
     ++m_needCount;
 }
 
-std::vector<ReadPlan::Run> ReadPlan::takeRuns()
+ReadPlan::Schedule ReadPlan::takeSchedule()
 {
     for (FileNeeds& ofFile : m_files) {
         std::ranges::sort(ofFile.needs, {}, &Need::start);
     }
     const int64_t widestGap = widestBridgedGap();
     // A step may take a little of every rank's file, and then a run of each is held at once.
-    const int64_t share = std::max<int64_t>(aheadBytes / std::max<int64_t>(std::ssize(m_files), 1), 1 << 18);
+    const int64_t share = std::max<int64_t>(leastAheadBytes / std::max<int64_t>(std::ssize(m_files), 1), 1 << 18);
     std::vector<Run> all;
     for (FileNeeds& ofFile : m_files) {
         const RequestCost cost = ofFile.file->cost();
@@ -49,8 +51,7 @@ std::vector<ReadPlan::Run> ReadPlan::takeRuns()
         ofFile.needs = {};
     }
     std::ranges::stable_sort(all, {}, [](const Run& run) { return run.steps.front(); });
-    fitIntoMemory(all);
-    return all;
+    return fittedIntoMemory(std::move(all));
 }
 
 /// The narrowest gaps are read over, until they add a tenth to the bytes.
@@ -83,6 +84,9 @@ int64_t ReadPlan::widestBridgedGap() const
 
 std::vector<ReadPlan::Run> ReadPlan::cover(const FileNeeds& ofFile, int64_t widestGap, int64_t longest)
 {
+    // Runs of one length that start together also end together, and then the line idles while the work catches up.
+    constexpr int64_t growthBytes = int64_t{1} << 21;
+    const bool isFar = ofFile.file->cost().ahead > 0;
     std::vector<Run> runs;
     for (auto need = ofFile.needs.begin(); need != ofFile.needs.end();) {
         int64_t start = need->start;
@@ -92,7 +96,10 @@ std::vector<ReadPlan::Run> ReadPlan::cover(const FileNeeds& ofFile, int64_t wide
         }
         // Cut at round offsets, where stores and disks have the ends of their own blocks.
         while (start < end) {
-            const int64_t cut = end - start <= longest ? end : (start / longest + 1) * longest;
+            const int64_t growing = growthBytes * (std::ssize(runs) + 1);
+            const int64_t cut = isFar && growing < longest ? std::min(end, start + growing)
+                                : end - start <= longest   ? end
+                                                           : (start / longest + 1) * longest;
             runs.push_back({ofFile.file, start, cut});
             start = cut;
         }
@@ -135,7 +142,7 @@ void ReadPlan::dropNeedless(const FileNeeds& ofFile, std::vector<Run>& runs)
 }
 
 /// Settled beforehand, so that no run is fetched, pushed out and fetched again.
-void ReadPlan::fitIntoMemory(std::vector<Run>& runs) const
+ReadPlan::Schedule ReadPlan::fittedIntoMemory(std::vector<Run> runs) const
 {
     constexpr int64_t leastRoom = int64_t{32} << 20;
     std::vector<int64_t> held(steps());
@@ -143,8 +150,9 @@ void ReadPlan::fitIntoMemory(std::vector<Run>& runs) const
         const bool isFar = run.file->cost().ahead > 0;
         const uint32_t last = run.steps.back();
         uint32_t step = run.steps.front();
-        while (step <= last && held[step] + run.length() <=
-                                   std::max(memoryBytes - m_ownBytes[step] - (isFar ? aheadBytes : 0), leastRoom)) {
+        while (step <= last &&
+               held[step] + run.length() <=
+                   std::max(memoryBytes - m_ownBytes[step] - (isFar ? leastAheadBytes : 0), leastRoom)) {
             ++step;
         }
         if (step > last) {
@@ -156,6 +164,11 @@ void ReadPlan::fitIntoMemory(std::vector<Run>& runs) const
         }
     }
     std::erase_if(runs, [](const Run& run) { return run.steps.empty(); });
+    int64_t aheadBytes = 2 * leastAheadBytes;
+    for (size_t step = 0; step < steps(); ++step) {
+        aheadBytes = std::min(aheadBytes, memoryBytes - BufferPool::mostIdleBytes - m_ownBytes[step] - held[step]);
+    }
+    return {std::move(runs), std::max(aheadBytes, leastAheadBytes)};
 }
 
 } // namespace ckptscope

@@ -25,8 +25,8 @@ public:
 
     /// For the runs and the steps' own buffers together.
     static constexpr int64_t memoryBytes = int64_t{244} << 20;
-    /// The part of that for runs which are fetched ahead of their steps.
-    static constexpr int64_t aheadBytes = int64_t{64} << 20;
+    /// The part of that which is always left for runs that are fetched ahead of their steps.
+    static constexpr int64_t leastAheadBytes = int64_t{64} << 20;
 
     /// The reads that follow are those of the next step. While it runs, the work takes so much memory itself.
     void beginStep(int64_t ownBytes);
@@ -34,8 +34,13 @@ public:
 
     size_t steps() const { return m_ownBytes.size(); }
     size_t needs() const { return m_needCount; }
-    /// In the order of their first steps. What none of them covers is better read directly.
-    std::vector<Run> takeRuns();
+    struct Schedule {
+        /// In the order of their first steps. What none of them covers is better read directly.
+        std::vector<Run> runs{};
+        /// How much may be fetched ahead.
+        int64_t aheadBytes = 0;
+    };
+    Schedule takeSchedule();
 
 private:
     /// Reads of one step that lie close together.
@@ -56,7 +61,7 @@ private:
     int64_t widestBridgedGap() const;
     static std::vector<Run> cover(const FileNeeds& ofFile, int64_t widestGap, int64_t longest);
     static void dropNeedless(const FileNeeds& ofFile, std::vector<Run>& runs);
-    void fitIntoMemory(std::vector<Run>& runs) const;
+    Schedule fittedIntoMemory(std::vector<Run> runs) const;
 
     std::vector<FileNeeds> m_files;
     std::unordered_map<const FileSource*, size_t> m_places;

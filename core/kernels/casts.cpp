@@ -2,6 +2,7 @@
 
 #include "core/io/little_endian.h"
 #include "core/kernels/halves.h"
+#include "core/kernels/vectorised.h"
 
 #include <array>
 #include <cmath>
@@ -54,23 +55,7 @@ __attribute__((target("avx,f16c"))) size_t narrowHalfVectors(const std::byte* in
     }
     return i;
 }
-
-__attribute__((target("avx2"), flatten)) void narrowToBf16WithAvx2(const std::byte* in, std::byte* out, size_t count)
-{
-    castEach<float, BFloat16>(in, out, 0, count);
-}
-
-void narrowToBf16(const std::byte* in, std::byte* out, size_t count)
-{
-    __builtin_cpu_supports("avx2") ? narrowToBf16WithAvx2(in, out, count)
-                                   : castEach<float, BFloat16>(in, out, 0, count);
-}
 #else
-void narrowToBf16(const std::byte* in, std::byte* out, size_t count)
-{
-    castEach<float, BFloat16>(in, out, 0, count);
-}
-
 bool hasHalfVectors()
 {
     return false;
@@ -145,7 +130,7 @@ void toFloat32(FloatType from, const std::byte* in, std::byte* out, size_t count
     case FloatType::F32: return castEach<float, float>(in, out, 0, count);
     case FloatType::F16:
         return castEach<Half, float>(in, out, hasHalfVectors() ? widenHalfVectors(in, out, count) : 0, count);
-    case FloatType::BF16: return castEach<BFloat16, float>(in, out, 0, count);
+    case FloatType::BF16: return vectorised<castEach<BFloat16, float>>(in, out, 0U, count);
     case FloatType::E4M3: return widenFloat8<FloatType::E4M3>(in, out, count);
     case FloatType::E5M2: return widenFloat8<FloatType::E5M2>(in, out, count);
     case FloatType::E4M3Fnuz: return widenFloat8<FloatType::E4M3Fnuz>(in, out, count);
@@ -161,7 +146,7 @@ void fromFloat32(FloatType to, const std::byte* in, std::byte* out, size_t count
     case FloatType::F32: return castEach<float, float>(in, out, 0, count);
     case FloatType::F16:
         return castEach<float, Half>(in, out, hasHalfVectors() ? narrowHalfVectors(in, out, count) : 0, count);
-    case FloatType::BF16: return narrowToBf16(in, out, count);
+    case FloatType::BF16: return vectorised<castEach<float, BFloat16>>(in, out, 0U, count);
     default: throw std::invalid_argument("there is no cast to float8");
     }
 }

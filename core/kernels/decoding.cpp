@@ -1,5 +1,7 @@
 #include "core/kernels/decoding.h"
 
+#include "core/kernels/vectorised.h"
+
 #include <algorithm>
 #include <array>
 
@@ -31,6 +33,37 @@ void unpackStream(std::span<const uint8_t> bytes, size_t bits, uint8_t* __restri
             *out++ = word & ((1U << bits) - 1);
         }
     }
+}
+
+void scaleEach(std::span<float> values, int64_t block, int64_t skipped, const float* scales, const float* zeros)
+{
+    const int64_t count = std::ssize(values);
+    if (block == 1) {
+        for (int64_t i = 0; i < count; ++i) {
+            values[i] = (values[i] - (zeros ? zeros[i] : 0)) * scales[i];
+        }
+        return;
+    }
+    for (int64_t index = 0, i = 0; i < count; ++index) {
+        const float scale = scales[index];
+        const float zero = zeros ? zeros[index] : 0;
+        for (const int64_t end = std::min((index + 1) * block - skipped, count); i < end; ++i) {
+            values[i] = (values[i] - zero) * scale;
+        }
+    }
+}
+
+void pickNibble(std::span<const uint32_t> words, int place, uint8_t* __restrict out)
+{
+    for (size_t i = 0; i < words.size(); ++i) {
+        out[i] = words[i] >> (4 * place) & 15;
+    }
+}
+
+template <typename Code>
+void widenEach(std::span<const Code> codes, float* __restrict out)
+{
+    std::ranges::copy(codes, out);
 }
 
 // Compilers do not vectorise a look-up. These do whole vectors, and return how many values that was.
@@ -78,9 +111,8 @@ void unpackCodes(std::span<const uint8_t> bytes, int bits, BitOrder order, uint8
         std::ranges::copy(bytes, out);
     } else if (bits != 4) {
         unpackStream(bytes, bits, out);
-
     } else {
-        order == BitOrder::HighFirst ? unpackNibbles(bytes, 4, out) : unpackNibbles(bytes, 0, out);
+        vectorised<unpackNibbles>(bytes, order == BitOrder::HighFirst ? 4 : 0, out);
     }
 }
 
@@ -89,9 +121,7 @@ void pickNibbles(std::span<const uint32_t> words, int code, BitOrder order, uint
     const int place = order == BitOrder::LowFirst    ? code
                       : order == BitOrder::HighFirst ? code ^ 1
                                                      : code / 2 + code % 2 * 4;
-    for (size_t i = 0; i < words.size(); ++i) {
-        out[i] = words[i] >> (4 * place) & 15;
-    }
+    vectorised<pickNibble>(words, place, out);
 }
 
 void lookUpCodes(std::span<const uint8_t> codes, std::span<const float> table, float* __restrict out)
@@ -118,30 +148,17 @@ void pickValues(std::span<const int32_t> places, std::span<const float> values, 
 
 void widenCodes(std::span<const int8_t> codes, float* __restrict out)
 {
-    std::ranges::copy(codes, out);
+    vectorised<widenEach<int8_t>>(codes, out);
 }
 
 void widenCodes(std::span<const uint8_t> codes, float* __restrict out)
 {
-    std::ranges::copy(codes, out);
+    vectorised<widenEach<uint8_t>>(codes, out);
 }
 
 void scaleBlocks(std::span<float> values, int64_t block, int64_t skipped, const float* scales, const float* zeros)
 {
-    const int64_t count = std::ssize(values);
-    if (block == 1) {
-        for (int64_t i = 0; i < count; ++i) {
-            values[i] = (values[i] - (zeros ? zeros[i] : 0)) * scales[i];
-        }
-        return;
-    }
-    for (int64_t index = 0, i = 0; i < count; ++index) {
-        const float scale = scales[index];
-        const float zero = zeros ? zeros[index] : 0;
-        for (const int64_t end = std::min((index + 1) * block - skipped, count); i < end; ++i) {
-            values[i] = (values[i] - zero) * scale;
-        }
-    }
+    vectorised<scaleEach>(values, block, skipped, scales, zeros);
 }
 
 } // namespace ckptscope::kernels

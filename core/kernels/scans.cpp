@@ -1,5 +1,7 @@
 #include "core/kernels/scans.h"
 
+#include "core/kernels/vectorised.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -69,7 +71,7 @@ Census& Census::operator+=(const Census& other)
 
 Census censusOf(std::span<const float> values)
 {
-    return census<int32_t>(values);
+    return vectorised<census<int32_t, float>>(values);
 }
 
 Census censusOf(std::span<const double> values)
@@ -81,9 +83,9 @@ int64_t countNans(FloatType type, std::span<const std::byte> values)
 {
     switch (type) {
     case FloatType::F64: return countAbove<int64_t>(values, int64_t{0x7FF} << 52);
-    case FloatType::F32: return countAbove<int32_t>(values, 0x7F800000);
-    case FloatType::BF16: return countAbove<int16_t>(values, 0x7F80);
-    case FloatType::F16: return countAbove<int16_t>(values, 0x7C00);
+    case FloatType::F32: return vectorised<countAbove<int32_t>>(values, 0x7F800000);
+    case FloatType::BF16: return vectorised<countAbove<int16_t>>(values, int16_t{0x7F80});
+    case FloatType::F16: return vectorised<countAbove<int16_t>>(values, int16_t{0x7C00});
     default: return 0;
     }
 }

@@ -1,6 +1,7 @@
 #include "core/kernels/sums.h"
 
 #include "core/io/little_endian.h"
+#include "core/kernels/vectorised.h"
 
 #include <bit>
 #include <cstdint>
@@ -10,14 +11,14 @@ namespace ckptscope::kernels {
 namespace {
 
 template <typename Load>
-[[gnu::always_inline]] inline void addEach(Load load, double weight, double* __restrict sums, size_t count)
+void addEach(Load load, double weight, double* __restrict sums, size_t count)
 {
     for (size_t i = 0; i < count; ++i) {
         sums[i] += weight * load(i);
     }
 }
 
-[[gnu::always_inline]] inline void addOfType(FloatType type, const std::byte* in, double weight, std::span<double> sums)
+void addOfType(FloatType type, const std::byte* in, double weight, std::span<double> sums)
 {
     if (type == FloatType::BF16) {
         addEach([in](size_t i) { return std::bit_cast<float>(uint32_t{loadAt<uint16_t>(in, i)} << 16); }, weight,
@@ -30,7 +31,7 @@ template <typename Load>
 }
 
 template <typename Float>
-[[gnu::always_inline]] inline void storeEach(std::span<const double> sums, double divisor, std::byte* __restrict out)
+void storeEach(std::span<const double> sums, double divisor, std::byte* __restrict out)
 {
     for (size_t i = 0; i < sums.size(); ++i) {
         const auto value = static_cast<Float>(sums[i] / divisor);
@@ -38,39 +39,16 @@ template <typename Float>
     }
 }
 
-// Without FMA, so that every processor rounds alike.
-#ifdef __x86_64__
-[[gnu::target("avx2")]] void addWithAvx2(FloatType type, const std::byte* in, double weight, std::span<double> sums)
-{
-    addOfType(type, in, weight, sums);
-}
-
-[[gnu::target("avx2")]] void storeWithAvx2(std::span<const double> sums, double divisor, std::byte* out)
-{
-    storeEach<float>(sums, divisor, out);
-}
-#endif
-
 } // namespace
 
 void addWeighted(FloatType type, const std::byte* values, double weight, std::span<double> sums)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
-        return addWithAvx2(type, values, weight, sums);
-    }
-#endif
-    addOfType(type, values, weight, sums);
+    vectorised<addOfType>(type, values, weight, sums);
 }
 
 void storeDivided(std::span<const double> sums, double divisor, FloatType type, std::byte* out)
 {
-#ifdef __x86_64__
-    if (type == FloatType::F32 && __builtin_cpu_supports("avx2")) {
-        return storeWithAvx2(sums, divisor, out);
-    }
-#endif
-    type == FloatType::F32 ? storeEach<float>(sums, divisor, out) : storeEach<double>(sums, divisor, out);
+    type == FloatType::F32 ? vectorised<storeEach<float>>(sums, divisor, out) : storeEach<double>(sums, divisor, out);
 }
 
 } // namespace ckptscope::kernels

@@ -15,7 +15,7 @@ public:
     const std::string& name() const override { return m_name; }
     int64_t size() const override { return m_size; }
     std::string version() const override { return m_version; }
-    RequestCost cost() const override { return {.worthBytes = 1 << 20, .longestBytes = 1 << 23, .ahead = inFlight}; }
+    RequestCost cost() const override { return {.worthBytes = 1 << 20, .longestBytes = 1 << 24, .ahead = inFlight}; }
     void fetch(int64_t offset, std::span<std::byte> out) const override;
     void readUnplanned(int64_t offset, std::span<std::byte> out) const override;
 

@@ -57,7 +57,7 @@ def race(label, place, peer_name, peer, relay):
         f"{pair(times(runs['ours']))}, {peak:.0f} MB",
         f"{peer_name}: {pair(times(runs['peer']))}",
         pair(speed, "× as fast"),
-        speed[1] >= 1,
+        speed[1] >= 1 and peak < 300,
     )
     clear()
     before = relay.received

@@ -46,6 +46,12 @@ class Unfinished(RemoteCase):
         self.succeeds("export", "w.safetensors", "-o", "to/out.safetensors", "--resume", report="counts")
         self.assertLess(int(dict(map(str.split, Path("counts").read_text().splitlines()))["write"]), 20)
 
+    def test_only_the_rest_needs_room(self):
+        self.kill("-o", "to/out.safetensors")
+        rest = max(os.path.getsize("w.safetensors") - self.draft().stat().st_blocks * 512, 0)
+        blocks = rest // os.statvfs("to").f_frsize + 8
+        self.succeeds("export", "w.safetensors", "-o", "to/out.safetensors", "--resume", free_blocks=blocks)
+
     def test_a_stopped_export_keeps_its_draft_only_if_it_may_be_resumed(self):
         for action in ("interrupt", "lasting"):
             self.kill("-o", "to/out.pt", action=action)

@@ -3,6 +3,7 @@
 #include "core/export/destination.h"
 #include "core/export/writers/writer.h"
 #include "core/io/error.h"
+#include "core/io/platform/disk_space.h"
 #include "core/io/stopping.h"
 #include "core/tensor/unfilled.h"
 
@@ -83,6 +84,7 @@ Draft Draft::create(const ExportJob& job)
         const std::filesystem::path shownAs = draft.pathOf(draft.m_target, file);
         createDraftFolder(path.parent_path(), shownAs.parent_path());
         OutputFile(path, shownAs).close(false);
+        reserveSpace(path, job.files[file].size);
     }
     return draft;
 }
@@ -111,9 +113,13 @@ std::optional<int64_t> Draft::claimedBytes(const std::filesystem::path& target, 
     return std::nullopt;
 }
 
-int64_t Draft::claimedBytes() const
+int64_t Draft::takenBytes() const
 {
-    return bytesClaimedIn(m_earlier);
+    int64_t onDisk = 0;
+    for (size_t file = 0; file < m_job.files.size(); ++file) {
+        onDisk += spaceTakenBy(pathOf(m_output->draft(), file));
+    }
+    return std::max(onDisk, bytesClaimedIn(m_earlier)); // a disk may compress them
 }
 
 void Draft::keep()

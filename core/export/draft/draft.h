@@ -18,7 +18,8 @@ public:
 
     /// It then outlives this process, and can be found.
     void keep();
-    int64_t claimedBytes() const;
+    /// How much of the output needs no more room on the disk.
+    int64_t takenBytes() const;
 
     OutputFile open(size_t file) const;
     /// Those of the journals' stretches that touch `wanted`, and whose bytes are really there.

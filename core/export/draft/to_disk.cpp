@@ -18,7 +18,7 @@ Draft checkedDraft(const ExportJob& job, ReplacedWeights& replaced, const std::s
         recoverOutput(targetOf(job.options));
     }
     checkDestination(job.options, job.inputs);
-    checkFreeSpace(targetOf(job.options), job.totalBytes() - (earlier ? earlier->claimedBytes() : 0));
+    checkFreeSpace(targetOf(job.options), job.totalBytes() - (earlier ? earlier->takenBytes() : 0));
     verifySources(job, stop);
     replaced.requireUnchanged(stop);
     return earlier ? std::move(*earlier) : Draft::create(job);

@@ -56,10 +56,8 @@ Author authorOfBytes(const SourcePtr& file)
 Author authorOfFile(const Folder& folder, std::string name)
 {
     if (const size_t ending = name.rfind(".safetensors.index.json"); ending != std::string::npos) {
-        const std::vector<std::string> names = folder.list();
-        const auto shard = std::ranges::find_if(names, [start = name.substr(0, ending) + "-00001-of-"](
-                                                           const auto& each) { return each.starts_with(start); });
-        name = shard == names.end() ? name.substr(0, ending) + ".safetensors" : *shard;
+        const std::vector<std::string> shards = likelyShardsOf(folder, name);
+        name = shards.empty() ? name.substr(0, ending) + ".safetensors" : shards.front();
     }
     const Author author = folder.hasFile(name) ? authorOfBytes(folder.open(name)) : Author::Trainer;
     if (author != Author::Either || !folder.hasFile(exportManifestName)) {

@@ -104,6 +104,9 @@ private:
         if (own || !saved.empty()) {
             likelyRead.push_back(own ? *own : saved.back().name);
         }
+        if (own && saved.empty()) {
+            std::ranges::move(likelyShardsOf(*folder, *own), std::back_inserter(likelyRead));
+        }
         folder->lookAhead(likelyRead);
         std::vector<Step> steps = saved;
         if (own && !steps.empty()) {

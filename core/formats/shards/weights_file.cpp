@@ -58,6 +58,20 @@ std::optional<std::string> findIndexOfShard(const Folder& folder, const std::str
     return std::nullopt;
 }
 
+std::vector<std::string> likelyShardsOf(const Folder& folder, std::string_view index)
+{
+    static const RE2 pattern(R"((.*)(\.\w+)\.index\.json)");
+    std::string stem;
+    std::string ending;
+    if (!RE2::FullMatch(index, pattern, &stem, &ending)) {
+        return {};
+    }
+    const RE2 shard(RE2::QuoteMeta(stem) + R"(-\d{5}-of-\d+)" + RE2::QuoteMeta(ending));
+    std::vector<std::string> names = folder.list();
+    std::erase_if(names, [&shard](const std::string& name) { return !RE2::FullMatch(name, shard); });
+    return names;
+}
+
 std::optional<std::string> loneShardWarning(const std::string& file)
 {
     static const RE2 pattern(R"(.*-(?:\d{5}-of-(\d{5,6})|\d{5})\.(?:\w+\.)?(?:bin|safetensors))");

@@ -22,6 +22,9 @@ bool isPretrainedWeightsName(std::string_view name);
 /// The index in the same folder that names `file` as a shard.
 std::optional<std::string> findIndexOfShard(const Folder& folder, const std::string& file);
 
+/// By their names alone, in order: model-00001-of-00002.bin and its like for model.bin.index.json.
+std::vector<std::string> likelyShardsOf(const Folder& folder, std::string_view index);
+
 /// A warning if the name, such as "model-00002-of-00004.bin", shows that the file is one of several.
 std::optional<std::string> loneShardWarning(const std::string& file);
 

@@ -10,6 +10,21 @@
 
 namespace ckptscope {
 
+Pages::Pages(size_t bytes)
+{
+    void* const start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        throw std::bad_alloc();
+    }
+    m_bytes = {static_cast<std::byte*>(start), bytes};
+    preferLargePages(m_bytes);
+}
+
+Pages::~Pages()
+{
+    ::munmap(m_bytes.data(), m_bytes.size());
+}
+
 void preferLargePages([[maybe_unused]] std::span<std::byte> memory)
 {
 #ifdef MADV_HUGEPAGE
