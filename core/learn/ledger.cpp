@@ -128,13 +128,16 @@ double Ledger::sublayerSimilarity(size_t source, size_t target)
 void Ledger::sortByLikelihood(std::vector<Slice>& sources, size_t target, bool asksNames)
 {
     const std::optional<size_t> named = asksNames && sources.size() > 1 ? m_nameGuess(target) : std::nullopt;
-    std::map<Slice, std::tuple<int, bool, double, bool, double>> ranks;
+    using Rank = std::tuple<int, bool, double, bool, double>;
+    std::vector<std::pair<Rank, Slice>> ranked;
     for (const Slice& source : sources) {
-        ranks[source] = {nearness(source, target), !isUsed(source),
-                         asksNames ? sublayerSimilarity(source.tensor, target) : 0, source.tensor == named,
-                         nameSimilarity(source.tensor, target)};
+        ranked.emplace_back(Rank{nearness(source, target), !isUsed(source),
+                                 asksNames ? sublayerSimilarity(source.tensor, target) : 0, source.tensor == named,
+                                 nameSimilarity(source.tensor, target)},
+                            source);
     }
-    std::ranges::stable_sort(sources, std::greater(), [&ranks](const Slice& source) { return ranks[source]; });
+    std::ranges::stable_sort(ranked, std::greater(), &std::pair<Rank, Slice>::first);
+    std::ranges::transform(ranked, sources.begin(), &std::pair<Rank, Slice>::second);
 }
 
 } // namespace ckptscope::learn

@@ -18,6 +18,7 @@ public:
     const Solutions& solutions() const { return m_solutions; }
     void settle(size_t target, Solution solution);
 
+    bool isEmpty() const { return m_used.empty(); }
     bool isUsed(const Slice& source) const { return m_used.contains(source); }
     /// Whether any of it is used.
     bool isTouched(size_t source) const { return m_touched[source]; }

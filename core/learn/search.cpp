@@ -10,6 +10,8 @@ namespace {
 /// A stack of this many may be of named parts, such as q, k and v. A longer one must count layers or experts.
 constexpr int64_t mostNamedParts = 4;
 constexpr size_t stackDims = 2;
+constexpr int mostWhileUnrelated = 16;
+constexpr int mostExpertsInALayer = 512;
 
 bool mayBeStack(const Shape& shape, size_t dim)
 {
@@ -37,6 +39,12 @@ std::vector<Slice> Search::candidatesFor(size_t target, const std::function<bool
         }
     }
     m_ledger.sortByLikelihood(slices, target);
+    if (!m_isOneModel) {
+        const int mostOfAFamily = m_ledger.isEmpty() ? mostWhileUnrelated : mostExpertsInALayer;
+        std::map<size_t, int> taken;
+        std::erase_if(
+            slices, [&](const Slice& slice) { return ++taken[m_example.from.familyId(slice.tensor)] > mostOfAFamily; });
+    }
     return slices;
 }
 

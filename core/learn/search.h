@@ -8,7 +8,8 @@ namespace ckptscope::learn {
 class Search {
 public:
     /// With `isOneModel`, the source that comes much closer than another is the right one. Otherwise training may have
-    /// moved the right one further, as it can a head that began as a copy of the embedding.
+    /// moved the right one further, as it can a head that began as a copy of the embedding. There may then be no source
+    /// at all, so only the likelier members of a huge family are tried.
     Search(Example& example, Ledger& ledger, bool isOneModel)
         : m_example(example), m_ledger(ledger), m_isOneModel(isOneModel)
     {

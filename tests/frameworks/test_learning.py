@@ -267,6 +267,18 @@ class Suggesting(Learning):
                 self.assertEqual({each["confidence"] for each in report["suggestions"]} - {"certain"}, set())
                 self.assert_converts(mine, convert(mine, Size(3)), "--model", "base", "--strict")
 
+    def test_many_experts_in_another_order(self):
+        """The first ones' sources are not among the few that are tried while the files seem unrelated."""
+        experts = [(layer, expert) for layer in range(2) for expert in range(40)]
+        mine = {f"l.{layer}.experts.{expert}.w.weight": torch.randn(24, 32) for layer, expert in experts}
+        base = {
+            f"l.{layer}.experts.{39 - expert}.w.weight": mine[f"l.{layer}.experts.{expert}.w.weight"]
+            for layer, expert in experts
+        }
+        shared = {f"l.{layer}.mix.weight": torch.randn(32, 32) for layer in range(2)}
+        self.suggest(mine | shared, base | shared)
+        self.assert_converts(mine | shared, base | shared, "--model", "base")
+
     def test_names_only_reads_no_values(self):
         base = weights(Size())
         self.assertEqual(self.suggest(base, rotary(dict(base), Size(), True), "--names-only")["rules"], [])
