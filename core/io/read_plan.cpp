@@ -34,6 +34,17 @@ void ReadPlan::add(const FileSource& file, int64_t offset, int64_t length)
     ++m_needCount;
 }
 
+int64_t ReadPlan::directCost() const
+{
+    int64_t cost = 0;
+    for (const FileNeeds& ofFile : m_files) {
+        for (const Need& need : ofFile.needs) {
+            cost += need.bytes + need.reads * ofFile.file->cost().worthBytes;
+        }
+    }
+    return cost;
+}
+
 ReadPlan::Schedule ReadPlan::takeSchedule()
 {
     for (FileNeeds& ofFile : m_files) {

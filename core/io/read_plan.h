@@ -34,6 +34,9 @@ public:
 
     size_t steps() const { return m_ownBytes.size(); }
     size_t needs() const { return m_needCount; }
+    /// Of making each read by itself, in bytes that take as long.
+    int64_t directCost() const;
+
     struct Schedule {
         /// In the order of their first steps. What none of them covers is better read directly.
         std::vector<Run> runs{};

@@ -2,6 +2,7 @@
 
 #include "core/io/error.h"
 #include "core/io/limits.h"
+#include "core/tensor/band.h"
 
 #include <fmt/format.h>
 
@@ -150,6 +151,9 @@ void readSlab(const Recipe& tensor, int64_t first, int64_t count, std::byte* out
     }
     if (first < 0 || count < 0 || count > tensor.count() - first) {
         throw std::out_of_range("a slab lies outside its tensor");
+    }
+    if (Band::serve(tensor, first, count, out)) {
+        return;
     }
     for (const Box& box : boxesOfRange(tensor.shape(), first, count)) {
         tensor.readBox(box, out);

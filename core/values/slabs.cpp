@@ -3,6 +3,8 @@
 #include "core/io/checked.h"
 #include "core/io/planned_reads.h"
 #include "core/io/stopping.h"
+#include "core/places/place.h"
+#include "core/tensor/band.h"
 #include "core/tensor/recipe.h"
 
 #include <algorithm>
@@ -11,29 +13,63 @@
 namespace ckptscope {
 namespace {
 
-/// Hands out the slabs in batches, whose reads are planned together.
+int64_t bytesIn(const std::vector<const Recipe*>& tensors)
+{
+    int64_t bytes = 0;
+    std::ranges::for_each(tensors, [&bytes](const Recipe* tensor) { bytes += tensor->byteSize(); });
+    return bytes;
+}
+
+/// Where the plan can hold a transposed tensor whole, small slabs cost no more reads.
+bool fitIntoPlan(const std::vector<const Recipe*>& tensors)
+{
+    return bytesIn(tensors) <= ReadPlan::memoryBytes * 5 / 6;
+}
+
+bool isReadInBands(const std::vector<const Recipe*>& tensors)
+{
+    return !fitIntoPlan(tensors) && std::ranges::any_of(tensors, &Recipe::isTransposed);
+}
+
+/// Slabs whose reads are planned together.
+struct Batch {
+    std::vector<Slab> slabs{};
+    ReadPlan plan{};
+    /// Then all slabs are of one item, and each so many of them share a band of these tensors.
+    std::vector<const Recipe*> banded{};
+    size_t slabsInBand = SIZE_MAX;
+
+    std::span<const Slab> bandFrom(size_t first) const
+    {
+        return std::span(slabs).subspan(first, std::min(slabsInBand, slabs.size() - first));
+    }
+};
+
+int64_t elementsIn(std::span<const Slab> slabs)
+{
+    return slabs.back().first + slabs.back().count - slabs.front().first;
+}
+
 class SlabBatches {
 public:
     SlabBatches(const std::vector<Slicing>& items, unsigned threads) : m_items(items), m_threads(threads) {}
 
-    /// Empty at the end.
-    std::vector<Slab> next(ReadPlan& plan)
+    /// It has no slabs at the end.
+    Batch next()
     {
-        std::vector<Slab> slabs;
-        while (m_item < m_items.size() && !isFull(plan)) {
+        Batch batch;
+        while (m_item < m_items.size() && !isFull(batch.plan)) {
             const Slicing& item = m_items[m_item];
-            if (m_done < item.count) {
-                throwIfStopped();
-                expect(slabs.emplace_back(
-                           Slab{m_item, item.first + m_done, std::min(item.slabLength, item.count - m_done)}),
-                       plan);
-                m_done += slabs.back().count;
-            } else {
+            if (m_done >= item.count) {
                 ++m_item;
                 m_done = 0;
+            } else if (isReadInBands(item.tensors)) {
+                return batch.slabs.empty() ? wholeItemInBands() : std::move(batch);
+            } else {
+                expect(batch.slabs.emplace_back(nextSlab()), item.tensors, 0, batch.plan);
             }
         }
-        return slabs;
+        return batch;
     }
 
 private:
@@ -44,13 +80,48 @@ private:
         return plan.steps() >= patience * 2048 || plan.needs() >= patience * 50'000;
     }
 
-    void expect(const Slab& slab, ReadPlan& plan) const
+    Slab nextSlab()
+    {
+        const Slicing& item = m_items[m_item];
+        const int64_t count = std::min(item.slabLength, item.count - m_done);
+        return {m_item, item.first + std::exchange(m_done, m_done + count), count};
+    }
+
+    Batch wholeItemInBands()
+    {
+        const Slicing& item = m_items[m_item];
+        Batch batch;
+        while (m_done < item.count) {
+            batch.slabs.push_back(nextSlab());
+        }
+        std::vector<const Recipe*> plain;
+        std::ranges::partition_copy(item.tensors, std::back_inserter(batch.banded), std::back_inserter(plain),
+                                    &Recipe::isTransposed);
+        // What is far away is planned too, and so fetched only once. That takes memory of its own.
+        const bool isFar = std::ranges::any_of(item.tensors, [](const Recipe* tensor) {
+            return std::ranges::any_of(provenanceOf(*tensor).files, hasScheme);
+        });
+        const int64_t bandBytes = int64_t{isFar ? 64 : 128} << 20;
+        const int64_t slabBytes = bytesIn(batch.banded) / item.tensors[0]->count() * item.slabLength;
+        batch.slabsInBand = std::max<int64_t>(bandBytes / slabBytes, 1);
+        for (size_t index = 0; index < batch.slabs.size(); ++index) {
+            expect(batch.slabs[index], plain, isFar ? ReadPlan::memoryBytes : bandBytes, batch.plan);
+            for (const Recipe* tensor :
+                 isFar&& index % batch.slabsInBand == 0 ? batch.banded : std::vector<const Recipe*>()) {
+                expectSlab(*tensor, batch.slabs[index].first, elementsIn(batch.bandFrom(index)), batch.plan);
+            }
+        }
+        return batch;
+    }
+
+    void expect(const Slab& slab, const std::vector<const Recipe*>& tensors, int64_t heldBytes, ReadPlan& plan) const
     {
         // A slab is held as it is stored, as fp32 and, where it is transposed, once more.
         constexpr int64_t bytesForAnElement = 10;
+        throwIfStopped();
         const Slicing& item = m_items[slab.item];
-        plan.beginStep(bytesForAnElement * slab.count * std::ssize(item.tensors) * m_threads);
-        for (const Recipe* tensor : item.tensors) {
+        plan.beginStep(heldBytes + bytesForAnElement * slab.count * std::ssize(item.tensors) * m_threads);
+        for (const Recipe* tensor : tensors) {
             expectSlab(*tensor, slab.first, slab.count, plan);
         }
         if (item.bytes) {
@@ -87,12 +158,9 @@ Work Work::stage(double from, double to) const
 
 Slicing slicingOf(std::vector<const Recipe*> tensors, unsigned threads)
 {
-    // Where the plan can hold a transposed tensor whole, small slabs cost no more reads.
-    constexpr int64_t mostHeldBytes = ReadPlan::memoryBytes * 5 / 6;
-    int64_t bytes = 0;
-    std::ranges::for_each(tensors, [&bytes](const Recipe* tensor) { bytes += tensor->byteSize(); });
     const Recipe& slowest = **std::ranges::max_element(tensors, {}, &Recipe::isTransposed);
-    const unsigned readers = std::max(threads, 2U) * tensors.size() * (bytes <= mostHeldBytes ? 4 : 1);
+    // Very many readers get the shortest slabs.
+    const unsigned readers = fitIntoPlan(tensors) ? 4 * std::max(threads, 2U) * tensors.size() : UINT16_MAX;
     return {slowest.count(), slabLengthOf(slowest, readers), std::move(tensors)};
 }
 
@@ -106,23 +174,30 @@ void forEachSlab(const std::vector<Slicing>& items, const Work& work,
     }
     std::mutex mutex;
     int64_t done = 0;
-    for (SlabBatches batches(items, work.threads);;) {
-        ReadPlan plan;
-        const std::vector<Slab> slabs = batches.next(plan);
-        if (slabs.empty()) {
-            return;
+    const auto count = [&](const Slab& slab) {
+        if (work.progress) {
+            const std::scoped_lock lock(mutex);
+            done += slab.count;
+            work.progress(static_cast<double>(done) / static_cast<double>(total));
         }
-        PlannedReads reads(std::move(plan));
-        parallelFor(slabs.size(), work.threads, [&](size_t index, unsigned thread) {
-            throwIfStopped();
-            const PlannedReads::Step step(reads, index);
-            visit(slabs[index], thread);
-            if (work.progress) {
-                const std::scoped_lock lock(mutex);
-                done += slabs[index].count;
-                work.progress(static_cast<double>(done) / static_cast<double>(total));
+    };
+    SlabBatches batches(items, work.threads);
+    for (Batch batch = batches.next(); !batch.slabs.empty(); batch = batches.next()) {
+        PlannedReads reads(std::move(batch.plan));
+        for (size_t first = 0; first < batch.slabs.size(); first += batch.bandFrom(first).size()) {
+            const std::span slabs = batch.bandFrom(first);
+            std::deque<Band> bands;
+            for (const Recipe* tensor : batch.banded) {
+                bands.emplace_back(*tensor, slabs.front().first, elementsIn(slabs));
             }
-        });
+            parallelFor(slabs.size(), work.threads, [&](size_t index, unsigned thread) {
+                throwIfStopped();
+                const PlannedReads::Step step(reads, first + index);
+                const Band::Scope inBands(bands);
+                visit(slabs[index], thread);
+                count(slabs[index]);
+            });
+        }
     }
 }
 

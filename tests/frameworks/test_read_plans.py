@@ -46,11 +46,14 @@ def random_step(tensor, rng):
 
 @unittest.skipIf("ASAN_OPTIONS" in os.environ, "sanitizers cannot bear the shim")
 class ReadPlans(Case):
-    def assert_reads_little(self, source, rules, wanted, files=1):
+    def counts_of(self, source, rules, wanted, *arguments):
         flags = [word for rule in rules for word in ("--rule", json.dumps(rule))]
         with mock.patch.dict(os.environ, LD_PRELOAD=os.environ["IO_SHIM"], IO_SHIM_REPORT="counts"):
-            self.assert_same(self.export(source, *flags), wanted)
-        counts = {name: int(count) for name, count in map(str.split, Path("counts").read_text().splitlines())}
+            self.assert_same(self.export(source, *flags, *arguments), wanted)
+        return {name: int(count) for name, count in map(str.split, Path("counts").read_text().splitlines())}
+
+    def assert_reads_little(self, source, rules, wanted, files=1):
+        counts = self.counts_of(source, rules, wanted)
         needed = sum(tensor.numel() * tensor.element_size() for tensor in wanted.values())
         self.assertLessEqual(counts["read"], 16 * needed / 1e6 + 12 * files, rules)
         self.assertLessEqual(counts["bytes"], 1.5 * needed, rules)
@@ -79,6 +82,36 @@ class ReadPlans(Case):
             with self.subTest(seed=seed):
                 source, files = sources[seed % len(sources)]
                 self.assert_reads_little(source, rules, wanted, files)
+
+    def test_tensors_that_are_too_large_to_hold(self):
+        """Their reads stay few however many threads there are."""
+        start = torch.randint(-(2**15), 2**15, (20_011, 5_376), dtype=torch.int16)
+        torch.save({"before": start[0].clone(), "w": start, "after": start[1].clone()}, "large.pt")
+        transpose = {"rule": "transpose", "keys": "w"}
+        stack = {"rule": "reshape", "keys": "w", "shape": [20_011, 42, 128]}
+        halves = {"rule": "swap-halves", "keys": "w", "dim": 0}
+        for threads, rules, wanted in [
+            (1, [transpose], start.T),
+            (32, [transpose, halves], start.T.roll(2_688, 0)),
+            (3, [stack, transpose | {"order": [2, 0, 1]}], start.unflatten(1, (42, 128)).permute(2, 0, 1)),
+        ]:
+            wanted = {"before": start[0], "w": wanted, "after": start[1]}
+            self.assertLess(
+                self.counts_of("large.pt", rules, wanted, "--threads", str(threads))["read"], 5 * len(start)
+            )
+
+    def test_a_fault_in_a_tensor_that_is_too_large_to_hold(self):
+        start = torch.randint(-(2**15), 2**15, (20_011, 5_376), dtype=torch.int16)
+        torch.save({"w": start.T}, "large.pt")
+        export = ["export", "large.pt", "-o", "x.pt", "--resume"]
+        with mock.patch.dict(os.environ, LD_PRELOAD=os.environ["IO_SHIM"], IO_SHIM_FAIL="read 10000 once"):
+            self.assertIn("'w'", self.cli(*export, "--threads", "8", expect=2).stderr)
+        self.cli(*export)
+        self.assert_same(torch.load("x.pt"), {"w": start.T})
+        with open("large.pt", "r+b") as file:
+            file.seek(100_000_000)
+            file.write(bytes(64))
+        self.assertIn("CRC", self.cli("export", "large.pt", "-o", "y.pt").stderr)
 
     def test_many_small_tensors(self):
         weights = {f"layer{index}": torch.randn(500) for index in range(2000)}

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "core/io/lazy.h"
+#include "core/io/platform/memory.h"
+#include "core/tensor/recipe.h"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+namespace ckptscope {
+
+/// A long range of a transposed tensor's elements, held in memory. Any range needs a read from every stored row, so one
+/// that all threads share takes far fewer reads than a slab for each. Those who first need it fill it together.
+class Band {
+public:
+    /// While it lives, this thread's slabs come out of these bands, where they can.
+    class Scope {
+    public:
+        explicit Scope(std::deque<Band>& bands);
+        Scope(const Scope&) = delete;
+        Scope& operator=(const Scope&) = delete;
+        ~Scope();
+
+    private:
+        std::deque<Band>* m_previous;
+    };
+
+    Band(const Recipe& tensor, int64_t first, int64_t count);
+
+    /// False if none of this thread's bands holds that slab.
+    static bool serve(const Recipe& tensor, int64_t first, int64_t count, std::byte* out);
+
+private:
+    struct Tile {
+        Box box;
+        /// Of its first element in the band.
+        int64_t place = 0;
+    };
+
+    std::vector<Tile> tiles() const;
+    void read(const Tile& tile) const;
+    void helpToFill();
+
+    const Recipe& m_tensor;
+    int64_t m_first;
+    int64_t m_count;
+    Pages m_memory;
+    Lazy<std::vector<Tile>> m_tiles{[this] { return tiles(); }};
+
+    std::mutex m_mutex;
+    std::condition_variable m_hasEnded;
+    size_t m_tilesBegun = 0;
+    size_t m_tilesEnded = 0;
+    std::exception_ptr m_failure;
+};
+
+} // namespace ckptscope
