@@ -4,6 +4,7 @@
 #include "core/export/verify.h"
 #include "core/export/writers/writer.h"
 #include "core/formats/table.h"
+#include "core/io/memory_claim.h"
 #include "core/io/stopping.h"
 #include "core/places/s3/upload.h"
 
@@ -108,6 +109,7 @@ ExportResult exportToBucket(const RemotePlace& target, const ExportJob& job, con
     checkBucketDestination(target, job.options, job.inputs);
     verifySources(job, stop);
     const auto bucket = std::make_shared<s3::Bucket>(target, s3::Bucket::Use::Writing);
+    const MemoryClaim forParts(s3::Upload::usualBytes);
     JobWriter writer(job, progress, job.dataBytes(), stop);
     std::multimap<int, std::unique_ptr<s3::Upload>> uploads;
     for (const FileLayout& layout : job.files) {

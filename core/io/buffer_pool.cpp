@@ -37,7 +37,7 @@ void BufferPool::giveBack(Buffer buffer)
     const std::scoped_lock lock(m_mutex);
     m_idleBytes += std::ssize(buffer->bytes());
     m_idle.push_front(std::move(buffer));
-    for (; m_idleBytes > mostIdleBytes || m_idle.size() > mostIdle; m_idle.pop_back()) {
+    for (; m_idleBytes > m_mostIdleBytes || m_idle.size() > mostIdle; m_idle.pop_back()) {
         m_idleBytes -= std::ssize(m_idle.back()->bytes());
     }
 }

@@ -11,7 +11,7 @@ namespace ckptscope {
 /// Hands large buffers out again, since the system clears each fresh one. It must outlive its buffers.
 class BufferPool {
 public:
-    static constexpr int64_t mostIdleBytes = int64_t{48} << 20;
+    explicit BufferPool(int64_t mostIdleBytes) : m_mostIdleBytes(mostIdleBytes) {}
 
     /// Not cleared.
     std::shared_ptr<std::byte> take(size_t bytes);
@@ -21,6 +21,7 @@ private:
 
     void giveBack(Buffer buffer);
 
+    int64_t m_mostIdleBytes;
     std::mutex m_mutex;
     /// The latest first.
     std::deque<Buffer> m_idle;

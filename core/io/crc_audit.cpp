@@ -1,5 +1,7 @@
 #include "core/io/crc_audit.h"
 
+#include "core/io/parallel.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -11,6 +13,9 @@ constexpr int64_t mostRuns = 200'000;
 /// What may be read for the checksum alone: so many bytes, or this share of the member.
 constexpr int64_t smallGapBytes = int64_t{1} << 16;
 constexpr int64_t smallGapShare = 16;
+/// Each gap takes a read, and a strided view may leave one in every row.
+constexpr int64_t fewGaps = 64;
+constexpr int64_t bytesForAGap = int64_t{1} << 19;
 
 thread_local CrcAudit* listener = nullptr;
 
@@ -47,7 +52,8 @@ std::set<std::string> CrcAudit::damagedFiles()
     const std::scoped_lock lock(m_mutex);
     for (auto& [key, tally] : std::exchange(m_tallies, {})) {
         const int64_t size = tally.member->size();
-        if (size - tally.runs.coveredBytes() - tally.forgotten <= std::max(smallGapBytes, size / smallGapShare)) {
+        if (size - tally.runs.coveredBytes() - tally.forgotten <= std::max(smallGapBytes, size / smallGapShare) &&
+            (tally.forgotten > 0 || tally.runs.runCount() <= fewGaps + size / bytesForAGap)) {
             fillGaps(tally);
             settle(tally);
         }
@@ -81,11 +87,24 @@ void CrcAudit::addUncovered(Tally& tally, int64_t offset, std::span<const std::b
 
 void CrcAudit::fillGaps(Tally& tally)
 {
+    struct Gap {
+        int64_t start = 0;
+        int64_t length = 0;
+        uint32_t crc = 0;
+    };
+    std::vector<Gap> gaps;
     const int64_t size = tally.member->size();
-    for (auto gap = tally.runs.gapFrom(0); gap.start < size; gap = tally.runs.gapFrom(0)) {
-        const int64_t length = std::min(std::min(gap.end, size) - gap.start, smallGapBytes);
-        const std::string bytes = tally.member->readString(gap.start, length);
-        tally.runs.add(gap.start, length, crc32Of(std::as_bytes(std::span(bytes))));
+    for (auto gap = tally.runs.gapFrom(0); gap.start < size;
+         gap = tally.runs.gapFrom(gaps.back().start + gaps.back().length)) {
+        gaps.push_back({gap.start, std::min(std::min(gap.end, size) - gap.start, smallGapBytes)});
+    }
+    // Side by side, since from far away each takes a round trip.
+    parallelFor(gaps.size(), fewGaps / 2, [&](size_t index, unsigned /*thread*/) {
+        const std::string bytes = tally.member->readString(gaps[index].start, gaps[index].length);
+        gaps[index].crc = crc32Of(std::as_bytes(std::span(bytes)));
+    });
+    for (const auto& [start, length, crc] : gaps) {
+        tally.runs.add(start, length, crc);
     }
 }
 

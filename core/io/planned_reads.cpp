@@ -32,12 +32,15 @@ PlannedReads::Step::~Step()
     }
 }
 
-PlannedReads::PlannedReads(ReadPlan plan)
-    : m_ofStep(plan.steps()), m_onStop(currentStop(), [this] { m_stop.request_stop(); })
+PlannedReads::PlannedReads(ReadPlan plan) : PlannedReads(plan.takeSchedule(), plan.steps()) {}
+
+PlannedReads::PlannedReads(ReadPlan::Schedule schedule, size_t steps)
+    : m_buffers(schedule.idleBytes),
+      m_ofStep(steps),
+      m_aheadBytes(schedule.aheadBytes),
+      m_onStop(currentStop(), [this] { m_stop.request_stop(); })
 {
     size_t fetchers = 0;
-    ReadPlan::Schedule schedule = plan.takeSchedule();
-    m_aheadBytes = schedule.aheadBytes;
     for (ReadPlan::Run& run : schedule.runs) {
         Slot& slot = m_slots.emplace_back();
         slot.run = std::move(run);
@@ -151,7 +154,8 @@ PlannedReads::Slot* PlannedReads::nextAhead()
         constexpr size_t mostAhead = 512;
         int64_t bytes = 0;
         std::ranges::for_each(m_ahead, [&bytes](const Slot* slot) { bytes += slot->run.length(); });
-        return m_waiting.empty() || (bytes < m_aheadBytes && m_ahead.size() < mostAhead);
+        return m_waiting.empty() ||
+               (bytes + m_waiting.front()->run.length() <= m_aheadBytes && m_ahead.size() < mostAhead);
     };
     const bool goesOn = m_hasMoved.wait(lock, m_stop.get_token(), hasRoom) && !m_stop.stop_requested();
     m_hasMoved.notify_one(); // there may be room for the next as well

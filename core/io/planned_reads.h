@@ -52,6 +52,8 @@ private:
         int64_t spilledAt = 0;
     };
 
+    PlannedReads(ReadPlan::Schedule schedule, size_t steps);
+
     /// The slot is locked.
     void fetch(Slot& slot);
     /// False if the run has been let go.
@@ -68,7 +70,7 @@ private:
 
     std::mutex m_mutex;
     std::condition_variable_any m_hasMoved;
-    int64_t m_aheadBytes = 0;
+    int64_t m_aheadBytes;
     size_t m_stepsBegun = 0;
     std::deque<Slot*> m_waiting;
     /// Being fetched, or fetched before their first step has begun.

@@ -1,8 +1,7 @@
 #include "core/io/read_plan.h"
 
-#include "core/io/buffer_pool.h"
-
 #include <algorithm>
+#include <bit>
 
 namespace ckptscope {
 
@@ -52,7 +51,8 @@ ReadPlan::Schedule ReadPlan::takeSchedule()
     }
     const int64_t widestGap = widestBridgedGap();
     // A step may take a little of every rank's file, and then a run of each is held at once.
-    const int64_t share = std::max<int64_t>(leastAheadBytes / std::max<int64_t>(std::ssize(m_files), 1), 1 << 18);
+    const auto share =
+        std::max<int64_t>(std::bit_floor((m_memoryBytes * 2 / 7) / std::max<size_t>(m_files.size(), 4)), 1 << 18);
     std::vector<Run> all;
     for (FileNeeds& ofFile : m_files) {
         const RequestCost cost = ofFile.file->cost();
@@ -156,6 +156,9 @@ void ReadPlan::dropNeedless(const FileNeeds& ofFile, std::vector<Run>& runs)
 ReadPlan::Schedule ReadPlan::fittedIntoMemory(std::vector<Run> runs) const
 {
     constexpr int64_t leastRoom = int64_t{32} << 20;
+    constexpr int64_t leastAheadBytes = int64_t{32} << 20;
+    constexpr int64_t mostAheadBytes = int64_t{144} << 20;
+    constexpr int64_t mostIdleBytes = int64_t{48} << 20;
     std::vector<int64_t> held(steps());
     for (Run& run : runs) {
         const bool isFar = run.file->cost().ahead > 0;
@@ -163,7 +166,7 @@ ReadPlan::Schedule ReadPlan::fittedIntoMemory(std::vector<Run> runs) const
         uint32_t step = run.steps.front();
         while (step <= last &&
                held[step] + run.length() <=
-                   std::max(memoryBytes - m_ownBytes[step] - (isFar ? leastAheadBytes : 0), leastRoom)) {
+                   std::max(m_memoryBytes - m_ownBytes[step] - (isFar ? leastAheadBytes : 0), leastRoom)) {
             ++step;
         }
         if (step > last) {
@@ -175,11 +178,12 @@ ReadPlan::Schedule ReadPlan::fittedIntoMemory(std::vector<Run> runs) const
         }
     }
     std::erase_if(runs, [](const Run& run) { return run.steps.empty(); });
-    int64_t aheadBytes = 2 * leastAheadBytes;
+    int64_t spare = m_memoryBytes;
     for (size_t step = 0; step < steps(); ++step) {
-        aheadBytes = std::min(aheadBytes, memoryBytes - BufferPool::mostIdleBytes - m_ownBytes[step] - held[step]);
+        spare = std::min(spare, m_memoryBytes - m_ownBytes[step] - held[step]);
     }
-    return {std::move(runs), std::max(aheadBytes, leastAheadBytes)};
+    const int64_t aheadBytes = std::clamp(spare * 3 / 4, leastAheadBytes, mostAheadBytes);
+    return {std::move(runs), aheadBytes, std::clamp(spare / 4, int64_t{4} << 20, mostIdleBytes)};
 }
 
 } // namespace ckptscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/io/file_source.h"
+#include "core/io/memory_claim.h"
 
 #include <unordered_map>
 #include <vector>
@@ -23,11 +24,6 @@ public:
         int64_t length() const { return end - start; }
     };
 
-    /// For the runs and the steps' own buffers together.
-    static constexpr int64_t memoryBytes = int64_t{244} << 20;
-    /// The part of that which is always left for runs that are fetched ahead of their steps.
-    static constexpr int64_t leastAheadBytes = int64_t{64} << 20;
-
     /// The reads that follow are those of the next step. While it runs, the work takes so much memory itself.
     void beginStep(int64_t ownBytes);
     void add(const FileSource& file, int64_t offset, int64_t length);
@@ -42,6 +38,8 @@ public:
         std::vector<Run> runs{};
         /// How much may be fetched ahead.
         int64_t aheadBytes = 0;
+        /// How much may be kept of buffers whose runs are over.
+        int64_t idleBytes = 0;
     };
     Schedule takeSchedule();
 
@@ -66,6 +64,8 @@ private:
     static void dropNeedless(const FileNeeds& ofFile, std::vector<Run>& runs);
     Schedule fittedIntoMemory(std::vector<Run> runs) const;
 
+    /// For the runs and the steps' own buffers together.
+    int64_t m_memoryBytes = MemoryClaim::bytesLeft();
     std::vector<FileNeeds> m_files;
     std::unordered_map<const FileSource*, size_t> m_places;
     std::vector<int64_t> m_ownBytes;

@@ -7,12 +7,19 @@
 
 namespace ckptscope {
 
-RemoteFile::RemoteFile(std::string name, const RemoteEntry& entry, RangeReader reader)
+RemoteFile::RemoteFile(std::string name, const RemoteEntry& entry, RangeReader reader,
+                       std::function<std::string()> findMark)
     : m_name(std::move(name)),
       m_size(entry.size),
       m_version(entry.version.empty() ? "" : std::to_string(entry.size) + " " + entry.version),
+      m_mark(std::move(findMark)),
       m_reader(std::move(reader))
 {
+}
+
+std::string RemoteFile::version() const
+{
+    return m_mark.get().empty() ? m_version : m_version + "." + m_mark.get();
 }
 
 void RemoteFile::fetch(int64_t offset, std::span<std::byte> out) const

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/io/file_source.h"
+#include "core/io/lazy.h"
 #include "core/places/store.h"
 
 #include <mutex>
@@ -10,11 +11,11 @@ namespace ckptscope {
 /// A file in a Store. Readers of metadata take a few bytes at a time, so small reads fetch more, and that is kept.
 class RemoteFile : public FileSource {
 public:
-    RemoteFile(std::string name, const RemoteEntry& entry, RangeReader reader);
+    RemoteFile(std::string name, const RemoteEntry& entry, RangeReader reader, std::function<std::string()> findMark);
 
     const std::string& name() const override { return m_name; }
     int64_t size() const override { return m_size; }
-    std::string version() const override { return m_version; }
+    std::string version() const override;
     RequestCost cost() const override { return {.worthBytes = 1 << 20, .longestBytes = 1 << 24, .ahead = inFlight}; }
     void fetch(int64_t offset, std::span<std::byte> out) const override;
     void readUnplanned(int64_t offset, std::span<std::byte> out) const override;
@@ -40,6 +41,7 @@ private:
     std::string m_name;
     int64_t m_size;
     std::string m_version;
+    Lazy<std::string> m_mark;
     RangeReader m_reader;
     mutable std::mutex m_mutex;
     mutable std::map<int64_t, std::weak_ptr<const std::string>> m_segments;

@@ -119,7 +119,9 @@ public:
                 throw whyAbsent(path, entry);
             }
             const SourcePtr copy = m_store->localCopy(path, entry);
-            return copy ? copy : std::make_shared<RemoteFile>(textOf(path), entry, m_store->open(path, entry));
+            return copy ? copy
+                        : std::make_shared<RemoteFile>(textOf(path), entry, m_store->open(path, entry),
+                                                       std::bind_front(&Store::markOf, m_store, path, entry));
         });
     }
 

@@ -30,6 +30,8 @@ public:
     virtual std::optional<RemoteEntry> find(const std::string& path) const = 0;
     /// Asks for nothing yet.
     virtual RangeReader open(const std::string& path, const RemoteEntry& entry) const = 0;
+    /// More that tells one file at this path from another, where the entry's version is too coarse.
+    virtual std::string markOf(const std::string& /*path*/, const RemoteEntry& /*entry*/) const { return {}; }
     /// The same bytes on this machine, or null.
     virtual SourcePtr localCopy(const std::string& /*path*/, const RemoteEntry& /*entry*/) const { return nullptr; }
 };

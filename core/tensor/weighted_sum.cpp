@@ -36,7 +36,7 @@ public:
         // The sums of so many stay in the cache while the tensors pass.
         constexpr int64_t partElements = int64_t{1} << 15;
         const int64_t elements = elementCount(box.size);
-        const int64_t step = std::min(elements, isTransposed() ? slabLengthOf(*this, 8) : partElements);
+        const int64_t step = std::min(elements, isTransposed() ? slabLengthOf(*this, UINT16_MAX) : partElements);
         const int64_t numbersEach = isComplex(dtype()) ? 2 : 1;
         std::vector<double> sums(step * numbersEach);
         std::vector<std::byte> values(sums.size() * sizeof(double));

@@ -3,6 +3,7 @@
 #include "core/formats/table.h"
 #include "core/formats/torch/torch_file.h"
 #include "core/io/crc.h"
+#include "core/io/stopping.h"
 #include "core/io/zip_reader.h"
 #include "core/text/wording.h"
 
@@ -30,6 +31,27 @@ struct Member {
     std::string failure{};
 };
 
+struct Listing {
+    std::vector<Member> members{};
+    std::optional<std::string> fault{};
+};
+
+Listing listingOf(const InnerArchive& archive)
+{
+    Listing listing;
+    try {
+        if (const SourcePtr source = archive.open(); source && looksLikeZip(source->head(4))) {
+            const ZipReader zip(source);
+            for (const ZipEntry& entry : zip.entries()) {
+                listing.members.push_back({zip.open(entry), entry.crc, archive.holds});
+            }
+        }
+    } catch (const Error& error) {
+        listing.fault = error.cause();
+    }
+    return listing;
+}
+
 class FileChecker {
 public:
     FileChecker(const std::vector<NamedTensor>& tensors, const Work& work, Health& health)
@@ -39,13 +61,13 @@ public:
 
     void run(const Contents& contents)
     {
-        const std::vector<SourcePtr> files = presentFiles(contents);
-        for (const SourcePtr& file : files) {
-            addArchive(file->name(), {}, [&file] { return file; });
+        std::vector<InnerArchive> files;
+        for (const SourcePtr& file : presentFiles(contents)) {
+            files.push_back({file, 0, {}, [file] { return file; }});
         }
-        for (const InnerArchive& inner : contents.innerArchives) {
-            addArchive(inner.file->name(), inner.holds, inner.open);
-        }
+        const unsigned readers = contents.folder ? contents.folder->readers() : 1;
+        addArchives(files, readers);
+        addArchives(contents.innerArchives, readers);
         verifyMembers();
         nameTensors();
         if (m_withoutCrc > 0) {
@@ -96,23 +118,25 @@ private:
         return files;
     }
 
-    void addArchive(const std::string& file, const std::string& holds, const std::function<SourcePtr()>& open)
+    /// Several at once, since each takes a few small reads.
+    void addArchives(std::span<const InnerArchive> archives, unsigned readers)
     {
-        if (m_work.stop.stop_requested()) {
-            throw Cancelled();
-        }
-        try {
-            if (const SourcePtr source = open(); source && looksLikeZip(source->head(4))) {
-                const ZipReader zip(source);
-                for (const ZipEntry& entry : zip.entries()) {
-                    m_members.push_back({zip.open(entry), entry.crc, holds});
+        const StopScope scope(m_work.stop);
+        for (size_t first = 0; first < archives.size(); first += readers) {
+            std::vector<Listing> listings(std::min<size_t>(readers, archives.size() - first));
+            parallelFor(listings.size(), readers, [&](size_t index, unsigned /*thread*/) {
+                throwIfStopped();
+                listings[index] = listingOf(archives[first + index]);
+            });
+            for (size_t index = 0; index < listings.size(); ++index) {
+                std::ranges::move(listings[index].members, std::back_inserter(m_members));
+                if (const std::optional<std::string>& fault = listings[index].fault) {
+                    addFault(archives[first + index].file->name(), *fault);
                 }
             }
-        } catch (const Error& error) {
-            addFault(file, error.cause());
-        }
-        if (m_members.size() >= mostMembersAtOnce) {
-            verifyMembers();
+            if (m_members.size() >= mostMembersAtOnce) {
+                verifyMembers();
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 #include "core/values/compare.h"
 
 #include "core/io/error.h"
+#include "core/io/memory_claim.h"
 #include "core/kernels/aten.h"
 #include "core/remap/report.h"
 #include "core/text/strings.h"
@@ -185,6 +186,7 @@ void requireValues(const Plan& plan)
 std::vector<TensorChange> compareValues(const Plan& plan, Tolerance tolerance, const Work& work,
                                         const std::function<void(const TensorChange&)>& finished)
 {
+    const MemoryClaim forLibTorch(int64_t{110} << 20);
     requireValues(plan);
     std::vector<TensorChange> results;
     std::vector<Pair> pairs;

@@ -23,7 +23,7 @@ int64_t bytesIn(const std::vector<const Recipe*>& tensors)
 /// Where the plan can hold a transposed tensor whole, small slabs cost no more reads.
 bool fitIntoPlan(const std::vector<const Recipe*>& tensors)
 {
-    return bytesIn(tensors) <= ReadPlan::memoryBytes * 5 / 6;
+    return bytesIn(tensors) <= MemoryClaim::bytesLeft() - (int64_t{48} << 20);
 }
 
 bool isReadInBands(const std::vector<const Recipe*>& tensors)
@@ -101,11 +101,11 @@ private:
         const bool isFar = std::ranges::any_of(item.tensors, [](const Recipe* tensor) {
             return std::ranges::any_of(provenanceOf(*tensor).files, hasScheme);
         });
-        const int64_t bandBytes = int64_t{isFar ? 64 : 128} << 20;
+        const int64_t bandBytes = MemoryClaim::bytesLeft() * (isFar ? 2 : 4) / 7;
         const int64_t slabBytes = bytesIn(batch.banded) / item.tensors[0]->count() * item.slabLength;
         batch.slabsInBand = std::max<int64_t>(bandBytes / slabBytes, 1);
         for (size_t index = 0; index < batch.slabs.size(); ++index) {
-            expect(batch.slabs[index], plain, isFar ? ReadPlan::memoryBytes : bandBytes, batch.plan);
+            expect(batch.slabs[index], plain, isFar ? MemoryClaim::bytesLeft() : bandBytes, batch.plan);
             for (const Recipe* tensor :
                  isFar&& index % batch.slabsInBand == 0 ? batch.banded : std::vector<const Recipe*>()) {
                 expectSlab(*tensor, batch.slabs[index].first, elementsIn(batch.bandFrom(index)), batch.plan);

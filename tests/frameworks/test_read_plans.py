@@ -113,6 +113,11 @@ class ReadPlans(Case):
             file.write(bytes(64))
         self.assertIn("CRC", self.cli("export", "large.pt", "-o", "y.pt").stderr)
 
+    def test_a_view_with_a_gap_in_every_row(self):
+        weights = {"w": torch.randn(2048, 8192).T[::2]}
+        torch.save(weights, "view.pt")
+        self.assertLess(self.counts_of("view.pt", [], weights)["read"], 16 * 34)
+
     def test_many_small_tensors(self):
         weights = {f"layer{index}": torch.randn(500) for index in range(2000)}
         torch.save(weights, "small.pt")

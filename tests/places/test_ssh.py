@@ -76,6 +76,26 @@ class OverSsh(RemoteCase):
         said = self.succeeds("export", f"direct:{Path.cwd()}/b", "-o", "out.safetensors", "--resume")
         self.assertIn("started afresh", said)
 
+    def test_a_source_that_is_swapped_for_one_of_the_same_size_and_time_is_not_resumed(self):
+        def move_the_link():
+            content = Path("a").read_bytes()
+            Path("b").write_bytes(content[:5000] + bytes(4) + content[5004:])
+            os.remove("last")
+            os.symlink("b", "last")
+
+        for swap in (move_the_link, lambda: write_weights("a", 30, seed=1)):
+            write_weights("a", 30)
+            Path("last").unlink(missing_ok=True)
+            os.symlink("a", "last")
+            os.utime("last", (0, 0))
+            export = ["export", f"direct:{Path.cwd()}/last", "-o", "out.safetensors", "--force", "--resume"]
+            self.assertEqual(self.cli(*export, fail="write 20 kill").returncode, -9)
+            swap()
+            os.utime("last", (0, 0))
+            self.assertIn("started afresh", self.succeeds(*export))
+        self.assertEqual(self.cli(*export, fail="write 20 kill").returncode, -9)
+        self.assertIn("resumed after", self.succeeds(*export))
+
     def test_one_prompt_serves_both_sides(self):
         asked = self.answering(Sshd.PASSPHRASE)
         write_weights("w.safetensors", 30)

@@ -2,6 +2,7 @@
 
 #include "core/export/destination.h"
 #include "core/io/error.h"
+#include "core/io/parallel.h"
 #include "core/places/place.h"
 #include "core/remap/lean_plan.h"
 
@@ -69,15 +70,26 @@ std::string versionOf(const ByteSource& file)
     }
 }
 
+std::vector<std::string> versionsOf(const Checkpoint& checkpoint)
+{
+    constexpr unsigned farFilesAtOnce = 16;
+    const std::vector<SourcePtr>& files = checkpoint.contents().files;
+    std::vector<std::string> versions(files.size());
+    parallelFor(files.size(), hasScheme(checkpoint.path()) ? farFilesAtOnce : 1,
+                [&](size_t index, unsigned /*thread*/) { versions[index] = versionOf(*files[index]); });
+    return versions;
+}
+
 void addFiles(const Checkpoint& checkpoint, Digest& digest)
 {
     digest.add(checkpoint.root());
     digest.add(checkpoint.contents().format);
-    for (const SourcePtr& file : checkpoint.contents().files) {
+    const std::vector<std::string> versions = versionsOf(checkpoint);
+    for (size_t index = 0; index < versions.size(); ++index) {
         // A local path differs with the folder that a command runs in, and its version is exact enough by itself.
-        const std::filesystem::path path = file->name();
+        const std::filesystem::path path = checkpoint.contents().files[index]->name();
         digest.add((hasScheme(path) ? path : path.filename()).native());
-        digest.add(versionOf(*file));
+        digest.add(versions[index]);
     }
 }
 
@@ -122,10 +134,9 @@ std::string hostWorkOf(const Plan& plan, const ExportJob& job, SeenFrom viewpoin
     for (const CheckpointPtr& each : checkpointsOf(plan, job.options)) {
         const bool isOnHost =
             viewpoint == SeenFrom::Host ? !hasScheme(each->path()) : each->path().starts_with("ssh://");
-        for (const SourcePtr& file :
-             isOnHost && each->hasValues() ? each->contents().files : std::vector<SourcePtr>()) {
+        for (const std::string& version :
+             isOnHost && each->hasValues() ? versionsOf(*each) : std::vector<std::string>()) {
             // Both kinds of version begin with the size and the whole seconds, which is all that SFTP tells.
-            const std::string version = versionOf(*file);
             files.add(version.substr(0, version.find('.')));
         }
     }

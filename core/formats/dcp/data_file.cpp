@@ -31,6 +31,7 @@ public:
 
     const std::string& name() const override { return m_file->name(); }
     int64_t size() const override { return m_file->size(); }
+    void expect(int64_t offset, int64_t length, ReadPlan& plan) const override { m_file->expect(offset, length, plan); }
     /// A piece keeps its source, and there may be a million. Only before other threads know of this.
     void forgetEnds() { m_ends.clear(); }
 
@@ -80,7 +81,7 @@ DataFile::DataFile(const FolderPtr& folder, const std::string& name) : m_source(
 
 SourcePtr DataFile::open(const Place& place) const
 {
-    return itemIn(m_source, place);
+    return itemIn(std::make_shared<WithItemEnds>(m_source, place), place);
 }
 
 Node DataFile::readValue(const Place& place) const

@@ -1,6 +1,7 @@
 #include "core/io/platform/scratch_file.h"
 
 #include "core/io/error.h"
+#include "core/io/platform/system.h"
 
 #include <cerrno>
 #include <cstdlib>
@@ -10,8 +11,14 @@
 
 namespace ckptscope {
 
-ScratchFile::ScratchFile() : m_folder(std::filesystem::temp_directory_path())
+ScratchFile::ScratchFile()
 {
+    std::error_code failure;
+    m_folder = std::filesystem::temp_directory_path(failure);
+    if (failure) {
+        m_folder = environmentVariable("TMPDIR");
+        fail(failure.value());
+    }
     std::string name = m_folder + "/ckptscope-XXXXXX";
     m_file = Descriptor(::mkostemp(name.data(), O_CLOEXEC));
     if (!m_file.valid() || ::unlink(name.c_str()) != 0) {

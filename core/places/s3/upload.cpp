@@ -59,24 +59,27 @@ void Upload::write(int64_t offset, std::span<const std::byte> bytes)
         const int64_t index = gap.start / m_partBytes;
         const int64_t length = std::min({gap.end, end, (index + 1) * m_partBytes}) - gap.start;
         Part& part = m_filling[index];
-        part.bytes.resize(std::min(m_partBytes, m_size - index * m_partBytes));
-        std::ranges::copy(bytes.subspan(gap.start - offset, length), &part.bytes[gap.start % m_partBytes]);
+        if (!part.memory) {
+            part.memory = std::make_unique<Pages>(std::min(m_partBytes, m_size - index * m_partBytes));
+        }
+        std::ranges::copy(bytes.subspan(gap.start - offset, length), &part.memory->bytes()[gap.start % m_partBytes]);
         m_written.add(gap.start, length, 0);
         part.filled += length;
-        if (part.filled == std::ssize(part.bytes)) {
-            sendPart(index, std::move(m_filling.extract(index).mapped().bytes));
+        if (part.filled == std::ssize(part.memory->bytes())) {
+            sendPart(index, std::move(m_filling.extract(index).mapped().memory));
         }
     }
 }
 
-void Upload::sendPart(int64_t index, std::vector<std::byte> bytes)
+void Upload::sendPart(int64_t index, std::unique_ptr<Pages> memory)
 {
     while (std::ssize(m_sending) >= std::max<int64_t>(bytesInFlight / m_partBytes, 2)) {
         std::future<void> oldest = std::move(m_sending.front());
         m_sending.pop_front();
         oldest.get();
     }
-    m_sending.push_back(std::async(std::launch::async, [this, index, bytes = std::move(bytes), stop = currentStop()] {
+    m_sending.push_back(std::async(std::launch::async, [this, index, memory = std::move(memory), stop = currentStop()] {
+        const std::span<const std::byte> bytes = memory ? memory->bytes() : std::span<std::byte>();
         const StopScope scope(stop);
         const http::Reply reply = m_bucket->send(
             {"PUT", m_key, {{"partNumber", std::to_string(index + 1)}, {"uploadId", m_id}}, {binaryType}, bytes});

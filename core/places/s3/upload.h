@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/io/crc.h"
+#include "core/io/platform/memory.h"
 #include "core/places/s3/bucket.h"
 
 #include <deque>
@@ -12,6 +13,9 @@ namespace ckptscope::s3 {
 /// shows in the bucket until it is published, and what was sent is discarded unless it is.
 class Upload {
 public:
+    /// The memory of the parts that are being filled and sent.
+    static constexpr int64_t usualBytes = int64_t{100} << 20;
+
     Upload(std::shared_ptr<Bucket> bucket, std::string key, int64_t size);
     Upload(const Upload&) = delete;
     Upload& operator=(const Upload&) = delete;
@@ -27,11 +31,12 @@ public:
 
 private:
     struct Part {
-        std::vector<std::byte> bytes{};
+        /// Not on the heap, where each thread would keep some that were sent.
+        std::unique_ptr<Pages> memory{};
         int64_t filled = 0;
     };
 
-    void sendPart(int64_t index, std::vector<std::byte> bytes);
+    void sendPart(int64_t index, std::unique_ptr<Pages> memory);
     bool isOurs();
     void sendQuietly(const Call& call) noexcept;
 

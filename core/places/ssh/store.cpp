@@ -2,7 +2,9 @@
 
 #include "core/places/store.h"
 
+#include "core/io/crc.h"
 #include "core/io/limits.h"
+#include "core/io/parallel.h"
 #include "core/io/platform/local_folder.h"
 #include "core/io/recent_cache.h"
 #include "core/places/ssh/host.h"
@@ -212,12 +214,7 @@ public:
         }
         const size_t end = up == std::string::npos ? 2 : up + 3;
         const std::string asked = isFromHome ? "." + path.substr(2, end - 2) : path.substr(0, end);
-        return m_host.with(m_place.text(), [&](const SessionPtr& session) {
-            auto reply = session->ask(Message::RealPath, field(asked));
-            Packet names = required(session->await(reply), Message::Names, m_place.text(), "open it");
-            names.number32();
-            return joinedPath(joinedPath({}, names.text()), path.substr(end));
-        });
+        return joinedPath(joinedPath({}, realPathOf(asked)), path.substr(end));
     }
 
     std::vector<RemoteEntry> list(const std::string& path) const override
@@ -241,7 +238,32 @@ public:
                    int64_t offset, std::span<std::byte> out) { file->read(offset, out); };
     }
 
+    /// SFTP tells no inode, and times only to the second. Links and copies often leave both size and time as they were.
+    std::string markOf(const std::string& path, const RemoteEntry& entry) const override
+    {
+        constexpr int64_t samples = 16;
+        const int64_t stride = entry.size / samples;
+        const int64_t length = std::min<int64_t>(stride, 256);
+        const RangeReader read = open(path, entry);
+        std::vector<std::byte> bytes(samples * length);
+        parallelFor(samples, samples, [&](size_t index, unsigned /*thread*/) {
+            const auto nth = static_cast<int64_t>(index);
+            read((nth + 1) * stride - length, std::span(bytes).subspan(nth * length, length));
+        });
+        return realPathOf("/" + path) + " " + std::to_string(crc32Of(bytes));
+    }
+
 private:
+    std::string realPathOf(const std::string& path) const
+    {
+        return m_host.with(m_place.text(), [&](const SessionPtr& session) {
+            auto reply = session->ask(Message::RealPath, field(path));
+            Packet names = required(session->await(reply), Message::Names, m_place.text(), "open it");
+            names.number32();
+            return std::string(names.text());
+        });
+    }
+
     RemoteEntry entryOf(Packet reply, const std::string& path) const
     {
         try {
