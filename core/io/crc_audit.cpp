@@ -13,9 +13,6 @@ constexpr int64_t mostRuns = 200'000;
 /// What may be read for the checksum alone: so many bytes, or this share of the member.
 constexpr int64_t smallGapBytes = int64_t{1} << 16;
 constexpr int64_t smallGapShare = 16;
-/// Each gap takes a read, and a strided view may leave one in every row.
-constexpr int64_t fewGaps = 64;
-constexpr int64_t bytesForAGap = int64_t{1} << 19;
 
 thread_local CrcAudit* listener = nullptr;
 
@@ -52,8 +49,7 @@ std::set<std::string> CrcAudit::damagedFiles()
     const std::scoped_lock lock(m_mutex);
     for (auto& [key, tally] : std::exchange(m_tallies, {})) {
         const int64_t size = tally.member->size();
-        if (size - tally.runs.coveredBytes() - tally.forgotten <= std::max(smallGapBytes, size / smallGapShare) &&
-            (tally.forgotten > 0 || tally.runs.runCount() <= fewGaps + size / bytesForAGap)) {
+        if (size - tally.runs.coveredBytes() - tally.forgotten <= std::max(smallGapBytes, size / smallGapShare)) {
             fillGaps(tally);
             settle(tally);
         }
@@ -92,14 +88,19 @@ void CrcAudit::fillGaps(Tally& tally)
         int64_t length = 0;
         uint32_t crc = 0;
     };
-    std::vector<Gap> gaps;
+    constexpr int64_t longestRead = int64_t{1} << 20;
+    constexpr unsigned atOnce = 16; // since from far away each takes a round trip
     const int64_t size = tally.member->size();
+    // A strided view may leave a gap in every row. Reading it all again is then cheaper.
+    if (tally.runs.runCount() > size / smallGapBytes + 1) {
+        tally.runs = {};
+    }
+    std::vector<Gap> gaps;
     for (auto gap = tally.runs.gapFrom(0); gap.start < size;
          gap = tally.runs.gapFrom(gaps.back().start + gaps.back().length)) {
-        gaps.push_back({gap.start, std::min(std::min(gap.end, size) - gap.start, smallGapBytes)});
+        gaps.push_back({gap.start, std::min(std::min(gap.end, size) - gap.start, longestRead)});
     }
-    // Side by side, since from far away each takes a round trip.
-    parallelFor(gaps.size(), fewGaps / 2, [&](size_t index, unsigned /*thread*/) {
+    parallelFor(gaps.size(), atOnce, [&](size_t index, unsigned /*thread*/) {
         const std::string bytes = tally.member->readString(gaps[index].start, gaps[index].length);
         gaps[index].crc = crc32Of(std::as_bytes(std::span(bytes)));
     });

@@ -15,7 +15,7 @@ public:
     ~MemoryClaim() { claimed() -= m_bytes; }
 
     /// For the bytes that are read, and the buffers of the work on them. The rest of 300 MB is for the program.
-    static int64_t bytesLeft() { return std::max((int64_t{236} << 20) - claimed(), int64_t{96} << 20); }
+    static int64_t bytesLeft() { return std::max((int64_t{224} << 20) - claimed(), int64_t{96} << 20); }
 
 private:
     static std::atomic<int64_t>& claimed()

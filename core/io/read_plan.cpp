@@ -155,7 +155,6 @@ void ReadPlan::dropNeedless(const FileNeeds& ofFile, std::vector<Run>& runs)
 /// Settled beforehand, so that no run is fetched, pushed out and fetched again.
 ReadPlan::Schedule ReadPlan::fittedIntoMemory(std::vector<Run> runs) const
 {
-    constexpr int64_t leastRoom = int64_t{32} << 20;
     constexpr int64_t leastAheadBytes = int64_t{32} << 20;
     constexpr int64_t mostAheadBytes = int64_t{144} << 20;
     constexpr int64_t mostIdleBytes = int64_t{48} << 20;
@@ -166,7 +165,7 @@ ReadPlan::Schedule ReadPlan::fittedIntoMemory(std::vector<Run> runs) const
         uint32_t step = run.steps.front();
         while (step <= last &&
                held[step] + run.length() <=
-                   std::max(m_memoryBytes - m_ownBytes[step] - (isFar ? leastAheadBytes : 0), leastRoom)) {
+                   std::max(m_memoryBytes - m_ownBytes[step] - (isFar ? leastAheadBytes : 0), leastRoomBytes)) {
             ++step;
         }
         if (step > last) {

@@ -24,6 +24,9 @@ public:
         int64_t length() const { return end - start; }
     };
 
+    /// So much of runs is held, however much memory the steps take.
+    static constexpr int64_t leastRoomBytes = int64_t{32} << 20;
+
     /// The reads that follow are those of the next step. While it runs, the work takes so much memory itself.
     void beginStep(int64_t ownBytes);
     void add(const FileSource& file, int64_t offset, int64_t length);

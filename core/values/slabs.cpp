@@ -20,15 +20,20 @@ int64_t bytesIn(const std::vector<const Recipe*>& tensors)
     return bytes;
 }
 
-/// Where the plan can hold a transposed tensor whole, small slabs cost no more reads.
-bool fitIntoPlan(const std::vector<const Recipe*>& tensors)
+/// A slab is held as it is stored, as fp32 and, where it is transposed, once more.
+int64_t bytesOfWork(int64_t slabLength, const std::vector<const Recipe*>& tensors, unsigned threads)
 {
-    return bytesIn(tensors) <= MemoryClaim::bytesLeft() - (int64_t{48} << 20);
+    constexpr int64_t bytesForAnElement = 10;
+    return bytesForAnElement * slabLength * std::ssize(tensors) * threads;
 }
 
-bool isReadInBands(const std::vector<const Recipe*>& tensors)
+/// Where the plan can hold a transposed tensor whole, small slabs cost no more reads.
+bool isReadInBands(const Slicing& item, unsigned threads)
 {
-    return !fitIntoPlan(tensors) && std::ranges::any_of(tensors, &Recipe::isTransposed);
+    return std::ranges::any_of(item.tensors, &Recipe::isTransposed) &&
+           bytesIn(item.tensors) >
+               std::max(MemoryClaim::bytesLeft() - bytesOfWork(item.slabLength, item.tensors, threads),
+                        ReadPlan::leastRoomBytes);
 }
 
 /// Slabs whose reads are planned together.
@@ -63,7 +68,7 @@ public:
             if (m_done >= item.count) {
                 ++m_item;
                 m_done = 0;
-            } else if (isReadInBands(item.tensors)) {
+            } else if (m_done == 0 && isReadInBands(item, m_threads)) {
                 return batch.slabs.empty() ? wholeItemInBands() : std::move(batch);
             } else {
                 expect(batch.slabs.emplace_back(nextSlab()), item.tensors, 0, batch.plan);
@@ -105,10 +110,11 @@ private:
         const int64_t slabBytes = bytesIn(batch.banded) / item.tensors[0]->count() * item.slabLength;
         batch.slabsInBand = std::max<int64_t>(bandBytes / slabBytes, 1);
         for (size_t index = 0; index < batch.slabs.size(); ++index) {
-            expect(batch.slabs[index], plain, isFar ? MemoryClaim::bytesLeft() : bandBytes, batch.plan);
-            for (const Recipe* tensor :
-                 isFar&& index % batch.slabsInBand == 0 ? batch.banded : std::vector<const Recipe*>()) {
-                expectSlab(*tensor, batch.slabs[index].first, elementsIn(batch.bandFrom(index)), batch.plan);
+            expect(batch.slabs[index], plain, bandBytes, batch.plan);
+            if (isFar && index % batch.slabsInBand == 0) {
+                for (const Recipe* tensor : batch.banded) {
+                    expectSlab(*tensor, batch.slabs[index].first, elementsIn(batch.bandFrom(index)), batch.plan);
+                }
             }
         }
         return batch;
@@ -116,11 +122,9 @@ private:
 
     void expect(const Slab& slab, const std::vector<const Recipe*>& tensors, int64_t heldBytes, ReadPlan& plan) const
     {
-        // A slab is held as it is stored, as fp32 and, where it is transposed, once more.
-        constexpr int64_t bytesForAnElement = 10;
         throwIfStopped();
         const Slicing& item = m_items[slab.item];
-        plan.beginStep(heldBytes + bytesForAnElement * slab.count * std::ssize(item.tensors) * m_threads);
+        plan.beginStep(heldBytes + bytesOfWork(slab.count, item.tensors, m_threads));
         for (const Recipe* tensor : tensors) {
             expectSlab(*tensor, slab.first, slab.count, plan);
         }
@@ -159,9 +163,12 @@ Work Work::stage(double from, double to) const
 Slicing slicingOf(std::vector<const Recipe*> tensors, unsigned threads)
 {
     const Recipe& slowest = **std::ranges::max_element(tensors, {}, &Recipe::isTransposed);
-    // Very many readers get the shortest slabs.
-    const unsigned readers = fitIntoPlan(tensors) ? 4 * std::max(threads, 2U) * tensors.size() : UINT16_MAX;
-    return {slowest.count(), slabLengthOf(slowest, readers), std::move(tensors)};
+    const unsigned readers = 4 * std::max(threads, 2U) * tensors.size();
+    Slicing slicing{slowest.count(), slabLengthOf(slowest, readers), std::move(tensors)};
+    if (isReadInBands(slicing, threads)) {
+        slicing.slabLength = slabLengthOf(slowest, UINT16_MAX); // the shortest
+    }
+    return slicing;
 }
 
 void forEachSlab(const std::vector<Slicing>& items, const Work& work,

@@ -58,6 +58,12 @@ class ReadPlans(Case):
         self.assertLessEqual(counts["read"], 16 * needed / 1e6 + 12 * files, rules)
         self.assertLessEqual(counts["bytes"], 1.5 * needed, rules)
 
+    def assert_damage_is_seen(self, source):
+        with open(source, "r+b") as file:
+            file.seek(os.path.getsize(source) // 2)
+            file.write(bytes(64))
+        self.assertIn("CRC", self.cli("export", source, "-o", "damaged.pt").stderr)
+
     def sources_of(self, tensor):
         """Each with its number of files."""
         torch.save({"w": tensor}, "plain.pt")
@@ -108,15 +114,13 @@ class ReadPlans(Case):
             self.assertIn("'w'", self.cli(*export, "--threads", "8", expect=2).stderr)
         self.cli(*export)
         self.assert_same(torch.load("x.pt"), {"w": start.T})
-        with open("large.pt", "r+b") as file:
-            file.seek(100_000_000)
-            file.write(bytes(64))
-        self.assertIn("CRC", self.cli("export", "large.pt", "-o", "y.pt").stderr)
+        self.assert_damage_is_seen("large.pt")
 
     def test_a_view_with_a_gap_in_every_row(self):
         weights = {"w": torch.randn(2048, 8192).T[::2]}
         torch.save(weights, "view.pt")
         self.assertLess(self.counts_of("view.pt", [], weights)["read"], 16 * 34)
+        self.assert_damage_is_seen("view.pt")
 
     def test_many_small_tensors(self):
         weights = {f"layer{index}": torch.randn(500) for index in range(2000)}
