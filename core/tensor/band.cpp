@@ -1,5 +1,6 @@
 #include "core/tensor/band.h"
 
+#include "core/io/error.h"
 #include "core/io/read_plan.h"
 #include "core/io/stopping.h"
 #include "core/tensor/strided_read.h"
@@ -14,12 +15,16 @@ namespace {
 
 thread_local std::deque<Band>* bandsOfThread = nullptr;
 
-double costForAnElement(const Recipe& tensor, const Box& box)
+double costForAnElement(const Recipe& tensor, const std::vector<Box>& boxes)
 {
     ReadPlan plan;
     plan.beginStep(0);
-    tensor.expectBox(box, plan);
-    return static_cast<double>(plan.directCost()) / static_cast<double>(elementCount(box.size));
+    int64_t elements = 0;
+    for (const Box& box : boxes) {
+        tensor.expectBox(box, plan);
+        elements += elementCount(box.size);
+    }
+    return static_cast<double>(plan.directCost()) / static_cast<double>(elements);
 }
 
 /// Only the recipe knows which way its elements lie, so each way to halve the box is tried.
@@ -31,7 +36,7 @@ Shape tileSizeFor(const Recipe& tensor, Box box)
         for (size_t dim = 0; dim < box.size.size(); ++dim) {
             if (Box half = box; half.size[dim] > 1) {
                 half.size[dim] = std::midpoint(half.size[dim], int64_t{0});
-                halves.emplace_back(costForAnElement(tensor, half), -box.size[dim], half.size);
+                halves.emplace_back(costForAnElement(tensor, {half}), -box.size[dim], half.size);
             }
         }
         box.size = std::get<Shape>(std::ranges::min(halves));
@@ -54,6 +59,15 @@ std::vector<Box> cutUp(const Box& box, const Shape& size)
     return parts;
 }
 
+std::vector<Box> tilesOf(const Recipe& tensor, int64_t first, int64_t count)
+{
+    std::vector<Box> tiles;
+    for (const Box& box : boxesOfRange(tensor.shape(), first, count)) {
+        std::ranges::move(cutUp(box, tileSizeFor(tensor, box)), std::back_inserter(tiles));
+    }
+    return tiles;
+}
+
 } // namespace
 
 Band::Scope::Scope(std::deque<Band>& bands) : m_previous(std::exchange(bandsOfThread, &bands)) {}
@@ -64,7 +78,9 @@ Band::Scope::~Scope()
 }
 
 Band::Band(const Recipe& tensor, int64_t first, int64_t count)
-    : m_tensor(tensor), m_first(first), m_count(count), m_memory(count * sizeOf(tensor.dtype()))
+    : m_tensor(tensor), m_first(first), m_count(count), m_memory(count * sizeOf(tensor.dtype())), m_tiles([this] {
+          return tilesOf(m_tensor, m_first, m_count);
+      })
 {
 }
 
@@ -85,38 +101,36 @@ bool Band::serve(const Recipe& tensor, int64_t first, int64_t count, std::byte* 
     return true;
 }
 
-std::vector<Band::Tile> Band::tiles() const
+bool Band::pays(const Recipe& tensor, int64_t bandLength, int64_t slabLength)
 {
-    const Shape strides = contiguousStrides(m_tensor.shape());
-    std::vector<Tile> tiles;
-    for (const Box& box : boxesOfRange(m_tensor.shape(), m_first, m_count)) {
-        for (Box& part : cutUp(box, tileSizeFor(m_tensor, box))) {
-            const int64_t place = std::inner_product(strides.begin(), strides.end(), part.start.begin(), -m_first);
-            tiles.push_back({std::move(part), place});
-        }
+    try {
+        return costForAnElement(tensor, tilesOf(tensor, 0, std::min(bandLength, tensor.count()))) <
+               0.8 * costForAnElement(tensor, boxesOfRange(tensor.shape(), 0, std::min(slabLength, tensor.count())));
+    } catch (const Error&) {
+        return false; // reading it will say what is wrong
     }
-    return tiles;
 }
 
-void Band::read(const Tile& tile) const
+void Band::read(const Box& tile) const
 {
     throwIfStopped();
     const int64_t size = sizeOf(m_tensor.dtype());
-    const Shape inStrides = contiguousStrides(tile.box.size);
+    const Shape inStrides = contiguousStrides(tile.size);
     const Shape outStrides = contiguousStrides(m_tensor.shape());
     std::vector<CopyAxis> axes;
     for (size_t dim = 0; dim < inStrides.size(); ++dim) {
-        axes.push_back({tile.box.size[dim], inStrides[dim] * size, outStrides[dim] * size});
+        axes.push_back({tile.size[dim], inStrides[dim] * size, outStrides[dim] * size});
     }
-    readInto(m_tensor, tile.box, std::move(axes), m_memory.bytes().data() + tile.place * size);
+    const int64_t place = std::inner_product(outStrides.begin(), outStrides.end(), tile.start.begin(), -m_first);
+    readInto(m_tensor, tile, std::move(axes), m_memory.bytes().data() + place * size);
 }
 
 void Band::helpToFill()
 {
-    const std::vector<Tile>& all = m_tiles.get();
+    const std::vector<Box>& all = m_tiles.get();
     std::unique_lock lock(m_mutex);
     while (m_tilesBegun < all.size() && !m_failure) {
-        const Tile& tile = all[m_tilesBegun++];
+        const Box& tile = all[m_tilesBegun++];
         lock.unlock();
         std::exception_ptr failure;
         try {

@@ -28,25 +28,22 @@ public:
 
     Band(const Recipe& tensor, int64_t first, int64_t count);
 
+    /// Whether bands of the first length are clearly cheaper to read than slabs of the second. After some reshapes,
+    /// only whole rows can be read well, and the small tiles that fill a band have few of those.
+    static bool pays(const Recipe& tensor, int64_t bandLength, int64_t slabLength);
+
     /// False if none of this thread's bands holds that slab.
     static bool serve(const Recipe& tensor, int64_t first, int64_t count, std::byte* out);
 
 private:
-    struct Tile {
-        Box box;
-        /// Of its first element in the band.
-        int64_t place = 0;
-    };
-
-    std::vector<Tile> tiles() const;
-    void read(const Tile& tile) const;
+    void read(const Box& tile) const;
     void helpToFill();
 
     const Recipe& m_tensor;
     int64_t m_first;
     int64_t m_count;
     Pages m_memory;
-    Lazy<std::vector<Tile>> m_tiles{[this] { return tiles(); }};
+    Lazy<std::vector<Box>> m_tiles;
 
     std::mutex m_mutex;
     std::condition_variable m_hasEnded;

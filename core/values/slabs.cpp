@@ -27,13 +27,22 @@ int64_t bytesOfWork(int64_t slabLength, const std::vector<const Recipe*>& tensor
     return bytesForAnElement * slabLength * std::ssize(tensors) * threads;
 }
 
-/// Where the plan can hold a transposed tensor whole, small slabs cost no more reads.
-bool isReadInBands(const Slicing& item, unsigned threads)
+bool isFar(const std::vector<const Recipe*>& tensors)
 {
-    return std::ranges::any_of(item.tensors, &Recipe::isTransposed) &&
-           bytesIn(item.tensors) >
-               std::max(MemoryClaim::bytesLeft() - bytesOfWork(item.slabLength, item.tensors, threads),
-                        ReadPlan::leastRoomBytes);
+    return std::ranges::any_of(
+        tensors, [](const Recipe* tensor) { return std::ranges::any_of(provenanceOf(*tensor).files, hasScheme); });
+}
+
+std::vector<const Recipe*> transposedAmong(std::vector<const Recipe*> tensors)
+{
+    std::erase_if(tensors, [](const Recipe* tensor) { return !tensor->isTransposed(); });
+    return tensors;
+}
+
+/// Of one element of each.
+int64_t elementBytesOf(const std::vector<const Recipe*>& tensors)
+{
+    return bytesIn(tensors) / tensors[0]->count();
 }
 
 /// Slabs whose reads are planned together.
@@ -68,7 +77,7 @@ public:
             if (m_done >= item.count) {
                 ++m_item;
                 m_done = 0;
-            } else if (m_done == 0 && isReadInBands(item, m_threads)) {
+            } else if (item.bandLength > 0) {
                 return batch.slabs.empty() ? wholeItemInBands() : std::move(batch);
             } else {
                 expect(batch.slabs.emplace_back(nextSlab()), item.tensors, 0, batch.plan);
@@ -99,19 +108,16 @@ private:
         while (m_done < item.count) {
             batch.slabs.push_back(nextSlab());
         }
-        std::vector<const Recipe*> plain;
-        std::ranges::partition_copy(item.tensors, std::back_inserter(batch.banded), std::back_inserter(plain),
-                                    &Recipe::isTransposed);
-        // What is far away is planned too, and so fetched only once. That takes memory of its own.
-        const bool isFar = std::ranges::any_of(item.tensors, [](const Recipe* tensor) {
-            return std::ranges::any_of(provenanceOf(*tensor).files, hasScheme);
-        });
-        const int64_t bandBytes = MemoryClaim::bytesLeft() * (isFar ? 2 : 4) / 7;
-        const int64_t slabBytes = bytesIn(batch.banded) / item.tensors[0]->count() * item.slabLength;
-        batch.slabsInBand = std::max<int64_t>(bandBytes / slabBytes, 1);
+        std::vector<const Recipe*> plain = item.tensors;
+        std::erase_if(plain, std::mem_fn(&Recipe::isTransposed));
+        batch.banded = transposedAmong(item.tensors);
+        batch.slabsInBand = std::max<int64_t>(item.bandLength / item.slabLength, 1);
+        const int64_t bandBytes = item.bandLength * elementBytesOf(batch.banded);
+        // What is far away is planned too, and so fetched only once.
+        const bool isPlanned = isFar(batch.banded);
         for (size_t index = 0; index < batch.slabs.size(); ++index) {
             expect(batch.slabs[index], plain, bandBytes, batch.plan);
-            if (isFar && index % batch.slabsInBand == 0) {
+            if (isPlanned && index % batch.slabsInBand == 0) {
                 for (const Recipe* tensor : batch.banded) {
                     expectSlab(*tensor, batch.slabs[index].first, elementsIn(batch.bandFrom(index)), batch.plan);
                 }
@@ -163,12 +169,27 @@ Work Work::stage(double from, double to) const
 Slicing slicingOf(std::vector<const Recipe*> tensors, unsigned threads)
 {
     const Recipe& slowest = **std::ranges::max_element(tensors, {}, &Recipe::isTransposed);
-    const unsigned readers = 4 * std::max(threads, 2U) * tensors.size();
-    Slicing slicing{slowest.count(), slabLengthOf(slowest, readers), std::move(tensors)};
-    if (isReadInBands(slicing, threads)) {
-        slicing.slabLength = slabLengthOf(slowest, UINT16_MAX); // the shortest
+    const unsigned readers = std::max(threads, 2U) * tensors.size();
+    // Where the plan can hold a transposed tensor whole, small slabs cost no more reads.
+    const int64_t shortLength = slabLengthOf(slowest, 4 * readers);
+    const int64_t room = MemoryClaim::bytesLeft() - bytesOfWork(shortLength, tensors, threads);
+    if (!slowest.isTransposed() || bytesIn(tensors) <= std::max(room, ReadPlan::leastRoomBytes)) {
+        return {slowest.count(), shortLength, std::move(tensors)};
     }
-    return slicing;
+    const int64_t longLength = slabLengthOf(slowest, readers);
+    const int64_t shortestLength = slabLengthOf(slowest, UINT16_MAX);
+    const std::vector<const Recipe*> transposed = transposedAmong(tensors);
+    const int64_t bandBytes = MemoryClaim::bytesLeft() * (isFar(tensors) ? 2 : 4) / 7;
+    const int64_t bandLength = bandBytes / elementBytesOf(transposed) / shortestLength * shortestLength;
+    if (bandLength > 0 && std::ranges::all_of(transposed, [&](const Recipe* tensor) {
+            return Band::pays(*tensor, bandLength, longLength);
+        })) {
+        return {.count = slowest.count(),
+                .slabLength = shortestLength,
+                .tensors = std::move(tensors),
+                .bandLength = bandLength};
+    }
+    return {slowest.count(), longLength, std::move(tensors)};
 }
 
 void forEachSlab(const std::vector<Slicing>& items, const Work& work,

@@ -35,6 +35,8 @@ struct Slicing {
     const ByteSource* bytes = nullptr;
     /// Where the elements start, if they are only a part of the item.
     int64_t first = 0;
+    /// If not 0, so many elements of each transposed tensor are read at once, and its slabs come out of those.
+    int64_t bandLength = 0;
 };
 
 /// For tensors of one shape that are read side by side.
